@@ -1,0 +1,91 @@
+//! A Lambda function, invoked synchronously: a queued invocation can be lost or overtaken.
+
+use aws_smithy_types::Blob;
+use serde_json::Value;
+
+use super::fault_of;
+use crate::fault::{Callee, Cause, Fault};
+use crate::item::write_joined;
+use crate::message::Message;
+use crate::services::{Call, Target};
+
+const OPENING: &str = r#"{"events":"#;
+
+pub struct Function {
+    pub client: aws_sdk_lambda::Client,
+    pub name: String,
+}
+
+impl Target for Function {
+    fn entries(&self) -> usize {
+        100
+    }
+
+    fn is_ordered(&self) -> bool {
+        true
+    }
+
+    fn size(&self, message: &Message<'_>) -> usize {
+        OPENING.len() + "[]}".len() + message.body.len()
+    }
+
+    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
+        Box::pin(async move {
+            let ids: Vec<&str> = messages.iter().map(|message| &*message.about.envelope.id).collect();
+            let mut payload = String::with_capacity(messages.iter().map(|message| self.size(message)).sum());
+            payload.push_str(OPENING);
+            write_joined(&mut payload, ['[', ']'], messages, |payload, message| payload.push_str(&message.body));
+            payload.push('}');
+            // Only the deadline limits this call: to give up sooner would start a second run beside the first.
+            let invoked = self.client.invoke().function_name(&self.name).payload(Blob::new(payload)).send().await;
+            let invoked = invoked.map_err(|error| fault_of(Callee::Function, &error))?;
+            if invoked.function_error().is_some() {
+                return Err(Fault::new(Cause::Passing, "the target function failed: see its log"));
+            }
+            results_of(&ids, invoked.payload().map_or(&[][..], AsRef::as_ref))
+        })
+    }
+}
+
+/// As with Lambda's own sources, a failure list that cannot be understood fails everything.
+fn results_of(ids: &[&str], answer: &[u8]) -> Result<Vec<Result<(), Fault>>, Fault> {
+    let answer: Value = serde_json::from_slice(answer).unwrap_or_default();
+    let failed: Option<Vec<&str>> = match answer.get("batchItemFailures").filter(|list| !list.is_null()) {
+        None => Some(Vec::new()),
+        Some(list) => list.as_array().and_then(|list| {
+            list.iter().map(|entry| entry.get("itemIdentifier")?.as_str().filter(|id| ids.contains(id))).collect()
+        }),
+    };
+    let failed = failed.ok_or_else(|| {
+        Fault::new(Cause::Passing, "the target's batchItemFailures names something that is no event id")
+    })?;
+    let result = |id| {
+        if failed.contains(id) {
+            Err(Fault::new(Cause::Passing, "the target function reported this event"))
+        } else {
+            Ok(())
+        }
+    };
+    Ok(ids.iter().map(result).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_answer_accepts_an_event() {
+        let accepted = |answer: &str| {
+            Some(results_of(&["a", "b"], answer.as_bytes()).ok()?.iter().map(Result::is_ok).collect::<Vec<_>>())
+        };
+        for success in ["", "null", "{}", "\"ok\"", r#"{"batchItemFailures":[]}"#, r#"{"batchItemFailures":null}"#] {
+            assert_eq!(accepted(success), Some(vec![true, true]), "{success}");
+        }
+        assert_eq!(accepted(r#"{"batchItemFailures":[{"itemIdentifier":"b"}]}"#), Some(vec![true, false]));
+        for unclear in
+            [r#"[{"itemIdentifier":"c"}]"#, r#"[{"itemIdentifier":null}]"#, r#"[{"id":"a"}]"#, r#"["a"]"#, "1"]
+        {
+            assert_eq!(accepted(&format!(r#"{{"batchItemFailures":{unclear}}}"#)), None, "{unclear}");
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The services on AWS. Only this module calls the SDK for the functions.
+
+mod bucket;
+mod bus;
+mod function;
+mod queue;
+mod table;
+mod topic;
+
+use std::cell::OnceCell;
+use std::time::Duration;
+
+use aws_config::retry::RetryConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
+use aws_config::timeout::TimeoutConfig;
+use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
+use aws_smithy_runtime_api::client::result::SdkError;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+
+pub use bucket::{S3Bucket, s3_client};
+pub use table::DynamoDb;
+
+use crate::fault::{Callee, Cause, Fault};
+use crate::message::Message;
+use crate::rules::Service;
+use crate::services::Target;
+
+const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The SDK's usual sources of configuration. Its retries and timeouts are off: ours know the deadline,
+/// and see the entries that fail inside an HTTP 200.
+pub fn sdk_loader() -> ConfigLoader {
+    aws_config::defaults(BehaviorVersion::latest())
+        .app_name(AppName::new("typestamp").expect("a valid name"))
+        .retry_config(RetryConfig::disabled())
+        .timeout_config(TimeoutConfig::disabled())
+        .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
+}
+
+/// Makes targets, and a service's client only once a route needs it.
+pub struct Targets<'c> {
+    config: &'c SdkConfig,
+    sqs: OnceCell<aws_sdk_sqs::Client>,
+    sns: OnceCell<aws_sdk_sns::Client>,
+    eventbridge: OnceCell<aws_sdk_eventbridge::Client>,
+    lambda: OnceCell<aws_sdk_lambda::Client>,
+}
+
+impl<'c> Targets<'c> {
+    pub fn new(config: &'c SdkConfig) -> Self {
+        Self {
+            config,
+            sqs: OnceCell::new(),
+            sns: OnceCell::new(),
+            eventbridge: OnceCell::new(),
+            lambda: OnceCell::new(),
+        }
+    }
+
+    /// `None` for a handler, which is not on AWS.
+    pub fn make(&self, service: Service, address: String) -> Option<Box<dyn Target>> {
+        let config = self.config;
+        Some(match service {
+            Service::Sqs => {
+                let client = self.sqs.get_or_init(|| aws_sdk_sqs::Client::new(config)).clone();
+                Box::new(queue::Queue { client, url: address })
+            }
+            Service::Sns => {
+                let client = self.sns.get_or_init(|| aws_sdk_sns::Client::new(config)).clone();
+                Box::new(topic::Topic { client, arn: address })
+            }
+            Service::EventBridge => {
+                let client = self.eventbridge.get_or_init(|| aws_sdk_eventbridge::Client::new(config)).clone();
+                Box::new(bus::Bus::new(client, address))
+            }
+            Service::Lambda => {
+                let client = self.lambda.get_or_init(|| aws_sdk_lambda::Client::new(config)).clone();
+                Box::new(function::Function { client, name: address })
+            }
+            Service::Handler => return None,
+        })
+    }
+}
+
+type Sent<T, E> = Result<T, SdkError<E, HttpResponse>>;
+
+/// Waits a bounded time for an SDK call, and sorts its error.
+pub async fn answer<T, E>(callee: Callee, call: impl Future<Output = Sent<T, E>>) -> Result<T, Fault>
+where
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+{
+    in_time(CALL_TIMEOUT, call).await?.map_err(|error| fault_of(callee, &error))
+}
+
+async fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, Fault> {
+    let timed_out = |_| Fault::new(Cause::Passing, format!("no answer in {} s", limit.as_secs()));
+    tokio::time::timeout(limit, call).await.map_err(timed_out)
+}
+
+pub fn fault_of<E>(callee: Callee, error: &SdkError<E, HttpResponse>) -> Fault
+where
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+{
+    if let SdkError::ServiceError(answered) = error {
+        let (status, refusal) = (answered.raw().status().as_u16(), answered.err());
+        if status >= 300 {
+            return Fault::of_call(
+                callee,
+                status,
+                refusal.code().unwrap_or_default(),
+                refusal.message().unwrap_or_default(),
+            );
+        }
+        return Fault::new(Cause::Passing, "the answer could not be read");
+    }
+    let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
+    let detail = causes.map(ToString::to_string).collect::<Vec<_>>().join(": ");
+    let fault = match error {
+        SdkError::DispatchFailure(failure) if failure.is_io() || failure.is_timeout() => {
+            Fault::new(Cause::Passing, "cannot reach the service")
+        }
+        SdkError::DispatchFailure(_) => {
+            Fault::new(Cause::Passing, "cannot send the request: check the AWS region and credentials")
+        }
+        SdkError::ConstructionFailure(_) => Fault::new(Cause::SetUp, "cannot build the request"),
+        _ => Fault::new(Cause::Passing, "the answer did not arrive whole"),
+    };
+    fault.with_detail(detail)
+}
+
+fn unbuildable(error: impl std::error::Error) -> Fault {
+    Fault::new(Cause::SetUp, "cannot build the request").with_detail(error.to_string())
+}
+
+/// The attributes that subscribers of a queue or topic can filter on.
+fn attributes<'m>(message: &Message<'m>) -> [(&'static str, &'m str); 2] {
+    [("entity", message.about.label()), ("op", message.about.notice.op.as_str())]
+}
+
+/// SQS and SNS count each attribute's name, type and value.
+fn size_with_attributes(message: &Message<'_>) -> usize {
+    let attributes = attributes(message).map(|(name, value)| name.len() + "String".len() + value.len());
+    message.body.len() + attributes.iter().sum::<usize>()
+}
+
+/// Results by position, from a batch answer that names entries by it. An entry that it leaves out has failed.
+fn by_position<'a>(
+    count: usize,
+    accepted: impl Iterator<Item = &'a str>,
+    failed: impl Iterator<Item = (&'a str, Fault)>,
+) -> Vec<Result<(), Fault>> {
+    let mut results = vec![None; count];
+    for (id, result) in accepted.map(|id| (id, Ok(()))).chain(failed.map(|(id, fault)| (id, Err(fault)))) {
+        if let Some(slot) = id.parse().ok().and_then(|position: usize| results.get_mut(position)) {
+            *slot = Some(result);
+        }
+    }
+    results.into_iter().map(|result| result.unwrap_or_else(|| Err(Fault::unanswered()))).collect()
+}

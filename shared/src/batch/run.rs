@@ -1,0 +1,168 @@
+//! The state of one batch while its lanes run: what is done, what is given up, and what was counted.
+
+use std::cell::{Cell, RefCell};
+
+use futures_util::FutureExt as _;
+use futures_util::future::{LocalBoxFuture, join_all, join3};
+use tokio::time::Instant;
+
+use super::triage::{Batch, Record};
+use super::{Engine, deliveries, repairs, set_aside};
+use crate::fault::{Cause, Fault};
+use crate::metrics::{Metric, Scope, Tally};
+use crate::quarantine::Stage;
+
+/// After this many jobs in a row have used up their tries, the service is taken to be down.
+const OUTAGE: u32 = 2;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Stream,
+    Replay,
+}
+
+/// One lane's jobs. A job is a position in `records`.
+pub struct Queue {
+    pub stage: Stage,
+    /// Positions in the batch, ascending.
+    pub records: Vec<usize>,
+    done: Vec<Cell<bool>>,
+    /// Whether a job that is given up stops the batch. If not, it is parked or, in a replay, left.
+    pub holds_the_batch: Cell<bool>,
+    failures_in_a_row: Cell<u32>,
+    pub last_fault: RefCell<Option<Fault>>,
+}
+
+impl Queue {
+    pub fn open(&self) -> impl Iterator<Item = usize> {
+        (0..self.records.len()).filter(|&job| !self.done[job].get())
+    }
+}
+
+pub struct Run<'b> {
+    pub engine: &'b Engine,
+    pub records: &'b [Record<'b, 'b>],
+    pub mode: Mode,
+    pub tally: RefCell<Tally>,
+    /// The earliest record that was given up. The stream brings it again with all that follows, so
+    /// nothing after it starts.
+    horizon: Cell<usize>,
+    /// Undecodable records, repairs, then each route.
+    queues: Vec<Queue>,
+}
+
+impl<'b> Run<'b> {
+    pub fn new(
+        engine: &'b Engine,
+        batch: &'b Batch<'b, 'b>,
+        mode: Mode,
+        wanted: impl Fn(usize, &Stage) -> bool,
+    ) -> Self {
+        let queue = |stage: Stage, positions: &[usize], parks: bool| {
+            let records: Vec<_> = positions.iter().copied().filter(|&record| wanted(record, &stage)).collect();
+            Queue {
+                done: vec![Cell::new(false); records.len()],
+                holds_the_batch: Cell::new(mode == Mode::Stream && !parks),
+                failures_in_a_row: Cell::new(0),
+                last_fault: RefCell::new(None),
+                stage,
+                records,
+            }
+        };
+        let records = &batch.records;
+        let undecodable: Vec<_> = (0..records.len()).filter(|&position| records[position].fault().is_some()).collect();
+        let routes = engine.rules.routes.iter().zip(&batch.routes);
+        let queues =
+            [queue(Stage::Decode, &undecodable, false), queue(Stage::Repair, &batch.repairs, false)].into_iter().chain(
+                routes.map(|(route, positions)| queue(Stage::Route(route.name.to_string()), positions, route.parks)),
+            );
+        // Known before any lane starts, so that nothing overtakes a record that the set-up keeps back.
+        let is_set_up = |record: &Record<'_, '_>| record.fault().is_some_and(|fault| fault.cause == Cause::SetUp);
+        let horizon = records.iter().position(is_set_up).filter(|_| mode == Mode::Stream);
+        Self {
+            engine,
+            records,
+            mode,
+            tally: RefCell::new(Tally::new(&engine.rules)),
+            horizon: Cell::new(horizon.unwrap_or(usize::MAX)),
+            queues: queues.collect(),
+        }
+    }
+
+    pub fn lanes(&self, deadline: Option<Instant>) -> LocalBoxFuture<'_, ()> {
+        let routes = self.queues[2..].iter().enumerate().filter(|(_, queue)| !queue.records.is_empty());
+        let deliveries = routes.map(move |(route, queue)| deliveries::run(self, queue, route, deadline));
+        join3(set_aside::undecodable(self, &self.queues[0]), repairs::run(self, &self.queues[1]), join_all(deliveries))
+            .map(drop)
+            .boxed_local()
+    }
+
+    pub fn record(&self, queue: &Queue, job: usize) -> &'b Record<'b, 'b> {
+        &self.records[queue.records[job]]
+    }
+
+    pub fn is_wanted(&self, queue: &Queue, job: usize) -> bool {
+        queue.records[job] <= self.horizon.get()
+            && (queue.holds_the_batch.get() || queue.failures_in_a_row.get() < OUTAGE)
+    }
+
+    pub fn finish(&self, queue: &Queue, job: usize, result: Result<(), Fault>) {
+        let Err(fault) = result else {
+            queue.done[job].set(true);
+            return queue.failures_in_a_row.set(0);
+        };
+        queue.failures_in_a_row.update(|failures| match fault.cause {
+            Cause::SetUp => OUTAGE,
+            _ => failures + u32::from(fault.is_passing()),
+        });
+        if queue.holds_the_batch.get() {
+            self.horizon.update(|horizon| horizon.min(queue.records[job]));
+        }
+        if queue.last_fault.borrow().as_ref().is_none_or(|last| last.summary != fault.summary) {
+            let (stage, sequence) = (queue.stage.to_string(), &*self.record(queue, job).envelope.sequence);
+            if fault.is_passing() {
+                tracing::warn!(stage, sequence, %fault, "still failing after retries");
+            } else {
+                tracing::error!(stage, sequence, %fault, "cannot finish a record");
+            }
+        }
+        queue.last_fault.replace(Some(fault));
+    }
+
+    pub fn count(&self, scope: Scope, metric: Metric, count: u64) {
+        self.tally.borrow_mut().add(scope, metric, count);
+    }
+
+    pub fn earliest_unfinished(&self) -> Option<usize> {
+        self.queues.iter().filter_map(|queue| queue.open().next().map(|job| queue.records[job])).min()
+    }
+
+    pub fn done(&self) -> impl Iterator<Item = (usize, &Stage)> {
+        self.queues.iter().flat_map(|queue| {
+            let done = queue.records.iter().zip(&queue.done).filter(|(_, done)| done.get());
+            done.map(|(&record, _)| (record, &queue.stage))
+        })
+    }
+
+    pub fn left(&self) -> usize {
+        self.queues.iter().map(|queue| queue.open().count()).sum()
+    }
+
+    pub fn faults(&self) -> Vec<(Stage, Fault)> {
+        self.queues.iter().filter_map(|queue| Some((queue.stage.clone(), queue.last_fault.take()?))).collect()
+    }
+
+    /// A record counts in the invocation that finishes it, so that a redelivery does not count twice.
+    pub fn into_tally(self, unfinished: Option<usize>) -> Tally {
+        let mut tally = self.tally.into_inner();
+        let (finished, reported) = self.records.split_at(unfinished.unwrap_or(self.records.len()));
+        for record in finished {
+            tally.add(Scope::Type(record.slot), Metric::Records, 1);
+            tally.add(Scope::Type(record.slot), record.counts_as, 1);
+            record.findings.iter().for_each(|finding| tally.add_finding(record.slot, finding));
+        }
+        reported.iter().for_each(|record| tally.add(Scope::Type(record.slot), Metric::Reported, 1));
+        tally.oldest = self.records.iter().filter_map(|record| record.envelope.time).min();
+        tally
+    }
+}

@@ -1,0 +1,193 @@
+//! A stream record as a strict type, borrowed from the payload. A bad record spoils only itself.
+
+use std::borrow::Cow;
+
+use crate::fault::{Cause, Fault};
+use crate::item::{Item, Malformed, Scanner};
+use crate::op::Op;
+use crate::rules::Rules;
+
+/// What names a record, as far as it could be read.
+#[derive(Debug, Clone, Default)]
+pub struct Envelope<'a> {
+    /// The whole record.
+    pub json: &'a str,
+    pub id: Cow<'a, str>,
+    pub sequence: Cow<'a, str>,
+    /// The stream's ARN.
+    pub source: Cow<'a, str>,
+    /// Epoch seconds.
+    pub time: Option<i64>,
+}
+
+impl Envelope<'_> {
+    /// The table in the stream's ARN.
+    pub fn table(&self) -> Option<&str> {
+        let mut parts = self.source.split('/');
+        parts.next().filter(|head| head.ends_with(":table")).and(parts.next()).filter(|name| !name.is_empty())
+    }
+}
+
+/// The rest of a record, before it is held against the rules.
+#[derive(Debug, Default)]
+pub struct Body<'a> {
+    name: Cow<'a, str>,
+    view: Cow<'a, str>,
+    by_ttl: bool,
+    keys: Option<Item<'a>>,
+    pub new: Option<Item<'a>>,
+    pub old: Option<Item<'a>>,
+}
+
+/// The values of an item's partition key and sort key.
+pub type ItemKey<'a> = [Cow<'a, str>; 2];
+
+#[derive(Debug)]
+pub struct Change<'a> {
+    pub op: Op,
+    pub key: ItemKey<'a>,
+    pub keys: Item<'a>,
+    pub new: Option<Item<'a>>,
+    pub old: Option<Item<'a>>,
+}
+
+/// Calls `each` with every record of `{"Records":[…]}`.
+pub fn read_records<'a>(
+    payload: &'a str,
+    mut each: impl FnMut(Envelope<'a>, Result<Body<'a>, Malformed>),
+) -> Result<(), Malformed> {
+    let (mut scanner, mut has_records) = (Scanner::new(payload), false);
+    scanner.object(|scanner, name| {
+        if name != "Records" {
+            return scanner.any().map(drop);
+        }
+        has_records = true;
+        scanner.array(|scanner| {
+            let (start, mut envelope, mut body) = (scanner.clone(), Envelope::default(), Body::default());
+            match scanner.spanned(|scanner| read_record(scanner, &mut envelope, &mut body)) {
+                Ok(((), json)) => each(Envelope { json, ..envelope }, Ok(body)),
+                Err(malformed) => {
+                    *scanner = start;
+                    each(salvage(scanner.any()?), Err(malformed));
+                }
+            }
+            Ok(())
+        })
+    })?;
+    scanner.end()?;
+    if has_records { Ok(()) } else { Err(scanner.expected("a `Records` list")) }
+}
+
+fn read_record<'a>(
+    scanner: &mut Scanner<'a>,
+    envelope: &mut Envelope<'a>,
+    body: &mut Body<'a>,
+) -> Result<(), Malformed> {
+    scanner.object(|scanner, name| {
+        match name {
+            _ if scanner.null() => {}
+            "eventID" => envelope.id = scanner.string()?,
+            "eventName" => body.name = scanner.string()?,
+            "eventSourceARN" => envelope.source = scanner.string()?,
+            "userIdentity" => body.by_ttl = scanner.any()?.contains("\"dynamodb.amazonaws.com\""),
+            "dynamodb" => read_change(scanner, envelope, body)?,
+            _ => drop(scanner.any()?),
+        }
+        Ok(())
+    })
+}
+
+fn read_change<'a>(
+    scanner: &mut Scanner<'a>,
+    envelope: &mut Envelope<'a>,
+    body: &mut Body<'a>,
+) -> Result<(), Malformed> {
+    // aws_lambda_events writes an absent image as an empty one, and an absent time as 1970.
+    let filled = |image: Item<'a>| Some(image).filter(|image| !image.attributes().is_empty());
+    scanner.object(|scanner, name| {
+        match name {
+            _ if scanner.null() => {}
+            "Keys" => body.keys = filled(scanner.item()?),
+            "NewImage" => body.new = filled(scanner.item_like(body.old.as_ref())?),
+            "OldImage" => body.old = filled(scanner.item_like(body.new.as_ref())?),
+            "SequenceNumber" => envelope.sequence = scanner.string()?,
+            "StreamViewType" => body.view = scanner.string()?,
+            "ApproximateCreationDateTime" => {
+                let seconds = scanner.any()?.trim_matches('"').parse::<f64>().ok();
+                envelope.time = seconds.map(|seconds| seconds as i64).filter(|&seconds| seconds > 0);
+            }
+            _ => drop(scanner.any()?),
+        }
+        Ok(())
+    })
+}
+
+/// The names of a record that did not decode, so that it can still be stored or reported.
+fn salvage(json: &str) -> Envelope<'_> {
+    let text_at = |path: &[&str]| {
+        let value = path.iter().try_fold(json, |object, name| Scanner::member_of(object, name));
+        value.and_then(|value| Scanner::new(value).string().ok()).unwrap_or_default()
+    };
+    Envelope {
+        json,
+        id: text_at(&["eventID"]),
+        sequence: text_at(&["dynamodb", "SequenceNumber"]),
+        source: text_at(&["eventSourceARN"]),
+        time: None,
+    }
+}
+
+fn undecodable(why: &str) -> Fault {
+    Fault::new(Cause::Record, format!("undecodable: {why}"))
+}
+
+impl<'a> Body<'a> {
+    pub fn into_change(self, envelope: &Envelope<'_>, rules: &Rules) -> Result<Change<'a>, Fault> {
+        let op = match &*self.name {
+            "INSERT" => Op::Insert,
+            "MODIFY" => Op::Modify,
+            "REMOVE" if self.by_ttl => Op::Expire,
+            "REMOVE" => Op::Remove,
+            _ => return Err(undecodable("eventName is not INSERT, MODIFY or REMOVE")),
+        };
+        if envelope.id.is_empty() || envelope.sequence.is_empty() {
+            return Err(undecodable("eventID or SequenceNumber is missing"));
+        }
+        let is_routed = !rules.routes.is_empty();
+        if matches!(&*self.view, "KEYS_ONLY" | "OLD_IMAGE") || (is_routed && self.view == "NEW_IMAGE") {
+            let summary =
+                format!("the stream's view is {}: give the table a stream with NEW_AND_OLD_IMAGES", self.view);
+            return Err(Fault::new(Cause::SetUp, summary));
+        }
+        let keys = self.keys.ok_or_else(|| undecodable("Keys is missing"))?;
+        let key = item_key(&keys, rules)?;
+        let (has_new, has_old) = (matches!(op, Op::Insert | Op::Modify), op != Op::Insert);
+        let (new, old) = (self.new.filter(|_| has_new), self.old.filter(|_| has_old));
+        if (has_new && new.is_none()) || (has_old && is_routed && old.is_none()) {
+            return Err(undecodable("an image is missing"));
+        }
+        let has_keys = |image: &Item<'_>| {
+            keys.attributes().iter().all(|key| image.get(&key.name).is_some_and(|value| value.same_as(key.value)))
+        };
+        if !new.iter().chain(&old).all(has_keys) {
+            return Err(undecodable("an image lacks the record's keys"));
+        }
+        Ok(Change { op, key, keys, new, old })
+    }
+}
+
+fn item_key<'a>(keys: &Item<'a>, rules: &Rules) -> Result<ItemKey<'a>, Fault> {
+    let names = || keys.attributes().iter().map(|key| &*key.name);
+    if names().count() != rules.table.keys().count() || !rules.table.keys().all(|name| keys.stored(name).is_some()) {
+        let (found, wanted): (Vec<_>, Vec<_>) = (names().collect(), rules.table.keys().collect());
+        let summary =
+            format!("the table's keys are {found:?} and the rules' are {wanted:?}: correct [table] in the rules");
+        return Err(Fault::new(Cause::SetUp, summary));
+    }
+    let mut key = ItemKey::default();
+    for (part, name) in key.iter_mut().zip(rules.table.keys()) {
+        let text = keys.get(name).and_then(|value| value.text());
+        *part = text.ok_or_else(|| undecodable("a key is not a string, number or binary"))?;
+    }
+    Ok(key)
+}

@@ -1,0 +1,203 @@
+//! The backfill function, which the state machine calls: once to plan, then for each segment until it is done.
+
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use lambda_runtime::{Context, LambdaEvent, service_fn};
+use serde::{Deserialize, Serialize};
+
+use super::{environment, logging};
+use crate::Error;
+use crate::aws::{DynamoDb, S3Bucket, s3_client, sdk_loader};
+use crate::budget::Budget;
+use crate::lane::{Pace, patiently};
+use crate::rules::Rules;
+use crate::services::Bucket as _;
+use crate::sweep::{Assignment, Progress, Sweep, unfit_to_write};
+
+/// The list of segments, and the map's results, must each fit Step Functions' 256 KB.
+pub const MAX_DISTRIBUTED_SEGMENTS: u32 = 1_000;
+pub const PROGRESS_VERSION: u32 = 1;
+const MAX_WRITES_AT_ONCE: u16 = 64;
+const PUBLISH_EVERY: Duration = Duration::from_secs(10);
+
+/// The state machine's input. Every field has a default.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Order {
+    /// When given, it must be the function's table.
+    pub table: Option<String>,
+    /// When given, the function's rules must have this digest.
+    pub rules: Option<String>,
+    pub segments: u32,
+    /// For all segments together, like `max_rcu`.
+    pub max_wcu: f64,
+    pub max_rcu: Option<f64>,
+    pub types: Vec<String>,
+    pub allow_removals: bool,
+    pub dry_run: bool,
+}
+
+impl Default for Order {
+    fn default() -> Self {
+        Self {
+            table: None,
+            rules: None,
+            segments: 16,
+            max_wcu: 1_000.0,
+            max_rcu: None,
+            types: Vec::new(),
+            allow_removals: false,
+            dry_run: false,
+        }
+    }
+}
+
+/// What every segment of one run shares.
+#[derive(Debug, Serialize, Deserialize)]
+struct Plan {
+    run: String,
+    rules: String,
+    assignment: Assignment,
+    wcu_per_segment: f64,
+    rcu_per_segment: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Leg {
+    plan: Plan,
+    segment: u32,
+    #[serde(default)]
+    progress: Progress,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Request {
+    Plan { run: String, order: Order },
+    Sweep(Leg),
+}
+
+/// A segment's progress in the bucket, where the command line reads it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Published {
+    pub version: u32,
+    pub progress: Progress,
+}
+
+pub fn progress_prefix(run: &str) -> String {
+    format!("backfill/{run}/")
+}
+
+struct Backfill {
+    rules: Rules,
+    table: String,
+    client: DynamoDb,
+    bucket: Option<S3Bucket>,
+}
+
+pub fn run_backfill_function() -> LocalBoxFuture<'static, Result<(), Error>> {
+    logging::init();
+    let served = async {
+        let rules = environment::rules()?;
+        let table =
+            environment::variable("TYPESTAMP_TABLE").ok_or("TYPESTAMP_TABLE is not set; set it to the table's name")?;
+        environment::require_lambda()?;
+        let config = sdk_loader().load().await;
+        let bucket =
+            environment::variable("TYPESTAMP_BUCKET").map(|name| S3Bucket { client: s3_client(&config), name });
+        let backfill = Backfill { rules, table, client: DynamoDb::new(&config), bucket };
+        lambda_runtime::run(service_fn(async |event: LambdaEvent<Request>| -> Result<_, Error> {
+            match event.payload {
+                Request::Plan { run, order } => backfill.plan(run, order).await,
+                Request::Sweep(leg) => Ok(serde_json::to_value(backfill.sweep(leg, &event.context).await?)?),
+            }
+        }))
+        .await
+    };
+    Box::pin(async { served.await.map_err(logging::stopped) })
+}
+
+impl Backfill {
+    async fn plan(&self, run: String, order: Order) -> Result<serde_json::Value, Error> {
+        let Order { table, rules, segments, max_wcu, max_rcu, types, allow_removals, dry_run } = order;
+        if table.is_some_and(|table| table != self.table) {
+            return Err(format!(
+                "this stack backfills the table {}; use the stack of the table that you named",
+                self.table
+            )
+            .into());
+        }
+        rules.map_or(Ok(()), |digest| self.require_rules(&digest))?;
+        if !(1..=MAX_DISTRIBUTED_SEGMENTS).contains(&segments)
+            || max_wcu < 1.0
+            || max_rcu.is_some_and(|units| units < 1.0)
+        {
+            return Err(format!(
+                "give 1 to {MAX_DISTRIBUTED_SEGMENTS} segments, and a max_wcu and max_rcu of at least 1"
+            )
+            .into());
+        }
+        let types = self.rules.declared_names(&types)?;
+        unfit_to_write(&self.rules, &self.client.describe(&self.table).await?).map_or(Ok(()), Err)?;
+        let plan = Plan {
+            run,
+            rules: self.rules.repair_digest(),
+            assignment: Assignment { table: self.table.clone(), segments, types, allow_removals, dry_run },
+            // All segments run at once, so equal shares add up to the budget.
+            wcu_per_segment: max_wcu / f64::from(segments),
+            rcu_per_segment: max_rcu.map(|units| units / f64::from(segments)),
+        };
+        Ok(serde_json::json!({ "plan": plan, "segments": (0..segments).collect::<Vec<_>>() }))
+    }
+
+    fn require_rules(&self, digest: &str) -> Result<(), Error> {
+        if digest == self.rules.repair_digest() {
+            return Ok(());
+        }
+        Err("the deployed rules are not those that this backfill was given; deploy, then start it again".into())
+    }
+
+    async fn sweep(&self, mut leg: Leg, context: &Context) -> Result<Leg, Error> {
+        let Leg { plan, segment, progress } = &mut leg;
+        self.require_rules(&plan.rules)?;
+        let sweep = Sweep {
+            rules: &self.rules,
+            client: &self.client,
+            assignment: &plan.assignment,
+            writes: &Budget::new(Some(plan.wcu_per_segment)),
+            reads: &Budget::new(plan.rcu_per_segment),
+            pace: &Pace::new(MAX_WRITES_AT_ONCE),
+        };
+        let stop = tokio::time::sleep_until(environment::deadline(context, Duration::from_secs(15)));
+        let (started_at, mut published_at) = (progress.cursor.clone(), tokio::time::Instant::now());
+        let swept = sweep.run(*segment, progress, stop, async |progress: &Progress, _: &[_]| {
+            if published_at.elapsed() >= PUBLISH_EVERY {
+                published_at = tokio::time::Instant::now();
+                self.publish(&plan.run, *segment, progress).await?;
+            }
+            Ok::<_, Error>(())
+        });
+        match swept.await {
+            // An error would make the state machine repeat this leg from its old cursor.
+            Err(fault) if progress.cursor != started_at => tracing::warn!(segment, %fault, "ending this leg early"),
+            other => other?,
+        }
+        self.publish(&plan.run, *segment, progress).await?;
+        tracing::info!(
+            segment,
+            done = progress.done,
+            scanned = progress.counts.scanned,
+            repaired = progress.counts.repaired,
+            "swept"
+        );
+        Ok(leg)
+    }
+
+    async fn publish(&self, run: &str, segment: u32, progress: &Progress) -> Result<(), Error> {
+        let Some(bucket) = &self.bucket else { return Ok(()) };
+        let json = serde_json::to_string(&Published { version: PROGRESS_VERSION, progress: progress.clone() })?;
+        Ok(patiently(async || bucket.put(format!("{}{segment}.json", progress_prefix(run)), json.clone()).await)
+            .await?)
+    }
+}

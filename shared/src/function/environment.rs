@@ -1,0 +1,62 @@
+//! What a function is told by its environment and by Lambda.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+use crate::Error;
+use crate::batch::Settings;
+use crate::rules::Rules;
+
+/// Looks up an environment variable, or what stands in for one.
+pub type Variables<'v> = &'v dyn Fn(&str) -> Option<String>;
+
+/// A template passes an empty value for a setting that was left out.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+pub fn rules() -> Result<Rules, Error> {
+    let path = match variable("TYPESTAMP_RULES") {
+        Some(path) => PathBuf::from(path),
+        None => std::env::current_exe()?.with_file_name("typestamp.toml"),
+    };
+    Ok(Rules::load(&path)?)
+}
+
+pub fn settings() -> Result<Settings, Error> {
+    let switch = |name: &str| match variable(name).map(|value| value.trim().to_lowercase()).as_deref() {
+        None | Some("on") => Ok(true),
+        Some("off") => Ok(false),
+        Some(other) => Err(format!("{name} is `{other}`; set it to `on` or `off`")),
+    };
+    Ok(Settings {
+        table: variable("TYPESTAMP_TABLE"),
+        writes: switch("TYPESTAMP_WRITES")?,
+        routes: switch("TYPESTAMP_ROUTES")?,
+    })
+}
+
+/// The runtime panics without these.
+pub fn require_lambda() -> Result<(), Error> {
+    let needed = [
+        "AWS_LAMBDA_RUNTIME_API",
+        "AWS_LAMBDA_FUNCTION_NAME",
+        "AWS_LAMBDA_FUNCTION_MEMORY_SIZE",
+        "AWS_LAMBDA_FUNCTION_VERSION",
+    ];
+    match needed.into_iter().find(|name| std::env::var_os(name).is_none()) {
+        Some(name) => {
+            Err(format!("{name} is not set: this program runs on Lambda, or under `cargo lambda watch`").into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// When to stop working, so that the answer still arrives in time.
+pub fn deadline(context: &lambda_runtime::Context, most_reserved: Duration) -> Instant {
+    let left = context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
+    let reserved = (left / 10).clamp(Duration::from_millis(100), most_reserved);
+    Instant::now() + left.saturating_sub(reserved)
+}

@@ -1,0 +1,65 @@
+//! Equality by meaning: maps and sets without order, numbers by value.
+
+use std::borrow::Cow;
+
+use foldhash::HashMap;
+
+use super::{Attribute, Item, Kind, Value};
+
+/// Above this many attributes, a map beats searching the list for each one.
+const FEW: usize = 48;
+
+impl Value<'_> {
+    pub fn same_as(self, other: Value<'_>) -> bool {
+        if self.kind != other.kind {
+            return false;
+        }
+        if self.body == other.body {
+            return true;
+        }
+        match self.kind {
+            Kind::S | Kind::N | Kind::B => self.text() == other.text(),
+            Kind::Null => true,
+            Kind::Bool => false,
+            Kind::M => self.map().zip(other.map()).is_some_and(|(one, other)| one.changed_from(&other).is_empty()),
+            Kind::L => {
+                let (one, other) = (self.members(), other.members());
+                one.len() == other.len() && one.iter().zip(other).all(|(one, other)| one.same_as(other))
+            }
+            Kind::Ss | Kind::Ns | Kind::Bs => sorted_members(self) == sorted_members(other),
+        }
+    }
+}
+
+fn sorted_members(set: Value<'_>) -> Vec<Cow<'_, str>> {
+    let mut members: Vec<_> = set.members().into_iter().filter_map(Value::text).collect();
+    members.sort_unstable();
+    members
+}
+
+impl<'a> Item<'a> {
+    /// The top-level names whose values differ or that only one side has, sorted.
+    pub fn changed_from(&self, old: &Item<'a>) -> Vec<Cow<'a, str>> {
+        let (new, old) = (&self.attributes, &old.attributes);
+        let aligned = new.iter().zip(old).take_while(|(new, old)| new.name == old.name).count();
+        let differing = new.iter().zip(old).take(aligned).filter(|(new, old)| !new.value.same_as(old.value));
+        let mut changed: Vec<_> = differing.map(|(new, _)| new.name.clone()).collect();
+
+        let (new, old) = (&new[aligned..], &old[aligned..]);
+        let (in_new, in_old) = (lookup(new), lookup(old));
+        let rewritten = new.iter().filter(|new| !in_old(&new.name).is_some_and(|old| old.same_as(new.value)));
+        let dropped = old.iter().filter(|old| in_new(&old.name).is_none());
+        changed.extend(rewritten.chain(dropped).map(|attribute| attribute.name.clone()));
+        changed.sort_unstable();
+        changed
+    }
+}
+
+fn lookup<'a>(attributes: &[Attribute<'a>]) -> impl Fn(&str) -> Option<Value<'a>> {
+    let by_name: Option<HashMap<&str, Value<'a>>> =
+        (attributes.len() > FEW).then(|| attributes.iter().map(|each| (&*each.name, each.value)).collect());
+    move |name| match &by_name {
+        Some(by_name) => by_name.get(name).copied(),
+        None => attributes.iter().find(|each| each.name == name).map(|found| found.value),
+    }
+}

@@ -1,0 +1,197 @@
+//! Runs numbered jobs against one service: earliest first, several at once, in order per item, with retries.
+
+use std::cell::Cell;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::StreamExt as _;
+use futures_util::future::Either;
+use futures_util::stream::FuturesUnordered;
+
+use crate::fault::{Cause, Fault};
+
+/// Tries that span a second or two, for a stream that will bring the record again.
+pub const BRISK: u32 = 6;
+/// Tries that span about a minute, for work that nothing brings again.
+pub const PATIENT: u32 = 20;
+/// Bounds memory when messages are large. A lane can always have one call.
+const MAX_BYTES_IN_FLIGHT: usize = 2 << 20;
+
+pub trait Work {
+    type Entry;
+
+    /// Once this is false for a job, no later job starts either.
+    fn is_wanted(&self, job: usize) -> bool;
+
+    /// Jobs with the same key run one at a time, in order.
+    fn order_key(&self, _job: usize) -> Option<u64> {
+        None
+    }
+
+    /// The job's part of a call, and its size.
+    fn prepare(&self, job: usize) -> (Self::Entry, usize);
+
+    /// One result per entry, in their order.
+    async fn call(&self, entries: Vec<(usize, Self::Entry)>) -> Vec<Result<(), Fault>>;
+
+    /// The job is done, or given up.
+    fn finish(&self, job: usize, result: Result<(), Fault>);
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub entries: usize,
+    pub bytes: usize,
+    pub attempts: u32,
+}
+
+impl Limits {
+    pub fn singly(attempts: u32) -> Self {
+        Self { entries: 1, bytes: usize::MAX, attempts }
+    }
+}
+
+/// How many calls may run at once: halved by throttling, and won back one call at a time.
+#[derive(Debug)]
+pub struct Pace {
+    allowed: Cell<f32>,
+    most: f32,
+    /// Calls that started before the last cut say nothing about the new pace.
+    cuts: Cell<u32>,
+}
+
+impl Pace {
+    pub fn new(most: u16) -> Self {
+        Self { allowed: Cell::new(most.into()), most: most.into(), cuts: Cell::new(0) }
+    }
+
+    fn observe(&self, cuts_at_start: u32, results: &[Result<(), Fault>]) {
+        let allowed = self.allowed.get();
+        if !results.iter().any(|result| result.as_ref().is_err_and(|fault| fault.cause == Cause::Throttled)) {
+            self.allowed.set((allowed + 1.0 / allowed).min(self.most));
+        } else if cuts_at_start == self.cuts.get() {
+            self.allowed.set((allowed / 2.0).max(1.0));
+            self.cuts.set(cuts_at_start.wrapping_add(1));
+        }
+    }
+}
+
+fn backoff(failures: u32) -> Duration {
+    let most = (25u64 << failures.min(8)).min(5_000);
+    Duration::from_millis(fastrand::u64(most / 2..=most))
+}
+
+/// Repeats one call while its faults are passing ones: for long if the service only asks us to slow down.
+pub async fn patiently<T>(call: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
+    let mut failures = 0;
+    loop {
+        failures += 1;
+        match call().await {
+            Err(fault) if fault.cause == Cause::Throttled && failures < PATIENT => {}
+            Err(fault) if fault.is_passing() && failures < BRISK => {}
+            result => return result,
+        }
+        tokio::time::sleep(backoff(failures)).await;
+    }
+}
+
+enum Step {
+    Answered { jobs: Vec<usize>, results: Vec<Result<(), Fault>>, bytes: usize, cuts: u32 },
+    Rested(Vec<usize>),
+}
+
+struct Agenda {
+    ready: BinaryHeap<Reverse<usize>>,
+    /// The job that waits for each job.
+    followers: Vec<Option<usize>>,
+    failures: Vec<u32>,
+}
+
+impl Agenda {
+    fn new(work: &impl Work, jobs: usize) -> Self {
+        let mut agenda =
+            Self { ready: BinaryHeap::with_capacity(jobs), followers: vec![None; jobs], failures: vec![0; jobs] };
+        let mut latest = HashMap::default();
+        for job in 0..jobs {
+            match work.order_key(job).and_then(|key| latest.insert(key, job)) {
+                Some(earlier) => agenda.followers[earlier] = Some(job),
+                None => agenda.ready.push(Reverse(job)),
+            }
+        }
+        agenda
+    }
+
+    fn next_call<W: Work>(&mut self, work: &W, limits: Limits) -> Option<(Vec<(usize, W::Entry)>, usize)> {
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while let Some(&Reverse(job)) =
+            self.ready.peek().filter(|next| entries.len() < limits.entries && work.is_wanted(next.0))
+        {
+            let (entry, size) = work.prepare(job);
+            if !entries.is_empty() && bytes + size > limits.bytes {
+                break;
+            }
+            self.ready.pop();
+            entries.push((job, entry));
+            bytes += size;
+        }
+        (!entries.is_empty()).then_some((entries, bytes))
+    }
+
+    /// Returns the jobs to try again.
+    fn settle(
+        &mut self,
+        work: &impl Work,
+        limits: Limits,
+        jobs: Vec<usize>,
+        results: Vec<Result<(), Fault>>,
+    ) -> Vec<usize> {
+        let mut again = Vec::new();
+        for (job, result) in jobs.into_iter().zip(results) {
+            self.failures[job] += u32::from(result.is_err());
+            if result.as_ref().is_err_and(Fault::is_passing) && self.failures[job] < limits.attempts {
+                again.push(job);
+            } else {
+                work.finish(job, result);
+                self.ready.extend(self.followers[job].map(Reverse));
+            }
+        }
+        again
+    }
+}
+
+/// Safe to drop at any point: a job that `finish` has not heard of is not done.
+pub async fn run(work: &impl Work, jobs: usize, limits: Limits, pace: &Pace) {
+    let mut agenda = Agenda::new(work, jobs);
+    // A pause before a retry keeps its place here, so that a failing service gets fewer calls.
+    let mut running = FuturesUnordered::new();
+    let mut bytes_in_flight = 0;
+    loop {
+        while running.len() < pace.allowed.get() as usize
+            && bytes_in_flight < MAX_BYTES_IN_FLIGHT
+            && let Some((entries, bytes)) = agenda.next_call(work, limits)
+        {
+            bytes_in_flight += bytes;
+            let (jobs, cuts) = (entries.iter().map(|(job, _)| *job).collect(), pace.cuts.get());
+            running.push(Either::Left(async move {
+                Step::Answered { jobs, results: work.call(entries).await, bytes, cuts }
+            }));
+        }
+        match running.next().await {
+            None => return,
+            Some(Step::Rested(jobs)) => agenda.ready.extend(jobs.into_iter().map(Reverse)),
+            Some(Step::Answered { jobs, results, bytes, cuts }) => {
+                bytes_in_flight -= bytes;
+                pace.observe(cuts, &results);
+                let again = agenda.settle(work, limits, jobs, results);
+                if let Some(failures) = again.iter().map(|&job| agenda.failures[job]).max() {
+                    running.push(Either::Right(async move {
+                        tokio::time::sleep(backoff(failures)).await;
+                        Step::Rested(again)
+                    }));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! `match`, `when` and `ignore`: tests on top-level attributes.
+
+use std::cmp::Ordering;
+
+use toml::de::DeValue;
+
+use super::document::{Name, Node, Reader};
+use super::pattern::{Captures, Pattern};
+use crate::item::{Decimal, Item, Value};
+
+const OPERATORS: [&str; 7] = ["exists", "one_of", "not", "lt", "le", "gt", "ge"];
+/// Evaluation recurses once per test.
+const MAX_TESTS: usize = 200;
+
+#[derive(Debug)]
+pub(super) enum Test {
+    Pattern(Pattern),
+    Boolean(bool),
+    /// Holds when the number stands in one of these relations to the bound.
+    Number(&'static [Ordering], Decimal),
+    Exists(bool),
+    OneOf(Vec<Test>),
+    Not(Box<Test>),
+    All(Vec<Test>),
+}
+
+/// Holds when every test of one of its alternatives holds.
+#[derive(Debug, Default)]
+pub struct Condition {
+    pub(super) alternatives: Vec<Vec<(Name, Test)>>,
+}
+
+impl Condition {
+    pub fn holds(&self, item: &Item<'_>) -> bool {
+        self.captures(item).is_some()
+    }
+
+    /// What the first alternative that holds has captured.
+    pub fn captures<'r, 'a>(&'r self, item: &Item<'a>) -> Option<Captures<'r, 'a>> {
+        let mut captures = Captures::default();
+        self.alternatives.iter().any(|tests| all_hold(tests, item, &mut captures)).then_some(captures)
+    }
+
+    /// The attributes that it reads, once per mention.
+    pub fn reads(&self) -> impl Iterator<Item = &Name> {
+        self.alternatives.iter().flatten().map(|(attribute, _)| attribute)
+    }
+
+    pub fn may_capture(&self, name: &str) -> bool {
+        self.alternatives.iter().flatten().any(|(_, test)| test.captures(name, false))
+    }
+
+    pub(super) fn always_captures(&self, name: &str) -> bool {
+        self.alternatives.iter().all(|tests| tests.iter().any(|(_, test)| test.captures(name, true)))
+    }
+
+    pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>, separator: char) -> Self {
+        reader.refuse_empty(node);
+        let tables = node.get_ref().as_array().map_or(std::slice::from_ref(node), |tables| tables);
+        Self { alternatives: tables.iter().map(|table| read_alternative(reader, table, separator)).collect() }
+    }
+}
+
+fn all_hold<'r, 'a>(tests: &'r [(Name, Test)], item: &Item<'a>, captures: &mut Captures<'r, 'a>) -> bool {
+    let Some(((attribute, test), rest)) = tests.split_first() else { return true };
+    test.holds(item.get(attribute), captures, &mut |captures| all_hold(rest, item, captures))
+}
+
+type Then<'f, 'r, 'a> = &'f mut dyn FnMut(&mut Captures<'r, 'a>) -> bool;
+
+impl Test {
+    /// Whether this test holds and `then` does too. A later test can reject what an option of `one_of`
+    /// captured, and the next option gets its turn. On failure the captures are as they were.
+    pub fn holds<'r, 'a>(
+        &'r self,
+        value: Option<Value<'a>>,
+        captures: &mut Captures<'r, 'a>,
+        then: Then<'_, 'r, 'a>,
+    ) -> bool {
+        let before = captures.0.len();
+        let holds = match self {
+            Self::Pattern(pattern) => {
+                value.and_then(Value::string).is_some_and(|text| pattern.matches(&text, captures)) && then(captures)
+            }
+            Self::Boolean(wanted) => value.and_then(Value::boolean) == Some(*wanted) && then(captures),
+            Self::Number(relations, bound) => {
+                value.and_then(Value::number).is_some_and(|number| relations.contains(&number.cmp(bound)))
+                    && then(captures)
+            }
+            Self::Exists(wanted) => value.is_some() == *wanted && then(captures),
+            Self::OneOf(options) if self.has_captures() => {
+                options.iter().any(|option| option.holds(value, captures, then))
+            }
+            Self::OneOf(options) => {
+                options.iter().any(|option| option.holds(value, captures, &mut |_| true)) && then(captures)
+            }
+            Self::Not(inner) => !inner.holds(value, captures, &mut |_| true) && then(captures),
+            Self::All(tests) => Self::each_holds(tests, value, captures, then),
+        };
+        if !holds {
+            captures.0.truncate(before);
+        }
+        holds
+    }
+
+    fn each_holds<'r, 'a>(
+        tests: &'r [Self],
+        value: Option<Value<'a>>,
+        captures: &mut Captures<'r, 'a>,
+        then: Then<'_, 'r, 'a>,
+    ) -> bool {
+        let Some((test, rest)) = tests.split_first() else { return then(captures) };
+        test.holds(value, captures, &mut |captures| Self::each_holds(rest, value, captures, then))
+    }
+
+    fn has_captures(&self) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.names().next().is_some(),
+            Self::OneOf(tests) | Self::All(tests) => tests.iter().any(Self::has_captures),
+            _ => false,
+        }
+    }
+
+    fn captures(&self, name: &str, always: bool) -> bool {
+        match self {
+            Self::Pattern(pattern) => pattern.names().any(|captured| captured.as_str() == name),
+            Self::OneOf(options) if always => options.iter().all(|option| option.captures(name, always)),
+            Self::OneOf(tests) | Self::All(tests) => tests.iter().any(|test| test.captures(name, always)),
+            _ => false,
+        }
+    }
+}
+
+fn read_alternative(reader: &mut Reader<'_>, table: &Node<'_>, separator: char) -> Vec<(Name, Test)> {
+    reader.refuse_empty(table);
+    let mut tests = Vec::new();
+    for (attribute, node) in reader.entries(table) {
+        reader.is_filled(&attribute);
+        tests.extend(read_test(reader, node, separator).map(|test| (attribute, test)));
+    }
+    if tests.len() > MAX_TESTS {
+        reader.refuse(
+            table.span().start,
+            format!("more than {MAX_TESTS} tests in one condition"),
+            "test fewer attributes",
+        );
+        tests.clear();
+    }
+    // A `not` compares with what the other tests captured, so it goes after them.
+    tests.sort_by_key(|(_, test)| match test {
+        Test::Not(_) => 2,
+        Test::OneOf(_) | Test::All(_) => 1,
+        _ => 0,
+    });
+    tests
+}
+
+fn read_test(reader: &mut Reader<'_>, node: &Node<'_>, separator: char) -> Option<Test> {
+    match node.get_ref() {
+        DeValue::Boolean(wanted) => Some(Test::Boolean(*wanted)),
+        DeValue::Integer(_) | DeValue::Float(_) => Some(Test::Number(&[Ordering::Equal], reader.number(node)?)),
+        DeValue::Table(_) => read_operators(reader, node, separator),
+        DeValue::Array(_) => {
+            reader.refuse(node.span().start, "a list is not a test", "write { one_of = [ … ] }");
+            None
+        }
+        _ => reader.parsed(node, |text, locate| Pattern::parse(text, separator, locate)).map(Test::Pattern),
+    }
+}
+
+fn read_operators(reader: &mut Reader<'_>, table: &Node<'_>, separator: char) -> Option<Test> {
+    use Ordering::{Equal, Greater, Less};
+    reader.refuse_empty(table);
+    let mut tests = Vec::new();
+    for (operator, node) in reader.entries(table) {
+        let mut compare = |relations| reader.number(node).map(|bound| Test::Number(relations, bound));
+        tests.extend(match operator.as_str() {
+            "lt" => compare(&[Less]),
+            "le" => compare(&[Less, Equal]),
+            "gt" => compare(&[Greater]),
+            "ge" => compare(&[Greater, Equal]),
+            "exists" => Some(Test::Exists(reader.flag(Some(node)))),
+            "not" => read_test(reader, node, separator).map(|inner| Test::Not(Box::new(inner))),
+            "one_of" => {
+                reader.refuse_empty(node);
+                Some(Test::OneOf(reader.each(Some(node), |reader, option| read_test(reader, option, separator))))
+            }
+            _ => {
+                let remedy =
+                    format!("the tests are {}; an attribute name with a dot needs quotes", OPERATORS.join(", "));
+                reader.refuse(operator.at, format!("unknown test `{operator}`"), remedy);
+                None
+            }
+        });
+    }
+    tests.sort_by_key(|test| matches!(test, Test::Not(_)));
+    if tests.len() > 1 { Some(Test::All(tests)) } else { tests.pop() }
+}

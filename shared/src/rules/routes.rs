@@ -1,0 +1,180 @@
+//! The `[[routes]]` sections.
+
+use super::condition::Condition;
+use super::document::{Name, Node, Reader};
+use super::problem::Flaw;
+use super::types::{NAME_REMEDY, is_legal_name};
+use super::{Rules, UNKNOWN};
+use crate::op::Op;
+
+const SETTINGS: [&str; 9] = ["name", "types", "when", "on", "changed", "to", "images", "on_failure", "max_bytes"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Images {
+    Dynamodb,
+    Json,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Service {
+    Sqs,
+    Sns,
+    EventBridge,
+    Lambda,
+    Handler,
+}
+
+impl Service {
+    const ALL: [(&str, Self); 5] = [
+        ("sqs", Self::Sqs),
+        ("sns", Self::Sns),
+        ("eventbridge", Self::EventBridge),
+        ("lambda", Self::Lambda),
+        ("handler", Self::Handler),
+    ];
+
+    /// What the service takes in one request: by default, and at most.
+    pub fn request_bytes(self) -> (usize, usize) {
+        const MIB: usize = 1 << 20;
+        match self {
+            Self::Sqs => (MIB, MIB),
+            Self::Sns => (MIB / 4, MIB),
+            Self::EventBridge => (999_999, 999_999),
+            Self::Lambda => (6_000_000, 6_000_000),
+            Self::Handler => (64 * MIB, 64 * MIB),
+        }
+    }
+
+    /// What is wrong with an address, if anything.
+    fn objection(self, address: &str) -> Option<&'static str> {
+        match self {
+            Self::Sqs if !address.starts_with("https://") && !address.starts_with("http://") => {
+                Some("give the queue's URL, such as https://sqs.us-east-1.amazonaws.com/123456789012/search")
+            }
+            Self::Sns if !address.starts_with("arn:") => {
+                Some("give the topic's ARN, such as arn:aws:sns:us-east-1:123456789012:documents")
+            }
+            Self::EventBridge if address.contains(":event-busv2/") => {
+                Some("give a bus that takes PutEvents; v2 buses do not")
+            }
+            _ => address.is_empty().then_some("give the target's name"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Destination {
+    pub service: Service,
+    /// As written, `${VAR}` included.
+    pub address: Name,
+}
+
+#[derive(Debug)]
+pub struct Route {
+    pub name: Name,
+    /// By slot: see `Rules::slot_names`.
+    pub takes: Vec<bool>,
+    pub when: Option<Condition>,
+    pub on: Vec<Op>,
+    pub changed: Vec<Name>,
+    pub to: Destination,
+    pub images: Images,
+    pub parks: bool,
+    pub max_bytes: usize,
+}
+
+impl Route {
+    /// The target's address with its variables filled in, or why there is none.
+    pub fn address(&self, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+        let filled = expand(&self.to.address, |name| variable(name).filter(|value| !value.is_empty()));
+        let address = filled.map_err(|flaw| format!("route `{}`: {}; {}", self.name, flaw.message, flaw.remedy))?;
+        match self.to.service.objection(&address) {
+            Some(remedy) => Err(format!("route `{}`: `{address}` is not an address for it; {remedy}", self.name)),
+            None => Ok(address),
+        }
+    }
+}
+
+fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String, Flaw> {
+    let (mut expanded, mut rest) = (String::new(), text);
+    while let Some((before, after)) = rest.split_once("${") {
+        let offset = text.len() - after.len() - 2;
+        let is_variable =
+            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let (name, tail) = after.split_once('}').filter(|(name, _)| is_variable(name)).ok_or_else(|| {
+            Flaw::new(offset, "unknown variable syntax", "write ${NAME}, with letters, digits and underscores")
+        })?;
+        let unset = || Flaw::new(offset, format!("the variable {name} is not set"), "set it in the environment");
+        expanded.extend([before, &variable(name).ok_or_else(unset)?]);
+        rest = tail;
+    }
+    Ok(expanded + rest)
+}
+
+pub(super) fn read_all(reader: &mut Reader<'_>, list: Option<&Node<'_>>, rules: &Rules) -> Vec<Route> {
+    let routes = reader.each(list, |reader, node| read(reader, node, rules));
+    for (position, route) in routes.iter().enumerate() {
+        if routes[..position].iter().any(|earlier| earlier.name == route.name) {
+            reader.refuse(route.name.at, format!("two routes are named `{}`", route.name), "give each its own name");
+        }
+    }
+    routes
+}
+
+fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules) -> Option<Route> {
+    let section = reader.section(node, &SETTINGS);
+    let name = reader.required(&section, "name", "name = \"search\"").and_then(|node| reader.name(node));
+    if let Some(name) = name.as_ref().filter(|name| !is_legal_name(name) && name.as_str() != "unknown") {
+        reader.refuse(name.at, format!("`{name}` is not a legal route name"), NAME_REMEDY);
+    }
+    let types = section.get("types").map(|node| rules.read_type_list(reader, node, Some(UNKNOWN)));
+    let lists = |wanted: &str| types.as_ref().map(|types| types.iter().any(|name| name.as_str() == wanted));
+    let when = section.get("when").map(|node| Condition::read(reader, node, rules.table.separator));
+    let on = section.get("on").map_or(Op::ALL.to_vec(), |list| {
+        reader.refuse_empty(list);
+        reader.each(Some(list), |reader, node| reader.choice(node, &Op::ALL.map(|op| (op.as_str(), op))))
+    });
+    let changed = section.get("changed").map(|node| reader.names(node)).unwrap_or_default();
+    let forms = [("dynamodb", Images::Dynamodb), ("json", Images::Json), ("none", Images::None)];
+    let images = section.get("images").and_then(|node| reader.choice(node, &forms));
+    let parks = section.get("on_failure").and_then(|node| reader.choice(node, &[("report", false), ("park", true)]));
+    let to = reader
+        .required(&section, "to", "to = { sqs = \"${QUEUE_URL}\" }")
+        .and_then(|node| read_target(reader, node))?;
+    let (default_bytes, most_bytes) = to.service.request_bytes();
+    let max_bytes = section.get("max_bytes").and_then(|node| reader.count(node, 1024..=most_bytes));
+    Some(Route {
+        name: name?,
+        takes: rules.slot_names().map(|slot| lists(slot).unwrap_or(slot != UNKNOWN)).collect(),
+        when,
+        on,
+        changed,
+        to,
+        images: images.unwrap_or(Images::Dynamodb),
+        parks: parks.unwrap_or(false),
+        max_bytes: max_bytes.unwrap_or(default_bytes),
+    })
+}
+
+fn read_target(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Destination> {
+    let section = reader.section(node, &Service::ALL.map(|(word, _)| word));
+    if node.get_ref().as_table()?.len() != 1 {
+        reader.refuse(
+            section.at,
+            "a route has exactly one target",
+            "write one route per target, as in to = { sqs = \"…\" }",
+        );
+    }
+    let (service, node) = Service::ALL.iter().find_map(|&(word, service)| Some((service, section.get(word)?)))?;
+    let text = reader.parsed(node, |text, _| {
+        expand(text, |_| Some(String::new())).map_err(|flaw| vec![flaw])?;
+        match service.objection(text).filter(|_| !text.contains("${")) {
+            Some(remedy) => {
+                Err(vec![Flaw::new(0, "this is not an address for the target", format!("{remedy}, or ${{VAR}}"))])
+            }
+            None => Ok(text.to_owned()),
+        }
+    })?;
+    Some(Destination { service, address: Name { text, at: node.span().start } })
+}

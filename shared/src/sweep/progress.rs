@@ -1,0 +1,57 @@
+//! How far a segment has come. State files and the bucket store this: see docs/formats.md.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// With keys of 3 KB, this keeps a segment's progress within Step Functions' 256 KB.
+const MAX_EXAMPLES: usize = 10;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The last key that is behind us, as DynamoDB JSON.
+    pub cursor: Option<String>,
+    pub done: bool,
+    pub counts: Counts,
+    /// The first of the items left undone.
+    pub examples: Vec<Undone>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub scanned: u64,
+    pub repaired: u64,
+    pub untyped: u64,
+    pub write_units: u64,
+    /// By reason.
+    pub undone: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Undone {
+    /// DynamoDB JSON.
+    pub key: String,
+    pub reason: String,
+}
+
+impl Progress {
+    pub(super) fn note(&mut self, undone: &[Undone]) {
+        undone.iter().for_each(|item| *self.counts.undone.entry(item.reason.clone()).or_default() += 1);
+        let room = MAX_EXAMPLES.saturating_sub(self.examples.len());
+        self.examples.extend(undone.iter().take(room).cloned());
+    }
+}
+
+impl Counts {
+    pub fn sum<'p>(segments: impl IntoIterator<Item = &'p Progress>) -> Self {
+        let mut sum = Self::default();
+        for Progress { counts, .. } in segments {
+            sum.scanned += counts.scanned;
+            sum.repaired += counts.repaired;
+            sum.untyped += counts.untyped;
+            sum.write_units += counts.write_units;
+            counts.undone.iter().for_each(|(reason, count)| *sum.undone.entry(reason.clone()).or_default() += count);
+        }
+        sum
+    }
+}
