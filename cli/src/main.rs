@@ -1,1 +1,146 @@
-fn main() {}
+//! The `typestamp` command.
+
+#![recursion_limit = "256"]
+
+mod audit;
+mod aws;
+mod backfill;
+mod check;
+mod doctor;
+mod explain;
+mod infer;
+mod list;
+mod local;
+mod output;
+mod policy;
+mod replay;
+mod source;
+mod split;
+
+use std::io::{ErrorKind, Write as _};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory as _, Parser, Subcommand};
+use typestamp::internal::{Rules, RulesError, printable};
+
+const AFTER_HELP: &str = "\
+Examples:
+  typestamp demo                                  see it work, with no AWS account
+  typestamp infer --table app > typestamp.toml    draft rules from a table
+  typestamp audit --table app                     see what is in it, and what is wrong
+  typestamp backfill --table app                  mend it
+
+Exit status: 0 fine, 1 it found problems or left work undone, 2 it could not run.";
+
+/// Types, sparse index keys and events for a DynamoDB single table, from one rules file
+#[derive(Parser)]
+#[command(name = "typestamp", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(flatten)]
+    common: Common,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The rules file
+    #[arg(long, global = true, value_name = "FILE", default_value = "typestamp.toml", display_order = 100)]
+    rules: PathBuf,
+    /// Report as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+impl Common {
+    fn rules(&self) -> Result<Rules, RulesError> {
+        Rules::load(&self.rules)
+    }
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Validate the rules and run their examples
+    #[command(after_help = "Example:\n  typestamp check --rules examples/depth.toml")]
+    Check,
+    Explain(explain::Args),
+    /// Show the whole system on an embedded table
+    Demo,
+    Local(local::Args),
+    Infer(infer::Args),
+    Audit(audit::Args),
+    Backfill(backfill::Args),
+    Split(split::Args),
+    List(list::Args),
+    Replay(replay::Args),
+    Doctor(doctor::Args),
+    Policy(policy::Args),
+    /// Print the JSON Schema of the rules file, for editors
+    #[command(after_help = "Example:\n  typestamp schema > typestamp.schema.json")]
+    Schema,
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(typestamp completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// How a command that could run has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Fine,
+    Problems,
+}
+
+impl Status {
+    fn fine_if(is_fine: bool) -> Self {
+        if is_fine { Self::Fine } else { Self::Problems }
+    }
+}
+
+async fn run(Cli { common, command }: Cli) -> Result<Status> {
+    match command {
+        Command::Check => check::run(&common),
+        Command::Explain(args) => explain::run(&common, &args),
+        Command::Demo => local::demo().await,
+        Command::Local(args) => local::run(&common, args).await,
+        Command::Infer(args) => infer::run(&common, args).await,
+        Command::Audit(args) => audit::run(&common, args).await,
+        Command::Backfill(args) => backfill::run(&common, args).await,
+        Command::Split(args) => split::run(&common, args).await,
+        Command::List(args) => list::run(&common, args).await,
+        Command::Replay(args) => replay::run(&common, args).await,
+        Command::Doctor(args) => doctor::run(&common, args).await,
+        Command::Policy(args) => policy::run(&common, &args),
+        Command::Schema => print_whole(include_bytes!("../rules.schema.json")),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "typestamp", &mut script);
+            print_whole(&script)
+        }
+    }
+}
+
+fn print_whole(text: &[u8]) -> Result<Status> {
+    std::io::stdout().write_all(text)?;
+    Ok(Status::Fine)
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match Box::pin(run(Cli::parse())).await {
+        Ok(Status::Fine) => ExitCode::SUCCESS,
+        Ok(Status::Problems) => ExitCode::FAILURE,
+        // As after `| head`.
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let message = format!("{error:#}");
+            eprintln!("error: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+            ExitCode::from(2)
+        }
+    }
+}

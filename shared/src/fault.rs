@@ -30,6 +30,7 @@ pub enum Callee {
     Bus,
     Function,
     Bucket,
+    StateMachine,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -138,7 +139,7 @@ fn sort(callee: Callee, code: &str, message: &str, is_content: bool, is_the_serv
 
 fn remedy(callee: Callee, code: &str) -> &'static str {
     if ["Denied", "Authoriz", "Forbidden"].iter().any(|word| code.contains(word)) {
-        return "give the role the permissions that `typestamp policy` prints";
+        return "grant this action; `typestamp policy` prints what each role needs";
     }
     if ["Token", "Signature", "UnrecognizedClient", "AccessKey"].iter().any(|word| code.contains(word)) {
         return "renew the AWS credentials";
@@ -149,6 +150,7 @@ fn remedy(callee: Callee, code: &str) -> &'static str {
         Callee::Topic => "check that the topic exists and that the route has its ARN",
         Callee::Bus => "check that the event bus exists and that the route has its name",
         Callee::Function => "check that the function exists and that the route has its name",
+        Callee::StateMachine => "check that the stack is deployed in this region",
         Callee::Bucket => "check that the bucket exists in this region",
     }
 }

@@ -79,7 +79,12 @@ pub mod internal {
     pub use crate::classify::*;
     pub use crate::fault::*;
     pub use crate::finding::*;
-    pub use crate::function::{backfill::*, environment::Variables, stream::assemble};
+    pub use crate::function::{
+        backfill::*,
+        control::*,
+        environment::{Variables, variable},
+        stream::assemble,
+    };
     pub use crate::item::*;
     pub use crate::lane::{Pace, patiently};
     pub use crate::message::*;

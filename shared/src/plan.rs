@@ -150,7 +150,7 @@ fn objection(rules: &Rules, item: &Item<'_>, repair: &Repair<'_>) -> Option<Find
         return Some(Finding::Signed);
     }
     let might_overflow = item.json().len() + repair.bytes_set() > MAX_ITEM_BYTES;
-    (might_overflow && repair.size_after(item) > MAX_ITEM_BYTES).then_some(Finding::TooLarge)
+    (might_overflow && repair.size_after(item, item.size()) > MAX_ITEM_BYTES).then_some(Finding::TooLarge)
 }
 
 impl<'r> Decision<'r, '_> {
@@ -184,9 +184,10 @@ impl<'r> Repair<'r> {
         self.remove.contains(&name) || self.set.iter().any(|(set, _)| *set == name)
     }
 
-    pub fn size_after(&self, item: &Item<'_>) -> usize {
-        let kept = item.attributes().iter().filter(|attribute| !self.touches(&attribute.name));
-        kept.map(|attribute| attribute.name.len() + attribute.value.size()).sum::<usize>() + self.bytes_set()
+    pub fn size_after(&self, item: &Item<'_>, size_before: usize) -> usize {
+        let touched = self.set.iter().map(|(name, _)| name).chain(&self.remove);
+        let replaced: usize = touched.filter_map(|name| Some(name.len() + item.stored(name)?.size())).sum();
+        size_before - replaced + self.bytes_set()
     }
 
     /// Appends the repaired item as DynamoDB JSON. The other attributes keep their bytes.

@@ -10,15 +10,13 @@ use futures_util::future::LocalBoxFuture;
 use lambda_runtime::tower::util::MapRequestLayer;
 use lambda_runtime::{Context, LambdaEvent, LambdaInvocation, Runtime, service_fn};
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
 
-use super::{environment, logging, stream};
+use super::{control, environment, logging, stream};
 use crate::Error;
-use crate::aws::sdk_loader;
+use crate::aws::{DynamoDb, sdk_loader};
 use crate::batch::Engine;
 use crate::event::Event;
 use crate::handler::Handler;
-use crate::item::Scanner;
 use crate::services::Target;
 
 /// Collects handlers, then starts the stream function.
@@ -63,13 +61,23 @@ impl Builder {
         Box::pin(async move {
             let (rules, settings) = (environment::rules()?, environment::settings()?);
             let config = sdk_loader().load().await;
-            let engine = stream::assemble(rules, settings, &config, &environment::variable, |route, address| {
-                let name = address?;
-                let missing = || {
-                    format!("route `{}`: no handler is named `{name}`; register it with Builder::handler", route.name)
-                };
-                Ok(Box::new(self.handlers.get(name).ok_or_else(missing)?.clone()) as Box<dyn Target>)
-            })?;
+            let engine = stream::assemble(
+                rules,
+                settings,
+                DynamoDb::new(&config),
+                &config,
+                &environment::variable,
+                |route, address| {
+                    let name = address?;
+                    let missing = || {
+                        format!(
+                            "route `{}`: no handler is named `{name}`; register it with Builder::handler",
+                            route.name
+                        )
+                    };
+                    Ok(Box::new(self.handlers.get(name).ok_or_else(missing)?.clone()) as Box<dyn Target>)
+                },
+            )?;
             Ok(Processor { engine })
         })
     }
@@ -132,17 +140,11 @@ impl Processor {
         let handler = service_fn(async |event: LambdaEvent<IgnoredAny>| -> Result<serde_json::Value, Error> {
             let payload = payload.take();
             let payload = std::str::from_utf8(&payload)?;
-            if payload.len() < 64 && Scanner::member_of(payload, "typestamp") == Some("\"describe\"") {
-                return Ok(self.describe());
+            if payload.starts_with(r#"{"typestamp":"#) {
+                return control::answer(&self.engine, payload).await;
             }
             Ok(serde_json::to_value(self.process_json(payload, &event.context).await?)?)
         });
         Runtime::new(handler).layer(take_payload).run().await
-    }
-
-    /// What `typestamp doctor` asks for.
-    fn describe(&self) -> serde_json::Value {
-        let Engine { rules, settings, .. } = &self.engine;
-        json!({ "version": env!("CARGO_PKG_VERSION"), "rules": rules.digest(), "writes": settings.writes, "routes": settings.routes })
     }
 }

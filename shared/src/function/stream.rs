@@ -16,6 +16,7 @@ use crate::services::{Bucket, Target};
 pub fn assemble(
     rules: Rules,
     settings: Settings,
+    table: DynamoDb,
     config: &SdkConfig,
     variables: Variables<'_>,
     local: impl Fn(&Route, Result<&str, &str>) -> Result<Box<dyn Target>, String>,
@@ -39,7 +40,7 @@ pub fn assemble(
     }
     let bucket = variables("TYPESTAMP_BUCKET")
         .map(|name| Box::new(S3Bucket { client: s3_client(config), name }) as Box<dyn Bucket>);
-    Ok(Engine::new(rules, settings, Services { table: Box::new(DynamoDb::new(config)), targets, bucket }))
+    Ok(Engine::new(rules, settings, Services { table: Box::new(table), targets, bucket }))
 }
 
 pub(super) fn announce(engine: &Engine, report: &Report) {

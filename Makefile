@@ -1,0 +1,53 @@
+# Every target sets itself up, keeps its tools in .tools/, and talks to this machine only.
+
+OFFLINE := . scripts/env.sh &&
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS)/lambda/bin:$(PATH)
+
+packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0
+packages.lambda := cargo-lambda==1.9.2
+packages.sam := aws-sam-cli==1.170.0
+packages.lint := ruff mypy
+
+.PHONY: demo test lint e2e bench bench-scale simulate build functions tools
+
+demo: build
+	@$(OFFLINE) target/debug/typestamp demo
+
+# With --workspace, every target shares one build of the AWS SDK.
+build:
+	cargo build --workspace --locked
+
+test: build .tools/aws/ready
+	$(OFFLINE) cargo test --workspace --locked
+
+lint: .tools/lint/ready
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+	.tools/lint/bin/ruff check .
+	.tools/lint/bin/ruff format --check .
+	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
+
+SEEDS ?= 100000
+simulate: build
+	SEEDS=$(SEEDS) cargo test --workspace --locked --test simulation
+
+functions: .tools/lambda/ready
+	cargo lambda build --release --locked
+
+e2e: build functions .tools/aws/ready .tools/sam/ready
+	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py
+
+bench: functions
+	$(OFFLINE) python3 -B tests/bench/run.py
+
+bench-scale:
+	cargo build --release --locked -p typestamp-cli
+	$(OFFLINE) python3 -B tests/bench/scale.py
+
+tools: .tools/lambda/ready .tools/sam/ready
+
+.tools/%/ready:
+	python3 -m venv .tools/$*
+	.tools/$*/bin/pip install --quiet $(packages.$*)
+	touch $@

@@ -1,0 +1,90 @@
+//! What it costs to read a group of items through the table, where a Query reads whole partitions and a
+//! filter only hides the rest. Past a bound, a hash picks the partitions that stand for the others.
+
+use std::hash::BuildHasher as _;
+
+use foldhash::HashMap;
+use foldhash::quality::FixedState;
+
+const MAX_PARTITIONS: usize = 20_000;
+
+/// Eventually consistent: half a unit per started 4 KB of one Query or Scan.
+pub fn read_units(bytes: u64) -> f64 {
+    bytes.div_ceil(4096) as f64 / 2.0
+}
+
+#[derive(Default)]
+struct Partition {
+    bytes: u64,
+    groups: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Partitions {
+    by_hash: HashMap<u64, Partition>,
+    /// One partition in 2^level is kept.
+    level: u32,
+}
+
+impl Partitions {
+    pub fn add(&mut self, key: &str, bytes: u64, groups: impl Iterator<Item = usize>) {
+        self.insert(FixedState::default().hash_one(key), bytes, groups);
+    }
+
+    fn insert(&mut self, hash: u64, bytes: u64, groups: impl Iterator<Item = usize>) {
+        if hash.trailing_zeros() < self.level {
+            return;
+        }
+        let partition = self.by_hash.entry(hash).or_default();
+        partition.bytes += bytes;
+        for group in groups {
+            if !partition.groups.contains(&group) {
+                partition.groups.push(group);
+            }
+        }
+        if self.by_hash.len() > MAX_PARTITIONS {
+            self.thin(self.level + 1);
+        }
+    }
+
+    fn thin(&mut self, level: u32) {
+        self.level = self.level.max(level);
+        self.by_hash.retain(|hash, _| hash.trailing_zeros() >= self.level);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.thin(other.level);
+        other
+            .by_hash
+            .into_iter()
+            .for_each(|(hash, partition)| self.insert(hash, partition.bytes, partition.groups.into_iter()));
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.level == 0
+    }
+
+    /// For one Query on each partition that holds an item of the group.
+    pub fn filtered_read_units(&self, group: usize) -> f64 {
+        let holding = self.by_hash.values().filter(|partition| partition.groups.contains(&group));
+        holding.fold(0.0, |units, partition| units + read_units(partition.bytes)) * f64::from(self.level).exp2()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hundred_items_of_two_kilobytes_cost_25_units() {
+        assert_eq!(read_units(100 * 2048), 25.0);
+    }
+
+    #[test]
+    fn the_estimate_is_close_past_the_bound() {
+        let mut partitions = Partitions::default();
+        (0..200_000).for_each(|number| partitions.add(&format!("U#{number}"), 5_000, std::iter::once(number % 2)));
+        let error = partitions.filtered_read_units(0) / 100_000.0 - 1.0;
+        assert!(!partitions.is_exact() && error.abs() < 0.05, "{error}");
+    }
+}

@@ -1,0 +1,125 @@
+//! Starts the stack's state machine, or joins its running execution, and follows the progress in the bucket.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use aws_config::SdkConfig;
+use aws_sdk_sfn::Client;
+use aws_sdk_sfn::types::ExecutionStatus;
+use futures_util::{StreamExt as _, TryStreamExt as _, stream};
+use typestamp::internal::{
+    Callee, Counts, Order, PROGRESS_VERSION, Progress, Published, Rules, answer, patiently, progress_prefix,
+    read_versioned,
+};
+
+use super::{Args, summary};
+use crate::aws::Objects;
+use crate::output::progress;
+
+/// The template's definition names its bucket in its comment, after these words.
+const MARKER: &str = "typestamp backfill, with progress in s3://";
+
+pub async fn run(
+    config: &SdkConfig,
+    rules: &Rules,
+    args: &Args,
+    types: Vec<String>,
+    items: Option<u64>,
+) -> Result<Vec<Progress>> {
+    let client = Client::new(config);
+    let (machine, bucket) = find_machine(&client, args.state_machine.as_deref()).await?;
+    let order = Order {
+        table: Some(args.table.clone()),
+        rules: Some(rules.repair_digest()),
+        segments: args.segments.unwrap_or(Order::default().segments),
+        max_wcu: args.max_wcu,
+        max_rcu: Some(args.max_rcu),
+        types,
+        allow_removals: args.allow_removals,
+        dry_run: args.dry_run,
+    };
+    let execution = start_or_join(&client, &machine, &order).await?;
+    eprintln!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+
+    let (objects, bar) = (Objects::new(config, &bucket), progress(items));
+    let prefix = progress_prefix(execution.rsplit(':').next().unwrap_or_default());
+    let mut pause = Duration::from_millis(250);
+    loop {
+        pause = (pause * 5 / 4).min(Duration::from_secs(10));
+        let request = client.describe_execution().execution_arn(&execution);
+        let described = patiently(async || answer(Callee::StateMachine, request.clone().send()).await).await?;
+        let mut segments = read_progress(&objects, &prefix).await?;
+        summary::show(&bar, &Counts::sum(&segments));
+        match described.status() {
+            ExecutionStatus::Running => tokio::time::sleep(pause).await,
+            ExecutionStatus::Succeeded => {
+                segments.resize(order.segments as usize, Progress::default());
+                return Ok(segments);
+            }
+            other => bail!(
+                "the execution ended as {other}: {}. Mend the cause, then redrive it or start again",
+                described.cause().or(described.error()).unwrap_or("no cause given")
+            ),
+        }
+    }
+}
+
+/// Its ARN and its bucket.
+async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, String)> {
+    let candidates = match given {
+        Some(arn) => vec![arn.to_owned()],
+        None => {
+            let listed = answer(
+                Callee::StateMachine,
+                client.list_state_machines().into_paginator().items().send().try_collect(),
+            )
+            .await?;
+            listed
+                .into_iter()
+                .filter(|machine| machine.name.contains("Backfill"))
+                .map(|machine| machine.state_machine_arn)
+                .collect()
+        }
+    };
+    let mut found = Vec::new();
+    for arn in candidates {
+        let described =
+            answer(Callee::StateMachine, client.describe_state_machine().state_machine_arn(&arn).send()).await?;
+        let bucket = described.definition.split_once(MARKER).and_then(|(_, rest)| rest.split(['/', '"']).next());
+        found.extend(bucket.map(|bucket| (arn, bucket.to_owned())));
+    }
+    ensure!(
+        found.len() == 1,
+        "found {} typestamp state machines; give the stack's BackfillStateMachine output with --state-machine",
+        found.len()
+    );
+    Ok(found.remove(0))
+}
+
+/// Two executions would spend the write budget twice.
+async fn start_or_join(client: &Client, machine: &str, order: &Order) -> Result<String> {
+    let input = serde_json::to_value(order)?;
+    let running = client.list_executions().state_machine_arn(machine).status_filter(ExecutionStatus::Running);
+    if let Some(running) = answer(Callee::StateMachine, running.send()).await?.executions.into_iter().next() {
+        let described =
+            answer(Callee::StateMachine, client.describe_execution().execution_arn(&running.execution_arn).send())
+                .await?;
+        let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
+        ensure!(
+            is_the_same,
+            "a backfill with other settings is running; wait for {}, or stop it",
+            running.execution_arn
+        );
+        return Ok(running.execution_arn);
+    }
+    let start = client.start_execution().state_machine_arn(machine).input(input.to_string());
+    Ok(answer(Callee::StateMachine, start.send()).await.context("cannot start the state machine")?.execution_arn)
+}
+
+async fn read_progress(objects: &Objects, prefix: &str) -> Result<Vec<Progress>> {
+    let read = async |(key, _): (String, u64)| {
+        let published = read_versioned::<Published>(&objects.text(&key).await?, PROGRESS_VERSION);
+        Ok(published.map_err(anyhow::Error::msg).with_context(|| objects.url(&key))?.progress)
+    };
+    stream::iter(objects.list(prefix).await?).map(read).buffered(16).try_collect().await
+}

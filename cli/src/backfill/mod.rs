@@ -1,0 +1,128 @@
+//! `typestamp backfill`: the function's guarded write, for the items that the stream never sees.
+
+mod distributed;
+mod state;
+mod summary;
+
+use std::cell::RefCell;
+use std::fs::OpenOptions;
+use std::io::Write as _;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _, stream};
+use typestamp::internal::{Assignment, Budget, Counts, DynamoDb, Pace, Progress, Rules, Sweep, Undone, unfit_to_write};
+
+use crate::output::{at_least, progress};
+use crate::{Common, Status, aws};
+use state::StateFile;
+
+const DEFAULT_SEGMENTS: u32 = 8;
+const SEGMENTS_AT_ONCE: usize = 16;
+const WRITES_PER_SEGMENT: u16 = 16;
+
+/// Repair the items that are already in a table. Subscribers get no event from it
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  typestamp backfill --table app --dry-run\n  typestamp backfill --table app --max-wcu 500 --allow-removals\n  typestamp backfill --table app --distributed --state-machine arn:aws:states:…"
+)]
+pub struct Args {
+    #[arg(long, value_name = "NAME")]
+    table: String,
+    /// Repair only this type; may be repeated
+    #[arg(long = "type", value_name = "TYPE")]
+    types: Vec<String>,
+    /// Count what would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also repair items that lose attributes by it, such as stale index keys
+    #[arg(long)]
+    allow_removals: bool,
+    /// Write units a second, index writes included
+    #[arg(long, value_name = "N", default_value = "1000", value_parser = at_least::<1>)]
+    max_wcu: f64,
+    /// Read units a second
+    #[arg(long, value_name = "N", default_value = "4000", value_parser = at_least::<1>)]
+    max_rcu: f64,
+    /// Scan segments [default: 8, or 16 with --distributed]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    segments: Option<u32>,
+    /// Where progress is kept, to resume from [default: typestamp-backfill-NAME.json, removed at the end]
+    #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
+    state: Option<PathBuf>,
+    /// Append the key of every item left undone to this file
+    #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
+    undone: Option<PathBuf>,
+    /// Run in the deployed stack's state machine, and show its progress
+    #[arg(long)]
+    distributed: bool,
+    /// The stack's BackfillStateMachine output [default: the only one in the region]
+    #[arg(long, value_name = "ARN", requires = "distributed")]
+    state_machine: Option<String>,
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<Status> {
+    let rules = common.rules()?;
+    let types = rules.declared_names(&args.types).map_err(anyhow::Error::msg)?;
+    let config = aws::config().await?;
+    let (client, description) = aws::open_table(&config, &args.table).await?;
+    unfit_to_write(&rules, &description).map_or(Ok(()), Err)?;
+    let items = description.item_count().map(i64::unsigned_abs);
+    let segments = if args.distributed {
+        distributed::run(&config, &rules, &args, types, items).await?
+    } else {
+        let segments = args.segments.unwrap_or(DEFAULT_SEGMENTS);
+        let assignment = Assignment {
+            table: args.table.clone(),
+            segments,
+            types,
+            allow_removals: args.allow_removals,
+            dry_run: args.dry_run,
+        };
+        sweep_here(&client, &rules, &args, assignment, items).await?
+    };
+    summary::print(common, &rules, &segments, args.dry_run)
+}
+
+async fn sweep_here(
+    client: &DynamoDb,
+    rules: &Rules,
+    args: &Args,
+    assignment: Assignment,
+    items: Option<u64>,
+) -> Result<Vec<Progress>> {
+    let file = StateFile::open(args.state.as_deref(), rules, assignment, args.segments.is_some())?;
+    let (assignment, resumed) = (file.state.assignment.clone(), file.state.segments.clone());
+    let append = |path: &PathBuf| {
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(path)
+            .with_context(|| format!("cannot write {}", path.display()))
+    };
+    let undone_file = args.undone.as_ref().map(append).transpose()?;
+    let (file, bar) = (RefCell::new(file), progress(items));
+    let saved = |number: usize, progress: &Progress, undone: &[Undone]| {
+        if let Some(mut list) = undone_file.as_ref() {
+            list.write_all(
+                undone.iter().map(|item| summary::undone_json(item).to_string() + "\n").collect::<String>().as_bytes(),
+            )?;
+        }
+        let mut file = file.borrow_mut();
+        file.state.segments[number] = progress.clone();
+        summary::show(&bar, &Counts::sum(&file.state.segments));
+        file.save()
+    };
+
+    let (writes, reads, pace) =
+        (Budget::new(Some(args.max_wcu)), Budget::new(Some(args.max_rcu)), Pace::new(WRITES_PER_SEGMENT));
+    let sweep = Sweep { rules, client, assignment: &assignment, writes: &writes, reads: &reads, pace: &pace };
+    let interrupted = tokio::signal::ctrl_c().map(drop).shared();
+    let sweeps = stream::iter(resumed.into_iter().enumerate()).map(async |(number, mut progress)| {
+        let saved = async |progress: &Progress, undone: &[Undone]| saved(number, progress, undone);
+        sweep.run(u32::try_from(number)?, &mut progress, interrupted.clone(), saved).await
+    });
+    let swept = sweeps.buffer_unordered(SEGMENTS_AT_ONCE).try_collect::<()>().await;
+    swept.context("the backfill stopped; the same command resumes it")?;
+    file.into_inner().close()
+}

@@ -1,0 +1,70 @@
+//! What a backfill has done, and what it left.
+
+use anyhow::Result;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
+use typestamp::internal::{Counts, Item, Progress, Rules, Undone};
+
+use crate::output::{count, counted, key_text, print_json, say, table};
+use crate::{Common, Status};
+
+const MAX_LISTED: usize = 20;
+
+pub fn show(bar: &ProgressBar, counts: &Counts) {
+    // A resumed run starts in the middle, which is not a burst of speed.
+    let is_first = bar.position() == 0;
+    bar.set_position(counts.scanned);
+    if is_first {
+        bar.reset_eta();
+    }
+    bar.set_message(format!("{} scanned, {} repaired", count(counts.scanned), count(counts.repaired)));
+}
+
+pub fn undone_json(item: &Undone) -> Value {
+    json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason })
+}
+
+fn remedy(reason: &str) -> &'static str {
+    match reason {
+        "needs_removals" => "run again with --allow-removals",
+        "kept_changing" => "run again; the function also repairs what changes",
+        "too_large" => "make the items smaller",
+        "signed" => "leave the managed attributes out of the signature, then set write_signed_items",
+        _ => "DynamoDB refused the write: run `typestamp doctor`",
+    }
+}
+
+pub fn print(common: &Common, rules: &Rules, segments: &[Progress], dry_run: bool) -> Result<Status> {
+    let (counts, is_finished) = (Counts::sum(segments), segments.iter().all(|segment| segment.done));
+    let examples: Vec<_> = segments.iter().flat_map(|segment| &segment.examples).take(MAX_LISTED).collect();
+    let status = Status::fine_if(is_finished && counts.undone.is_empty());
+    if common.json {
+        let mut report = serde_json::to_value(&counts)?;
+        report["finished"] = is_finished.into();
+        report["dry_run"] = dry_run.into();
+        report["undone_examples"] = examples.into_iter().map(undone_json).collect();
+        return print_json(&report).map(|()| status);
+    }
+    let verb = if dry_run { "would repair" } else { "repaired" };
+    say!(
+        "Scanned {} and {verb} {}, for {}.",
+        counted(counts.scanned, "item"),
+        count(counts.repaired),
+        counted(counts.write_units, "write unit")
+    )?;
+    if counts.untyped > 0 {
+        say!("No type fits {}: `typestamp audit` shows their shapes.", counted(counts.untyped, "item"))?;
+    }
+    if !counts.undone.is_empty() {
+        let reasons =
+            counts.undone.iter().map(|(reason, &items)| vec![reason.clone(), count(items), remedy(reason).to_owned()]);
+        say!("\nLeft undone\n{}", table(&["reason", "items", "remedy"], &reasons.collect::<Vec<_>>()))?;
+        let row = |item: &Undone| Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), item.reason.clone()]);
+        let rows = examples.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+        say!("\nAmong them (--undone FILE lists all)\n{}", table(&["item", "reason"], &rows))?;
+    }
+    if !is_finished {
+        say!("Not finished: the same command goes on from here.")?;
+    }
+    Ok(status)
+}

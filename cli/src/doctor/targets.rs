@@ -1,0 +1,75 @@
+//! Checks that each route's target, and the bucket, exist.
+
+use aws_config::SdkConfig;
+use aws_sdk_sqs::types::QueueAttributeName;
+use typestamp::internal::{Callee, Fault, Route, Rules, Service, Variables, answer, s3_client};
+
+use super::Check;
+
+pub async fn checks(config: &SdkConfig, rules: &Rules, variables: Variables<'_>) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for route in rules.routes.iter().filter(|route| route.to.service != Service::Handler) {
+        checks.push(match route.address(variables) {
+            Err(unset) => Check::warn("target", unset, "set it here, or deploy the function with it"),
+            Ok(address) => match size_limit(config, route, &address).await {
+                Ok(Some(limit)) if limit < route.max_bytes => Check::warn(
+                    "target",
+                    format!("{address} takes {limit} bytes"),
+                    format!("set max_bytes = {limit} on the route `{}`", route.name),
+                ),
+                Ok(_) => Check::ok("target", format!("{}: {address}", route.name)),
+                Err(fault) => Check::fail(
+                    "target",
+                    format!("{}: cannot find {address}. {}", route.name, fault.detail),
+                    fault.summary,
+                ),
+            },
+        });
+    }
+    checks.push(match variables("TYPESTAMP_BUCKET") {
+        None => Check::warn(
+            "bucket",
+            "there is none, so one bad record stalls its shard",
+            "set TYPESTAMP_BUCKET on the function",
+        ),
+        Some(name) => match answer(Callee::Bucket, s3_client(config).head_bucket().bucket(&name).send()).await {
+            Ok(_) => Check::ok("bucket", name),
+            Err(fault) => Check::fail("bucket", format!("cannot find {name}"), fault.summary),
+        },
+    });
+    checks
+}
+
+/// Fails when the target does not exist. A queue also tells its size limit.
+async fn size_limit(config: &SdkConfig, route: &Route, address: &str) -> Result<Option<usize>, Fault> {
+    match route.to.service {
+        Service::Sqs => {
+            let limit = QueueAttributeName::MaximumMessageSize;
+            let request = aws_sdk_sqs::Client::new(config)
+                .get_queue_attributes()
+                .queue_url(address)
+                .attribute_names(limit.clone());
+            return Ok(answer(Callee::Queue, request.send())
+                .await?
+                .attributes
+                .and_then(|found| found.get(&limit)?.parse().ok()));
+        }
+        Service::Sns => drop(
+            answer(Callee::Topic, aws_sdk_sns::Client::new(config).get_topic_attributes().topic_arn(address).send())
+                .await?,
+        ),
+        Service::EventBridge => drop(
+            answer(Callee::Bus, aws_sdk_eventbridge::Client::new(config).describe_event_bus().name(address).send())
+                .await?,
+        ),
+        Service::Lambda => {
+            answer(
+                Callee::Function,
+                aws_sdk_lambda::Client::new(config).get_function_configuration().function_name(address).send(),
+            )
+            .await?;
+        }
+        Service::Handler => {}
+    }
+    Ok(None)
+}

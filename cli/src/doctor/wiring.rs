@@ -1,0 +1,196 @@
+//! Checks of the stream's readers, our mapping and our function.
+
+use aws_config::SdkConfig;
+use aws_sdk_lambda::types::{EventSourceMappingConfiguration as Mapping, EventSourcePosition, FunctionResponseType};
+use typestamp::internal::{Callee, DESCRIBE, Description, Rules, answer};
+
+use super::Check;
+use crate::aws::Deployed;
+
+/// The stream keeps a record for 24 hours. One that is older is gone before Lambda can store it.
+const MAX_RECORD_AGE_SECONDS: i32 = 20 * 3600;
+
+fn function_name(arn: &str) -> &str {
+    arn.split_once(":function:").map_or(arn, |(_, name)| name)
+}
+
+pub async fn checks(
+    config: &SdkConfig,
+    rules: &Rules,
+    stream: Option<&str>,
+    named: Option<&str>,
+) -> (Vec<Check>, Option<Deployed>) {
+    let Some(stream) = stream else { return (Vec::new(), None) };
+    let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
+    let mappings = match answer(Callee::Function, listing.into_paginator().items().send().try_collect()).await {
+        Ok(mappings) => mappings,
+        Err(fault) => {
+            return (vec![Check::fail("readers", fault.in_full(), "allow lambda:ListEventSourceMappings")], None);
+        }
+    };
+    let (mut ours, mut others) = (Vec::new(), Vec::new());
+    for mapping in &mappings {
+        let name = function_name(mapping.function_arn().unwrap_or_default());
+        let is_named = named.is_some_and(|named| function_name(named) == name);
+        // Only a function that is known to be ours is ever invoked.
+        let is_ours = |found: &Deployed| is_named || found.variables.keys().any(|name| name.starts_with("TYPESTAMP_"));
+        match Deployed::read(config, name).await.ok().filter(is_ours) {
+            Some(deployed) => ours.push((mapping, deployed)),
+            None => others.push(name),
+        }
+    }
+    ours.sort_by_key(|(_, deployed)| named.map(function_name) != Some(&deployed.name));
+    let mut checks = vec![readers(ours.len(), &others)];
+    let Some((mapping, deployed)) = ours.into_iter().next() else {
+        checks.push(match named {
+            Some(name) => Check::fail(
+                "function",
+                format!("{name} does not read this table's stream"),
+                "deploy it with this table's stream ARN",
+            ),
+            None => Check::warn(
+                "function",
+                "no typestamp function reads this stream",
+                "deploy the stack, or name the function with --function",
+            ),
+        });
+        return (checks, None);
+    };
+    checks.extend(settings(mapping));
+    checks.extend(function(rules, &deployed).await);
+    (checks, Some(deployed))
+}
+
+fn readers(ours: usize, others: &[&str]) -> Check {
+    if ours > 1 {
+        let remedy = "keep one: two sets of rules can undo each other, and each sends every event";
+        return Check::fail("readers", format!("{ours} typestamp functions read this stream"), remedy);
+    }
+    match others {
+        [] => Check::ok("readers", "no other function reads the stream"),
+        [other] => Check::warn(
+            "readers",
+            format!("{other} also reads the stream, and sees each repair as a MODIFY"),
+            "make sure that it does not answer a repair with a write",
+        ),
+        _ => Check::fail(
+            "readers",
+            format!("{} also read the stream, and a shard serves two readers", others.join(", ")),
+            "feed them from routes instead",
+        ),
+    }
+}
+
+fn settings(mapping: &Mapping) -> Vec<Check> {
+    let destination = mapping.destination_config().and_then(|config| config.on_failure()?.destination());
+    let is_filtered = mapping.filter_criteria().is_some_and(|criteria| !criteria.filters().is_empty());
+    let age = mapping.maximum_record_age_in_seconds().unwrap_or(-1);
+    let failures = [
+        (
+            mapping.state() == Some("Disabled"),
+            "it is disabled",
+            "enable it within 24 hours of the last record that it read",
+        ),
+        (
+            !mapping.function_response_types().contains(&FunctionResponseType::ReportBatchItemFailures),
+            "it ignores the function's answer, so unfinished records are lost",
+            "add ReportBatchItemFailures to FunctionResponseTypes",
+        ),
+        (
+            !destination.is_some_and(|arn| arn.contains(":s3:")),
+            "records that Lambda gives up on are not kept",
+            "set an S3 bucket as its on-failure destination",
+        ),
+        (
+            !(0..=MAX_RECORD_AGE_SECONDS).contains(&age),
+            "a stuck record can outlive the stream",
+            "set MaximumRecordAgeInSeconds to 72000 or less",
+        ),
+    ];
+    let warnings = [
+        (
+            mapping.starting_position() == Some(&EventSourcePosition::Latest),
+            "it starts at LATEST, which can skip records during an update",
+            "start at TRIM_HORIZON",
+        ),
+        (
+            is_filtered,
+            "it has filters, and what they drop is neither repaired nor routed",
+            "filter in the routes instead",
+        ),
+    ];
+    let failed =
+        failures.into_iter().filter(|each| each.0).map(|(_, detail, remedy)| Check::fail("mapping", detail, remedy));
+    let warned =
+        warnings.into_iter().filter(|each| each.0).map(|(_, detail, remedy)| Check::warn("mapping", detail, remedy));
+    let checks: Vec<_> = failed.chain(warned).collect();
+    if checks.is_empty() {
+        vec![Check::ok("mapping", "it reports failures, and keeps what grows too old in S3")]
+    } else {
+        checks
+    }
+}
+
+async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
+    let answer = deployed.invoke(DESCRIBE.to_owned()).await.map_err(|fault| fault.in_full());
+    let described =
+        match answer.and_then(|json| serde_json::from_slice::<Description>(&json).map_err(|error| error.to_string())) {
+            Ok(described) => described,
+            Err(reason) => {
+                return vec![Check::fail(
+                    "function",
+                    format!("{} does not answer: {reason}", deployed.name),
+                    "read its log for the reason",
+                )];
+            }
+        };
+    let mut checks = vec![if described.rules == rules.digest() {
+        Check::ok("function", format!("{} runs these rules, on typestamp {}", deployed.name, described.version))
+    } else {
+        Check::fail(
+            "function",
+            format!("{} runs other rules", deployed.name),
+            "deploy these rules before you backfill with them",
+        )
+    }];
+    for (name, _) in
+        [("Writes", described.writes), ("Routes", described.routes)].into_iter().filter(|(_, is_on)| !is_on)
+    {
+        checks.push(Check::warn(
+            "function",
+            format!("{} are off: it only counts them", name.to_lowercase()),
+            format!("deploy with {name}=on when the counts look right"),
+        ));
+    }
+    checks
+}
+
+#[cfg(test)]
+mod tests {
+    use aws_sdk_lambda::types::{DestinationConfig, OnFailure};
+
+    use super::super::Level;
+    use super::*;
+
+    #[test]
+    fn each_setting_that_can_lose_a_record_fails() {
+        let sent_to =
+            |arn: &str| DestinationConfig::builder().on_failure(OnFailure::builder().destination(arn).build()).build();
+        let sound = Mapping::builder()
+            .function_response_types(FunctionResponseType::ReportBatchItemFailures)
+            .maximum_record_age_in_seconds(3600)
+            .destination_config(sent_to("arn:aws:s3:::aside"));
+        let cases = [
+            (sound.clone(), Level::Ok),
+            (sound.clone().set_function_response_types(None), Level::Fail),
+            (sound.clone().maximum_record_age_in_seconds(-1), Level::Fail),
+            (sound.clone().maximum_record_age_in_seconds(86_400), Level::Fail),
+            (sound.clone().destination_config(sent_to("arn:aws:sqs:us-east-1:1:pointers")), Level::Fail),
+            (sound.clone().state("Disabled"), Level::Fail),
+            (sound.starting_position(EventSourcePosition::Latest), Level::Warn),
+        ];
+        for (mapping, level) in cases {
+            assert_eq!(settings(&mapping.build()).iter().map(|check| check.status).collect::<Vec<_>>(), [level]);
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The draft: shapes with their types' names, checked against the sample by the real rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context as _, Result};
+use serde::Serialize;
+use typestamp::internal::{Finding, Item, Rules, classify, is_legal_name};
+
+use super::library::{self, ELECTRO_DB, Library};
+use super::pattern::{Part, Shape};
+use super::separate::{exclude_narrower, labels, split_by_label};
+use super::shapes::{Learner, group};
+use super::tokens::{self, Row, likeness, plain};
+use super::{Args, index_rules, render, type_field};
+use crate::source::{IndexSchema, Schema};
+
+const MAX_SHAPES: usize = 300;
+/// Words that say "the item itself", so the partition key names the type.
+const SELF_WORDS: [&str; 9] = ["meta", "metadata", "info", "profile", "details", "data", "root", "self", "a"];
+
+#[derive(Default)]
+pub struct DraftType {
+    pub aliases: Vec<String>,
+    /// The name is in the data, and not our proposal.
+    pub is_stored: bool,
+    pub shapes: Vec<Shape>,
+    /// Why its `match` is only a comment.
+    pub doubt: Option<String>,
+    pub notes: Vec<String>,
+}
+
+pub struct Draft<'a> {
+    pub keys: Vec<String>,
+    pub separator: char,
+    pub library: Library,
+    pub type_field: String,
+    pub decoys: Vec<String>,
+    pub rows: Vec<Row<'a>>,
+    pub ignored: f64,
+    pub types: BTreeMap<String, DraftType>,
+    pub uses_depth: bool,
+    pub indexes: Vec<IndexSchema>,
+}
+
+/// In items of the source.
+#[derive(Serialize, Default)]
+pub struct Coverage {
+    pub items: u64,
+    pub sampled: usize,
+    pub ignored: u64,
+    /// These get a type from their keys alone.
+    pub covered: u64,
+    pub with_stored_type: u64,
+    pub agreeing: u64,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(keys: Vec<String>, items: Vec<(Item<'a>, f64)>, schema: Option<&Schema>, args: &Args) -> Self {
+        let library = library::detect(&items, &keys[0]).unwrap_or_default();
+        let (kept_by_library, items): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|(item, _)| library.keeps(item, &keys[0]));
+        let separator = args.separator.or(library.separator).unwrap_or_else(|| tokens::separator(&items, &keys));
+        let mut rows: Vec<_> =
+            items.into_iter().map(|(item, weight)| Row::new(item, weight, &keys, separator)).collect();
+        rows.sort_by(|one, other| one.tokens.cmp(&other.tokens));
+        let mut shapes =
+            Learner { rows: &rows, keys: &keys, separator, has_labels: library.name == ELECTRO_DB }.shapes();
+        shapes.sort_by_key(|shape| std::cmp::Reverse(shape.rows.len()));
+        shapes.truncate(MAX_SHAPES);
+
+        let (found, mut decoys) = type_field::find(&rows, &shapes, &keys);
+        let is_free = |name: &String| rows.iter().all(|row| row.item.get(name).is_none());
+        let new_name =
+            || std::iter::successors(Some("EntityType".to_owned()), |name| Some(format!("_{name}"))).find(is_free);
+        let type_field =
+            args.type_field.clone().or(library.type_field.clone()).or(found).or_else(new_name).unwrap_or_default();
+        decoys.retain(|decoy| *decoy != type_field);
+        let stored = type_field::label(&mut rows, &shapes, &type_field);
+        let mut shapes: Vec<_> = shapes.into_iter().flat_map(|shape| split_by_label(&rows, shape)).collect();
+        exclude_narrower(&rows, &mut shapes);
+
+        let mut draft = Self {
+            types: stored
+                .into_iter()
+                .map(|(name, aliases)| (name, DraftType { aliases, is_stored: true, ..DraftType::default() }))
+                .collect(),
+            indexes: index_rules::indexes(schema, &rows, &keys),
+            ignored: kept_by_library.iter().map(|(_, weight)| weight).sum(),
+            uses_depth: library.depth.is_some(),
+            keys,
+            separator,
+            library,
+            type_field,
+            decoys,
+            rows,
+        };
+        let is_the_only_shape = shapes.len() == 1;
+        shapes.into_iter().for_each(|shape| draft.place(shape, is_the_only_shape));
+        draft
+    }
+
+    fn place(&mut self, shape: Shape, is_the_only_shape: bool) {
+        let counts = labels(&self.rows, &shape.rows);
+        if counts.is_empty() {
+            let doubt = self.doubt_about_unnamed(&shape, is_the_only_shape);
+            self.types.insert(self.name_for(&shape), DraftType { shapes: vec![shape], doubt, ..DraftType::default() });
+            return;
+        }
+        let shares = counts.iter().map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ");
+        let note = format!(
+            "No pattern for {}: keys cannot tell its types apart ({shares}).",
+            shape.to_match(&self.keys, self.separator)
+        );
+        let is_a_number = shape
+            .rows
+            .iter()
+            .filter_map(|&row| self.rows[row].item.get(&self.type_field))
+            .any(|value| value.string().is_none());
+        for name in counts.keys() {
+            let entry = self.types.entry((*name).to_owned()).or_default();
+            if counts.len() > 1 {
+                entry.notes.push(note.clone());
+                continue;
+            }
+            entry.shapes.push(shape.clone());
+            if is_a_number || !is_legal_name(name) {
+                entry.doubt = Some("A stamp would not be spelled as your writers spell this type.".to_owned());
+            }
+        }
+    }
+
+    fn doubt_about_unnamed(&self, shape: &Shape, is_the_only_shape: bool) -> Option<String> {
+        let own_names = |row: usize| {
+            self.rows[row]
+                .names()
+                .into_iter()
+                .filter(|name| !self.keys.iter().any(|key| key == name))
+                .collect::<BTreeSet<_>>()
+        };
+        let kinds = group(shape.rows.iter().copied(), own_names);
+        let common: Vec<_> = kinds
+            .iter()
+            .filter(|(names, rows)| names.len() >= 2 && rows.len() * 10 >= shape.rows.len())
+            .map(|(names, _)| names)
+            .collect();
+        let reason = if self.types.values().any(|each| each.is_stored) || self.uses_depth {
+            "No item of this shape has a type. Give it the name that your code expects."
+        } else if common.iter().any(|one| common.iter().any(|other| likeness(one, other) < 0.25)) {
+            "Items of this shape have unlike attributes. They may be several types, which keys cannot tell apart."
+        } else if !shape.is_telling() && !is_the_only_shape {
+            "Nothing is fixed in these keys, so the pattern could take items of any type."
+        } else {
+            return None;
+        };
+        Some(reason.to_owned())
+    }
+
+    /// From the sort key's words, with the partition key's before them where that is needed.
+    fn name_for(&self, shape: &Shape) -> String {
+        let words_of = |key| -> Vec<String> {
+            let words = shape.parts[shape.span(key)].iter().filter_map(|part| {
+                if let Part::Id { prefix, .. } = part { Some(prefix.as_str()) } else { part.word() }
+            });
+            words.map(pascal_case).filter(|word| !word.is_empty()).collect()
+        };
+        let (partition, mut sort) = (words_of(0), words_of(1));
+        sort.retain(|word| !SELF_WORDS.contains(&plain(word).as_str()) && !partition.contains(word));
+        let is_an_entry = shape.parts[shape.span(1)].iter().all(|part| matches!(part, Part::Id { .. }))
+            && sort.is_empty()
+            && shape.lengths[1] > 0;
+        let stem = [partition, sort].concat().concat() + if is_an_entry { "Item" } else { "" };
+        let stem = if stem.is_empty() { "Item" } else { &stem[..stem.len().min(60)] };
+        let mut numbered = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}{number}")));
+        numbered
+            .find(|name| self.types.iter().all(|(taken, each)| taken != name && !each.aliases.contains(name)))
+            .unwrap_or_default()
+    }
+
+    /// Takes out whatever gets a sampled item wrong, and returns the text with what it covers.
+    pub fn checked(&mut self, source: &str) -> Result<(String, Coverage)> {
+        loop {
+            let body = render::body(self);
+            let rules = Rules::parse(&body, "the draft").context(
+                "cannot draft rules for these items; name the attributes with --type-field and the key flags",
+            )?;
+            let (coverage, mistaken) = self.measure(&rules)?;
+            let mut is_changed = false;
+            for (name, truth) in mistaken {
+                match self.types.get_mut(&name).filter(|each| each.doubt.is_none() && !each.shapes.is_empty()) {
+                    Some(each) => each.doubt = Some(format!("This pattern also takes items of the type {truth}.")),
+                    None if self.uses_depth => self.uses_depth = false,
+                    None => continue,
+                }
+                is_changed = true;
+            }
+            if !is_changed {
+                return Ok((render::heading(self, source, &coverage) + &body, coverage));
+            }
+        }
+    }
+
+    /// Also returns each type that was given wrongly, with a right one.
+    fn measure(&self, rules: &Rules) -> Result<(Coverage, BTreeMap<String, String>)> {
+        let (mut sums, mut mistaken) = ([0.0; 4], BTreeMap::new());
+        for row in &self.rows {
+            let stripped = row.item.project(row.names().into_iter().filter(|name| *name != self.type_field));
+            let class = classify(rules, &Item::parse(&stripped)?);
+            let (given, stored) =
+                (class.name().filter(|_| !class.findings.has(Finding::Ignored)), row.label.as_deref());
+            let holds = [true, given.is_some(), stored.is_some(), given.is_some() && given == stored];
+            sums.iter_mut().zip(holds).filter(|(_, holds)| *holds).for_each(|(sum, _)| *sum += row.weight);
+            mistaken.extend(
+                given
+                    .zip(stored)
+                    .filter(|(given, stored)| given != stored)
+                    .map(|(given, stored)| (given.to_owned(), stored.to_owned())),
+            );
+        }
+        let ([items, covered, with_stored_type, agreeing], ignored) =
+            (sums.map(|sum: f64| sum.round() as u64), self.ignored.round() as u64);
+        Ok((Coverage { items, sampled: self.rows.len(), ignored, covered, with_stored_type, agreeing }, mistaken))
+    }
+}
+
+fn pascal_case(word: &str) -> String {
+    let pieces = word.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|piece| !piece.is_empty());
+    let capitalised = |piece: &str| {
+        piece[..1].to_uppercase()
+            + &if piece.contains(char::is_lowercase) { piece[1..].to_owned() } else { piece[1..].to_lowercase() }
+    };
+    pieces.map(capitalised).collect()
+}

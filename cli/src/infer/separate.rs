@@ -1,0 +1,90 @@
+//! Makes shapes tell stored types apart, where the keys allow it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pattern::{Part, Shape};
+use super::shapes::group;
+use super::tokens::{Class, Row, is_capitals, is_word, prefix};
+
+/// The stored types among some rows, with their counts.
+pub fn labels<'r>(rows: &'r [Row<'_>], of: &[usize]) -> BTreeMap<&'r str, usize> {
+    let mut counts = BTreeMap::new();
+    of.iter().filter_map(|&row| rows[row].label.as_deref()).for_each(|label| *counts.entry(label).or_default() += 1);
+    counts
+}
+
+/// Narrower ways to read one id.
+type Reading = fn(&Row<'_>, usize) -> Option<Part>;
+
+const READINGS: [Reading; 5] = [
+    |row, position| Some(Part::Word(row.tokens[position].clone())).filter(|_| is_capitals(&row.tokens[position])),
+    |row, position| Some(Part::id(prefix(&row.tokens[position])?, Class::Any)),
+    |row, position| (0..position).find(|&earlier| row.tokens[earlier] == row.tokens[position]).map(Part::Same),
+    |row, position| Some(Part::id("", Class::of(&row.tokens[position]))),
+    |row, position| {
+        Some(Part::Word(row.tokens[position].clone()))
+            .filter(|_| position >= row.lengths[0] && is_word(&row.tokens[position]))
+    },
+];
+
+/// Splits a shape that holds several types for as long as some reading of an id sets one apart.
+pub fn split_by_label(rows: &[Row<'_>], shape: Shape) -> Vec<Shape> {
+    let types = labels(rows, &shape.rows).len();
+    if types < 2 {
+        return vec![shape];
+    }
+    let ids = || (0..shape.parts.len()).filter(|&position| matches!(shape.parts[position], Part::Id { .. }));
+    let mut tries = READINGS.iter().flat_map(|reading| ids().map(move |position| (reading, position)));
+    let found = tries.find_map(|(reading, position)| {
+        let groups = group(shape.rows.iter().copied(), |row| {
+            reading(&rows[row], position).unwrap_or_else(|| shape.parts[position].clone())
+        });
+        let helps = groups.values().all(|group| labels(rows, group).len() < types);
+        let is_sound = |(part, group): (&Part, &Vec<usize>)| {
+            *part == shape.parts[position] || is_no_accident(rows, group, part, position)
+        };
+        (helps && groups.len() <= 2 * types && groups.iter().all(is_sound)).then_some((position, groups))
+    });
+    let Some((position, groups)) = found else { return vec![shape] };
+    let narrowed = groups.into_iter().map(|(part, group)| {
+        let mut narrowed = Shape { rows: group, ..shape.clone() };
+        narrowed.parts[position] = part;
+        narrowed
+    });
+    narrowed.flat_map(|narrowed| split_by_label(rows, narrowed)).collect()
+}
+
+/// One item, or one customer's items, can differ from the rest by chance.
+fn is_no_accident(rows: &[Row<'_>], group: &[usize], part: &Part, position: usize) -> bool {
+    let distinct =
+        |of: &dyn Fn(&Row<'_>) -> String| group.iter().map(|&row| of(&rows[row])).collect::<BTreeSet<_>>().len();
+    let tokens = distinct(&|row| row.tokens[position].clone());
+    match part {
+        Part::Word(_) if position < rows[group[0]].lengths[0] => false,
+        Part::Word(word) => {
+            distinct(&|row| row.tokens[..row.lengths[0]].concat()) >= if is_capitals(word) { 2 } else { 3 }
+        }
+        Part::Id { prefix, .. } if prefix.is_empty() => tokens >= 3,
+        Part::Id { .. } | Part::Same(_) => tokens >= 2,
+    }
+}
+
+/// Keeps a wide shape off the rows of narrower ones, by excluding their pattern for one key.
+pub fn exclude_narrower(rows: &[Row<'_>], shapes: &mut [Shape]) {
+    for wide in 0..shapes.len() {
+        for narrow in (0..shapes.len()).filter(|&narrow| narrow != wide) {
+            let (ours, theirs) = (&shapes[wide], &shapes[narrow]);
+            if ours.lengths != theirs.lengths || !theirs.rows.iter().any(|&row| ours.takes(&rows[row])) {
+                continue;
+            }
+            let own_labels = labels(rows, &ours.rows);
+            let is_one_type = !own_labels.is_empty() && own_labels.keys().eq(labels(rows, &theirs.rows).keys());
+            let spares_our_rows =
+                |&key: &usize| !ours.rows.iter().any(|&row| ours.key_fits(&theirs.parts, key, &rows[row]));
+            if let Some(key) = [1, 0].into_iter().find(spares_our_rows).filter(|_| !is_one_type) {
+                let parts = theirs.parts.clone();
+                shapes[wide].excluded[key].push(parts);
+            }
+        }
+    }
+}

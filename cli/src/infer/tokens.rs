@@ -1,0 +1,131 @@
+//! Finds the separator, cuts keys at it, and says what a piece looks like.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use typestamp::internal::{Item, Value};
+
+/// A sampled item, with the tokens of its partition key and then of its sort key.
+pub struct Row<'a> {
+    pub item: Item<'a>,
+    pub weight: f64,
+    pub tokens: Vec<String>,
+    /// Tokens per key. A key that is no string has none.
+    pub lengths: [usize; 2],
+    /// The stored type, with aliases resolved.
+    pub label: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Any,
+    Digits,
+    Uuid,
+    Time,
+}
+
+const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
+const TIME: &str = "[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[T ][0-9:.]+(?:Z|[+-][0-9:]+)?)?";
+
+/// A uuid or a time at the start. Either may hold the separator.
+static UNIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("^(?:{UUID}|{TIME})")).expect("a valid regex"));
+
+impl Class {
+    pub fn of(text: &str) -> Self {
+        match UNIT.find(text).filter(|unit| unit.len() == text.len()) {
+            Some(_) if text.as_bytes()[4] == b'-' => Self::Time,
+            Some(_) => Self::Uuid,
+            None if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) => Self::Digits,
+            None => Self::Any,
+        }
+    }
+
+    pub fn regex(self) -> Option<&'static str> {
+        [None, Some("[0-9]+"), Some(UUID), Some(TIME)][self as usize]
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn new(item: Item<'a>, weight: f64, keys: &[String], separator: char) -> Self {
+        let (mut tokens, mut lengths) = (Vec::new(), [0; 2]);
+        for (key, length) in keys.iter().zip(&mut lengths) {
+            let pieces = item.get(key).and_then(Value::string).map(|text| cut(&text, separator)).unwrap_or_default();
+            *length = pieces.len();
+            tokens.extend(pieces);
+        }
+        Self { item, weight, tokens, lengths, label: None }
+    }
+
+    pub fn names(&self) -> BTreeSet<&str> {
+        self.item.attributes().iter().map(|attribute| &*attribute.name).collect()
+    }
+}
+
+pub fn cut(mut text: &str, separator: char) -> Vec<String> {
+    let mut tokens = Vec::new();
+    loop {
+        let unit = UNIT.find(text).map_or(0, |unit| unit.len());
+        let end = text[unit..].find(separator).map_or(text.len(), |at| unit + at);
+        tokens.push(text[..end].to_owned());
+        let Some(rest) = text[end..].strip_prefix(separator) else { return tokens };
+        text = rest;
+    }
+}
+
+/// `#` and `|` are hardly ever part of an id. The others must follow a word at the start of many keys.
+pub fn separator(items: &[(Item<'_>, f64)], keys: &[String]) -> char {
+    let share = |test: &dyn Fn(&str) -> bool| {
+        let has = |item: &Item<'_>| {
+            keys.iter().any(|key| item.get(key).and_then(Value::string).is_some_and(|text| test(&text)))
+        };
+        items.iter().filter(|(item, _)| has(item)).count() as f64 / items.len().max(1) as f64
+    };
+    let score = |separator: char| match separator {
+        '#' | '|' => 3.0 * share(&|text| text.contains(separator)),
+        _ => share(&|text| {
+            text.split_once(separator)
+                .is_some_and(|(head, _)| Class::of(text) == Class::Any && head.chars().all(char::is_alphabetic))
+        }),
+    };
+    let scored = ['.', '-', '_', '!', '~', '/', ':', '|', '#'].map(|separator| (score(separator), separator));
+    scored
+        .into_iter()
+        .filter(|(score, _)| *score >= 0.3)
+        .max_by(|one, other| one.0.total_cmp(&other.0))
+        .map_or('#', |(_, separator)| separator)
+}
+
+/// Could be a fixed word of a key: no digits, but for a version such as `v2`.
+pub fn is_word(text: &str) -> bool {
+    let is_version =
+        text.strip_prefix(['v', 'V']).is_some_and(|rest| rest.len() == 1 && Class::of(rest) == Class::Digits);
+    let is_spelled = text.len() <= 32 && text.chars().all(|letter| letter.is_alphabetic() || "_-$\"!".contains(letter));
+    is_version || (is_spelled && text.contains(char::is_alphabetic))
+}
+
+pub fn is_capitals(text: &str) -> bool {
+    is_word(text) && !text.contains(char::is_lowercase)
+}
+
+/// The word before an id that has no separator: `Complaint` of `Complaint123`, `VIN-` of `VIN-TX-1`.
+pub fn prefix(text: &str) -> Option<&str> {
+    let letters = text.find(|letter: char| !letter.is_ascii_alphabetic())?;
+    let length = match text.as_bytes()[letters] {
+        b'-' | b'_' | b':' | b'.' | b'/' if letters >= 1 => letters + 1,
+        b'0'..=b'9' if letters >= 2 || text[letters..].bytes().all(|byte| byte.is_ascii_digit()) => letters,
+        _ => 0,
+    };
+    ((1..text.len()).contains(&length) && Class::of(text) == Class::Any).then(|| &text[..length])
+}
+
+/// Lower case, with letters and digits only.
+pub fn plain(text: &str) -> String {
+    text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// From 0 for no name in common to 1 for the same names.
+pub fn likeness(one: &BTreeSet<&str>, other: &BTreeSet<&str>) -> f64 {
+    let all = one.union(other).count();
+    if all == 0 { 1.0 } else { one.intersection(other).count() as f64 / all as f64 }
+}

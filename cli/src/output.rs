@@ -1,0 +1,101 @@
+//! Writing for people: tables, numbers, items and progress.
+
+use std::io::{self, Write as _};
+use std::time::Duration;
+
+use comfy_table::{CellAlignment, Table, presets};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use serde::Serialize;
+use typestamp::internal::{Item, Kind, Repair, Value, printable};
+
+/// `println!` that returns an error for a closed pipe, where that one panics.
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        writeln!(std::io::stdout(), $($text)*)
+    }};
+}
+pub(crate) use say;
+
+pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(report)?)?)
+}
+
+pub fn count(number: u64) -> String {
+    HumanCount(number).to_string()
+}
+
+/// "1 item", "1,200 items".
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// Indented columns. One that holds only figures is set to the right.
+pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(headings);
+    table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell).into_owned()).collect::<Vec<_>>()));
+    for (position, column) in table.column_iter_mut().enumerate() {
+        if holds_figures(rows, position) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.lines().map(|line| format!(" {}", line.trim_end())).collect::<Vec<_>>().join("\n")
+}
+
+pub fn holds_figures(rows: &[Vec<String>], column: usize) -> bool {
+    let is_figure = |cell: &str| cell.chars().all(|letter| letter.is_ascii_digit() || ",.%$<≥ ".contains(letter));
+    column > 0 && rows.iter().all(|row| is_figure(&row[column]))
+}
+
+/// A value in a few words, safe for a terminal.
+pub fn brief(value: Value<'_>) -> String {
+    const MAX_LETTERS: usize = 80;
+    let mut text = String::new();
+    match value.string().filter(|text| !text.is_empty()) {
+        Some(string) => text.push_str(&string),
+        None if value.kind() == Kind::B => text.extend(value.text()),
+        None => value.write_plain(&mut text),
+    }
+    let cut = text.char_indices().nth(MAX_LETTERS).map(|(at, _)| format!("{}…", &text[..at]));
+    printable(cut.as_ref().unwrap_or(&text)).into_owned()
+}
+
+/// The values of these keys, as in `WS#acme / DOC#1`.
+pub fn key_text<'n>(item: &Item<'_>, names: impl Iterator<Item = &'n str>) -> String {
+    names
+        .map(|name| item.get(name).map_or_else(|| format!("(no {})", printable(name)), brief))
+        .collect::<Vec<_>>()
+        .join(" / ")
+}
+
+/// As in `set EntityType=Document; remove GSI1PK`.
+pub fn repair_text(repair: &Repair<'_>) -> String {
+    let set = repair.set.iter().map(|(name, value)| format!("{name}={}", value.text));
+    changes_text(set.collect(), repair.remove.iter().map(ToString::to_string).collect())
+}
+
+pub fn changes_text(set: Vec<String>, remove: Vec<String>) -> String {
+    let clauses = [("set", set), ("remove", remove)].into_iter().filter(|(_, parts)| !parts.is_empty());
+    printable(&clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(", "))).collect::<Vec<_>>().join("; "))
+        .into_owned()
+}
+
+/// On standard error, and only where that is a terminal.
+pub fn progress(total: Option<u64>) -> ProgressBar {
+    let (bar, template) = match total.filter(|&total| total > 0) {
+        Some(total) => (ProgressBar::new(total), "{bar:30} {percent}% {msg}, about {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {msg}, {elapsed}"),
+    };
+    bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar.with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// For clap: a rate or a price.
+pub fn at_least<const MIN: u8>(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= MIN.into())
+        .ok_or(format!("give a number of at least {MIN}"))
+}

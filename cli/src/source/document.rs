@@ -1,0 +1,134 @@
+//! Finds the items in JSON documents: arrays, `aws dynamodb scan` output, stream events and Workbench models.
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use serde_json::value::RawValue;
+use typestamp::internal::Scanner;
+
+use super::line::members;
+use super::schema::Schema;
+
+#[derive(Default)]
+pub struct Found<'a> {
+    pub items: Vec<&'a str>,
+    pub schema: Option<Schema>,
+}
+
+enum Form<'a> {
+    Item,
+    Items { list: &'a str, table: Option<&'a str> },
+    Records(&'a str),
+    Record(&'a str),
+    Workbench(&'a str),
+}
+
+/// An item may have an attribute named `Items` or `Records`, so the members around it must fit too.
+fn form_of(json: &str) -> Option<Form<'_>> {
+    let members = members(json).ok()?;
+    let member = |wanted: &str| members.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
+    let list = |name| member(name).filter(|value| value.starts_with('['));
+    let has_only = |known: &[&str]| members.iter().all(|(name, _)| known.contains(&name.as_str()));
+    let of_a_scan = [
+        "Items",
+        "Count",
+        "ScannedCount",
+        "ConsumedCapacity",
+        "LastEvaluatedKey",
+        "NextToken",
+        "ResponseMetadata",
+        "$metadata",
+    ];
+    let is_stream = |records: &&str| members.len() == 1 || records.contains("\"dynamodb\"");
+    Some(if let Some(list) = list("Items").filter(|_| has_only(&of_a_scan)) {
+        Form::Items { list, table: None }
+    } else if let Some(list) = list("items").filter(|_| has_only(&["items", "createTable"])) {
+        Form::Items { list, table: member("createTable") }
+    } else if let Some(records) = list("Records").filter(is_stream) {
+        Form::Records(records)
+    } else if let Some(tables) = list("DataModel") {
+        Form::Workbench(tables)
+    } else {
+        member("dynamodb")
+            .filter(|change| Scanner::member_of(change, "Keys").is_some())
+            .map_or(Form::Item, Form::Record)
+    })
+}
+
+pub fn is_one_item(json: &str) -> bool {
+    matches!(form_of(json), Some(Form::Item))
+}
+
+pub fn read(text: &str) -> Result<Found<'_>> {
+    let mut found = Found::default();
+    for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
+        let document = document.map_err(|error| match error.is_eof() {
+            true => anyhow!("it is cut short ({error}); copy it again"),
+            false => {
+                anyhow!("it is not JSON ({error}); give items as JSON, or a DynamoDB export in DYNAMODB_JSON format")
+            }
+        });
+        match document?.get() {
+            list if list.starts_with('[') => elements(list)?.into_iter().try_for_each(|element| found.add(element))?,
+            object => found.add(object)?,
+        }
+    }
+    Ok(found)
+}
+
+fn elements(list: &str) -> Result<Vec<&str>> {
+    let mut elements = Vec::new();
+    Scanner::new(list).array(|scanner| scanner.any().map(|element| elements.push(element)))?;
+    Ok(elements)
+}
+
+fn list_in<'a>(object: &'a str, name: &str) -> Result<Vec<&'a str>> {
+    Scanner::member_of(object, name).filter(|list| *list != "null").map_or(Ok(Vec::new()), elements)
+}
+
+impl<'a> Found<'a> {
+    fn add(&mut self, json: &'a str) -> Result<()> {
+        match form_of(json).with_context(|| format!("item {} is not a JSON object", self.items.len() + 1))? {
+            Form::Item => self.items.push(json),
+            Form::Items { list, table } => {
+                self.items.extend(elements(list)?);
+                self.schema = table.and_then(Schema::of_create_table);
+            }
+            Form::Records(records) => {
+                for record in elements(records)? {
+                    self.add_record(
+                        Scanner::member_of(record, "dynamodb")
+                            .context("its Records are not those of a DynamoDB stream")?,
+                    )?;
+                }
+            }
+            Form::Record(change) => self.add_record(change)?,
+            Form::Workbench(tables) => self.add_model(tables)?,
+        }
+        Ok(())
+    }
+
+    fn add_record(&mut self, change: &'a str) -> Result<()> {
+        let image =
+            |name| Scanner::member_of(change, name).filter(|image| members(image).is_ok_and(|all| !all.is_empty()));
+        let Some(image) = image("NewImage").or_else(|| image("OldImage")) else {
+            bail!("record {} has no image; use a stream whose view is NEW_AND_OLD_IMAGES", self.items.len() + 1);
+        };
+        self.items.push(image);
+        Ok(())
+    }
+
+    fn add_model(&mut self, tables: &'a str) -> Result<()> {
+        let tables = elements(tables)?;
+        for &table in &tables {
+            let schema = Schema::of_workbench(table);
+            let is_alike =
+                self.schema.as_ref().zip(schema.as_ref()).is_none_or(|(earlier, this)| earlier.keys == this.keys);
+            ensure!(is_alike, "the model has {} tables with different keys; export a model with one", tables.len());
+            self.schema = self.schema.take().or(schema);
+            self.items.extend(list_in(table, "TableData")?);
+            for facet in list_in(table, "TableFacets")? {
+                self.items.extend(list_in(facet, "TableData")?);
+            }
+        }
+        Ok(())
+    }
+}

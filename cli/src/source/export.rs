@@ -1,0 +1,178 @@
+//! A DynamoDB export, in a folder or on S3, checked against its manifest. Without a manifest, any data files.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use serde::Deserialize;
+use tokio::runtime::Handle;
+use tokio_util::io::SyncIoBridge;
+
+use super::file::Counted;
+use super::lines::{Lines, Text, text_of};
+use super::{Extent, Part, Source};
+use crate::aws::{self, Objects};
+
+const SUMMARY: &str = "manifest-summary.json";
+const FILES: &str = "manifest-files.json";
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    item_count: Option<u64>,
+    output_format: Option<String>,
+    export_type: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    item_count: u64,
+    data_file_s3_key: String,
+}
+
+#[derive(Clone)]
+enum Store {
+    Folder,
+    S3(Objects, Handle),
+}
+
+impl Store {
+    fn name(&self, path: &str) -> String {
+        if let Self::S3(objects, _) = self { objects.url(path) } else { path.to_owned() }
+    }
+
+    async fn text(&self, path: &str) -> Result<String> {
+        let text = if let Self::S3(objects, _) = self { objects.text(path).await? } else { fs::read_to_string(path)? };
+        Ok(text.trim_start_matches('\u{feff}').to_owned())
+    }
+
+    fn open(&self, path: &str, read: Arc<std::sync::atomic::AtomicU64>) -> Result<Text> {
+        Ok(match self {
+            Self::Folder => text_of(Counted(File::open(path)?, read))?,
+            Self::S3(objects, runtime) => {
+                let body = runtime.block_on(objects.open(path))?.into_async_read();
+                text_of(Counted(SyncIoBridge::new_with_handle(Box::pin(body), runtime.clone()), read))?
+            }
+        })
+    }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit(['/', std::path::MAIN_SEPARATOR]).next().unwrap_or(path)
+}
+
+/// A manifest stands for its folder.
+fn root_of(path: &str) -> &str {
+    if [SUMMARY, FILES].contains(&file_name(path)) { &path[..path.len() - file_name(path).len()] } else { path }
+}
+
+pub fn is_export(path: &str) -> bool {
+    Path::new(path).is_dir() || root_of(path) != path
+}
+
+pub async fn in_folder(path: &str) -> Result<Source> {
+    let mut files = BTreeMap::new();
+    let root = Some(root_of(path)).filter(|root| !root.is_empty()).unwrap_or(".");
+    let is_shown =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    for entry in walkdir::WalkDir::new(root).follow_links(true).into_iter().filter_entry(is_shown) {
+        let entry = entry.with_context(|| format!("cannot read {path}"))?;
+        if entry.file_type().is_file() {
+            files.insert(entry.path().display().to_string(), entry.metadata()?.len());
+        }
+    }
+    open(path, &Store::Folder, &files).await
+}
+
+pub async fn on_s3(url: &str) -> Result<Source> {
+    let (bucket, prefix) = aws::split_url(url)?;
+    let (objects, prefix) = (Objects::new(&aws::config().await?, bucket), root_of(prefix).trim_end_matches('/'));
+    // `export` must not take in `export-old`.
+    let is_inside = |key: &str| prefix.is_empty() || key == prefix || key[prefix.len()..].starts_with('/');
+    let files = objects.list(prefix).await?.into_iter().filter(|(key, _)| is_inside(key)).collect();
+    open(url, &Store::S3(objects, Handle::current()), &files).await
+}
+
+async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Result<Source> {
+    let named = |wanted: &str| files.keys().filter(|path| file_name(path) == wanted).collect::<Vec<_>>();
+    let (summaries, manifests) = (named(SUMMARY), named(FILES));
+    if let [first, second, ..] = &manifests[..] {
+        bail!(
+            "{name} holds {} exports; name one, such as {} or {}",
+            manifests.len(),
+            store.name(root_of(first)),
+            store.name(root_of(second))
+        );
+    }
+    let summary = match summaries.first() {
+        Some(path) => read_summary(store, path).await.with_context(|| format!("cannot use {}", store.name(path)))?,
+        None => Summary::default(),
+    };
+    let data: Vec<(&String, Option<u64>)> = match manifests.first() {
+        Some(path) => listed_files(store, path, files, summary.item_count)
+            .await
+            .with_context(|| format!("cannot use {}", store.name(path)))?,
+        None => {
+            ensure!(summaries.is_empty(), "{name} has {SUMMARY} but no {FILES}; copy the whole export");
+            ensure!(
+                named("_started").is_empty(),
+                "{name} has no {FILES}, so the export is not finished or not whole; wait, or copy it again"
+            );
+            let is_data = |path: &&String| {
+                [".json", ".jsonl", ".ndjson", ".ion"].iter().any(|end| path.trim_end_matches(".gz").ends_with(end))
+            };
+            let data: Vec<_> = files.keys().filter(is_data).map(|path| (path, None)).collect();
+            ensure!(!data.is_empty(), "{name} holds no export: no {FILES} and no .json.gz files");
+            data
+        }
+    };
+    let (total, read) = (data.iter().map(|(path, _)| files[*path]).sum(), Arc::default());
+    let part = |(path, items): (&String, Option<u64>)| -> Box<dyn Part> {
+        let (origin, store, path, read) = (store.name(path), store.clone(), path.clone(), Arc::clone(&read));
+        Box::new(Lines::new(&origin, items, move || store.open(&path, read)))
+    };
+    let parts = data.into_iter().map(part).collect();
+    Ok(Source::new(name, parts, Extent::Bytes { total, read }))
+}
+
+async fn read_summary(store: &Store, path: &str) -> Result<Summary> {
+    let summary: Summary = serde_json::from_str(&store.text(path).await?)?;
+    ensure!(
+        summary.output_format.as_deref() != Some("ION"),
+        "this is an Amazon Ion export; export in DYNAMODB_JSON format"
+    );
+    let is_incremental = summary.export_type.as_deref() == Some("INCREMENTAL_EXPORT");
+    ensure!(
+        !is_incremental,
+        "this is an incremental export, which holds changes and not the table; make a full export"
+    );
+    Ok(summary)
+}
+
+/// The manifest has the keys of the bucket that was exported to. A copy keeps only the file names.
+async fn listed_files<'f>(
+    store: &Store,
+    path: &str,
+    files: &'f BTreeMap<String, u64>,
+    total: Option<u64>,
+) -> Result<Vec<(&'f String, Option<u64>)>> {
+    let text = store.text(path).await?;
+    let listed: Vec<Listed> = serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>()?;
+    let sum = listed.iter().fold(0u64, |sum, file| sum.saturating_add(file.item_count));
+    if let Some(total) = total.filter(|&total| total != sum) {
+        bail!("its files hold {sum} items and {SUMMARY} says {total}; copy the export again");
+    }
+    let by_name: BTreeMap<_, _> = files.keys().map(|path| (file_name(path), path)).collect();
+    let find = |file: &Listed| {
+        let name = file_name(&file.data_file_s3_key);
+        let found = by_name.get(name).or_else(|| by_name.get(name.trim_end_matches(".gz")));
+        Ok((
+            *found.with_context(|| format!("it lists {name}, which is missing; copy the whole export"))?,
+            Some(file.item_count),
+        ))
+    };
+    listed.iter().map(find).collect()
+}

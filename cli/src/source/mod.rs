@@ -1,0 +1,166 @@
+//! Where items come from: a live table, an export or a file. Each is a set of parts that give chunks of lines.
+
+mod document;
+mod export;
+mod file;
+mod line;
+mod lines;
+mod pool;
+mod schema;
+mod table;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use anyhow::{Context as _, Result};
+use typestamp::internal::Item;
+
+pub use schema::{IndexSchema, Schema};
+
+use crate::output::{at_least, counted, progress};
+use pool::Pool;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("from").required(true))]
+pub struct SourceArgs {
+    /// A DynamoDB export (a folder or s3://…), or a file of items; - is standard input
+    #[arg(group = "from")]
+    source: Option<String>,
+    /// Scan this live table
+    #[arg(long, value_name = "NAME", group = "from")]
+    table: Option<String>,
+    /// Stop after this many items
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    sample: Option<u64>,
+    /// Read units a second that a scan may use
+    #[arg(long, value_name = "N", default_value = "4000", value_parser = at_least::<1>)]
+    max_rcu: f64,
+    /// Segments that are scanned side by side
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=256))]
+    segments: u32,
+}
+
+/// Whole lines, each holding one item.
+struct Chunk {
+    text: String,
+    origin: Arc<str>,
+    /// What a line stands for in the origin, for messages: "line" or "item".
+    unit: &'static str,
+    lines_before: u64,
+}
+
+trait Part: Send {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>>;
+}
+
+/// How much there is to read, for the progress bar.
+enum Extent {
+    Items(u64),
+    Bytes { total: u64, read: Arc<AtomicU64> },
+    Unknown,
+}
+
+pub struct Source {
+    pub name: String,
+    pub schema: Option<Schema>,
+    pub sample: Option<u64>,
+    parts: Vec<Box<dyn Part>>,
+    workers: usize,
+    extent: Extent,
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+impl Source {
+    pub async fn open(args: &SourceArgs) -> Result<Self> {
+        let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
+            (Some(name), _) => table::open(name, args).await?,
+            (None, url) if url.starts_with("s3://") => export::on_s3(url).await?,
+            (None, path) if export::is_export(path) => export::in_folder(path).await?,
+            (None, path) => Self::file(path)?,
+        };
+        Ok(Self { sample: args.sample, ..source })
+    }
+
+    pub fn file(path: &str) -> Result<Self> {
+        file::open(path).with_context(|| format!("cannot read {path}"))
+    }
+
+    fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
+        Self { name: name.to_owned(), schema: None, sample: None, parts, workers: cores(), extent }
+    }
+
+    pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
+        for mut part in self.parts {
+            while let Some(chunk) = part.next_chunk()? {
+                chunk.each(usize::MAX, &mut visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits every item on all cores, and returns each worker's state.
+    pub fn fold<S: Send>(
+        self,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let limit = self.sample.unwrap_or(u64::MAX);
+        let bar = progress(match &self.extent {
+            Extent::Items(total) => Some(limit.min(*total)),
+            Extent::Bytes { total, .. } => Some(*total),
+            Extent::Unknown => self.sample,
+        });
+        // A sample takes the parts in turn, so that it does not come from one end of the table.
+        let (pool, seen) = (Pool::new(self.parts, self.sample.is_some()), AtomicU64::new(0));
+        let work = || {
+            let mut state = start();
+            while let Some(chunk) = pool.next_chunk()? {
+                let items = chunk.items().count() as u64;
+                let before = seen.fetch_add(items, Relaxed);
+                if before + items >= limit {
+                    pool.close();
+                }
+                chunk.each(usize::try_from(limit.saturating_sub(before))?, |item| visit(&mut state, item))?;
+                bar.set_message(counted(before + items, "item"));
+                bar.set_position(if let Extent::Bytes { read, .. } = &self.extent {
+                    read.load(Relaxed)
+                } else {
+                    before + items
+                });
+            }
+            Ok(state)
+        };
+        std::thread::scope(|scope| {
+            let workers: Vec<_> =
+                (0..self.workers).map(|_| scope.spawn(|| work().inspect_err(|_| pool.close()))).collect();
+            workers
+                .into_iter()
+                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
+        })
+    }
+}
+
+impl Chunk {
+    /// The lines that are not blank, each with its place in the chunk.
+    fn items(&self) -> impl Iterator<Item = (usize, &str)> {
+        let ends = memchr::memchr_iter(b'\n', self.text.as_bytes()).chain([self.text.len()]);
+        let lines = ends.scan(0, |start, end| Some(&self.text[std::mem::replace(start, end + 1)..end]));
+        // Files that were joined with `cat` keep their byte order marks.
+        lines
+            .map(|line| line.trim_start_matches('\u{feff}').trim_ascii())
+            .enumerate()
+            .filter(|(_, line)| !line.is_empty())
+    }
+
+    fn each(&self, most: usize, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
+        for (position, text) in self.items().take(most) {
+            let place = || format!("{}, {} {}", self.origin, self.unit, self.lines_before + position as u64 + 1);
+            line::read(text, &mut visit).with_context(place)??;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! Shares parts among workers. A worker holds a part only while it reads one chunk, so a single large file
+//! still keeps every core busy, and no more files are open than there are workers.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::{Chunk, Part};
+
+pub struct Pool {
+    state: Mutex<State>,
+    returned: Condvar,
+    takes_turns: bool,
+}
+
+struct State {
+    idle: VecDeque<Box<dyn Part>>,
+    held: usize,
+    is_closed: bool,
+}
+
+impl Pool {
+    pub fn new(parts: Vec<Box<dyn Part>>, takes_turns: bool) -> Self {
+        Self {
+            state: Mutex::new(State { idle: parts.into(), held: 0, is_closed: false }),
+            returned: Condvar::new(),
+            takes_turns,
+        }
+    }
+
+    pub fn next_chunk(&self) -> Result<Option<Chunk>> {
+        /// Taking turns keeps this many parts open.
+        const TURNS: usize = 32;
+        loop {
+            let must_wait = |state: &mut State| !state.is_closed && state.idle.is_empty() && state.held > 0;
+            let mut state = self.returned.wait_while(self.lock(), must_wait).unwrap_or_else(PoisonError::into_inner);
+            let Some(mut part) = state.idle.pop_front().filter(|_| !state.is_closed) else { return Ok(None) };
+            state.held += 1;
+            drop(state);
+
+            let chunk = part.next_chunk();
+            let mut state = self.lock();
+            state.held -= 1;
+            if let Ok(Some(_)) = chunk {
+                let place = if self.takes_turns { state.idle.len().min(TURNS) } else { 0 };
+                state.idle.insert(place, part);
+            }
+            self.returned.notify_all();
+            if !matches!(chunk, Ok(None)) {
+                return chunk;
+            }
+        }
+    }
+
+    pub fn close(&self) {
+        self.lock().is_closed = true;
+        self.returned.notify_all();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

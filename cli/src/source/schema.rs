@@ -1,0 +1,90 @@
+//! A table's keys and indexes, where the source tells them.
+
+use aws_sdk_dynamodb::types::{KeySchemaElement, Projection, ProjectionType, TableDescription};
+use serde_json::Value;
+use typestamp::internal::key_names;
+
+#[derive(Debug, Clone)]
+pub struct Schema {
+    /// The partition key first.
+    pub keys: Vec<String>,
+    pub indexes: Vec<IndexSchema>,
+}
+
+#[derive(Debug, Clone)]
+pub struct IndexSchema {
+    pub name: String,
+    pub keys: Vec<String>,
+    pub projects: Projects,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Projects {
+    All,
+    /// Beside the keys.
+    Only(Vec<String>),
+}
+
+impl IndexSchema {
+    pub fn whole(name: &str, keys: Vec<String>) -> Self {
+        Self { name: name.to_owned(), keys, projects: Projects::All }
+    }
+
+    pub fn projects_all(&self) -> bool {
+        self.projects == Projects::All
+    }
+
+    pub fn projects(&self, attribute: &str) -> bool {
+        match &self.projects {
+            Projects::All => true,
+            Projects::Only(names) => names.iter().chain(&self.keys).any(|name| name == attribute),
+        }
+    }
+}
+
+impl Schema {
+    pub fn of_table(table: &TableDescription) -> Self {
+        let names = |schema: &[KeySchemaElement]| key_names(schema).into_iter().map(str::to_owned).collect();
+        let index = |name: Option<&str>, schema, projection: Option<&Projection>| IndexSchema {
+            name: name.unwrap_or_default().to_owned(),
+            keys: names(schema),
+            projects: projection
+                .filter(|projection| projection.projection_type() != Some(&ProjectionType::All))
+                .map_or(Projects::All, |projection| Projects::Only(projection.non_key_attributes().to_vec())),
+        };
+        let global = table
+            .global_secondary_indexes()
+            .iter()
+            .map(|each| index(each.index_name(), each.key_schema(), each.projection()));
+        let local = table
+            .local_secondary_indexes()
+            .iter()
+            .map(|each| index(each.index_name(), each.key_schema(), each.projection()));
+        Self { keys: names(table.key_schema()), indexes: global.chain(local).collect() }
+    }
+
+    pub(super) fn of_workbench(table: &str) -> Option<Self> {
+        Self::of_json(table, |of| ["PartitionKey", "SortKey"].map(|role| &of["KeyAttributes"][role]).to_vec())
+    }
+
+    pub(super) fn of_create_table(input: &str) -> Option<Self> {
+        Self::of_json(input, |of| of["KeySchema"].as_array().into_iter().flatten().collect())
+    }
+
+    fn of_json(table: &str, keys_of: fn(&Value) -> Vec<&Value>) -> Option<Self> {
+        let table: Value = serde_json::from_str(table).ok()?;
+        let names = |of| {
+            keys_of(of)
+                .into_iter()
+                .filter_map(|key| key["AttributeName"].as_str().map(str::to_owned))
+                .collect::<Vec<_>>()
+        };
+        let indexes = ["GlobalSecondaryIndexes", "LocalSecondaryIndexes"]
+            .into_iter()
+            .filter_map(|list| table[list].as_array())
+            .flatten();
+        let indexes = indexes.filter_map(|index| Some(IndexSchema::whole(index["IndexName"].as_str()?, names(index))));
+        let schema = Self { keys: names(&table), indexes: indexes.filter(|index| !index.keys.is_empty()).collect() };
+        (!schema.keys.is_empty()).then_some(schema)
+    }
+}

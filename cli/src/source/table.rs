@@ -1,0 +1,62 @@
+//! A live table, read by a parallel Scan under a budget.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use tokio::runtime::Handle;
+use typestamp::internal::{Budget, DynamoDb, Segment, Table as _, patiently};
+
+use super::{Chunk, Extent, Part, Schema, Source, SourceArgs};
+use crate::aws;
+
+pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
+    let (client, description) = aws::open_table(&aws::config().await?, name).await?;
+    let budget = Arc::new(Budget::new(Some(args.max_rcu)));
+    let part = |number| -> Box<dyn Part> {
+        Box::new(Scan {
+            runtime: Handle::current(),
+            client: client.clone(),
+            table: name.into(),
+            segment: Segment { number, of: args.segments },
+            budget: Arc::clone(&budget),
+            cursor: None,
+            is_done: false,
+        })
+    };
+    let extent = description
+        .item_count()
+        .filter(|&items| items > 0)
+        .map_or(Extent::Unknown, |items| Extent::Items(items.unsigned_abs()));
+    Ok(Source {
+        schema: Some(Schema::of_table(&description)),
+        // They mostly wait for the network.
+        workers: args.segments as usize,
+        ..Source::new(name, (0..args.segments).map(part).collect(), extent)
+    })
+}
+
+struct Scan {
+    runtime: Handle,
+    client: DynamoDb,
+    table: Arc<str>,
+    segment: Segment,
+    budget: Arc<Budget>,
+    cursor: Option<String>,
+    is_done: bool,
+}
+
+impl Part for Scan {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        if self.is_done {
+            return Ok(None);
+        }
+        let page = self.runtime.block_on(async {
+            self.budget.spend(0.0).await;
+            patiently(async || self.client.scan(&self.table, self.segment, self.cursor.as_deref()).await).await
+        });
+        let page = page.with_context(|| format!("cannot scan the table {}", self.table))?;
+        self.budget.charge(page.read_units);
+        (self.is_done, self.cursor) = (page.last_key.is_none(), page.last_key);
+        Ok(Some(Chunk { text: page.items.join("\n"), origin: Arc::clone(&self.table), unit: "item", lines_before: 0 }))
+    }
+}

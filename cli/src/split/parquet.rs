@@ -1,0 +1,143 @@
+//! Turns finished folders into Parquet. A type's schema is known only once all its items are seen.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use anyhow::{Context as _, Result};
+use parquet::basic::{Compression, ConvertedType, Repetition, Type as Physical};
+use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, FixedLenByteArrayType, Int64Type};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::schema::types::Type;
+use typestamp::internal::{Item, Value};
+
+use super::columns::{Column, Columns, unscaled};
+use super::folders::Folder;
+use crate::output::progress;
+use crate::source::{Source, cores};
+
+/// Of JSON. Each worker holds one row group in memory.
+const ROW_GROUP_BYTES: usize = 8 << 20;
+
+pub fn convert(folders: &[Folder]) -> Result<()> {
+    let (next, bar) = (
+        AtomicUsize::new(0),
+        progress(Some(folders.iter().map(|folder| folder.items).sum())).with_message("as Parquet"),
+    );
+    let work = || {
+        while let Some(folder) = folders.get(next.fetch_add(1, Relaxed)) {
+            let mut columns = Columns::default();
+            folder.files.iter().try_for_each(|file| each_item(file, |item| Ok(columns.add(item))))?;
+            folder.files.iter().try_for_each(|file| convert_file(file, &columns, |items| bar.inc(items)))?;
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..cores()).map(|_| scope.spawn(work)).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+fn each_item(file: &Path, visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
+    Source::file(file.to_str().context("the output folder's name must be UTF-8")?)?.each_in_order(visit)
+}
+
+fn convert_file(file: &Path, columns: &Columns, advance: impl Fn(u64)) -> Result<()> {
+    let rest = columns.rest();
+    let fields =
+        columns.named().chain(rest.as_deref().map(|name| (name, Column::Json))).map(field).collect::<Result<_>>()?;
+    let schema = Arc::new(Type::group_type_builder("item").with_fields(fields).build()?);
+    let properties = Arc::new(WriterProperties::builder().set_compression(Compression::SNAPPY).build());
+    let mut writer = SerializedFileWriter::new(
+        File::create(file.with_extension("").with_extension("parquet"))?,
+        schema,
+        properties,
+    )?;
+    let mut rows = String::new();
+    each_item(file, |item| {
+        rows.extend([item.json(), "\n"]);
+        if rows.len() >= ROW_GROUP_BYTES {
+            advance(write_row_group(&mut writer, columns, &rows)?);
+            rows.clear();
+        }
+        Ok(())
+    })?;
+    if !rows.is_empty() {
+        advance(write_row_group(&mut writer, columns, &rows)?);
+    }
+    writer.close()?;
+    Ok(fs::remove_file(file)?)
+}
+
+fn field((name, column): (&str, Column)) -> Result<Arc<Type>> {
+    let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL);
+    let builder = match column {
+        Column::Text => of(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::UTF8),
+        Column::Json => of(Physical::BYTE_ARRAY).with_converted_type(ConvertedType::JSON),
+        Column::Binary => of(Physical::BYTE_ARRAY),
+        Column::Boolean => of(Physical::BOOLEAN),
+        Column::Integer => of(Physical::INT64),
+        Column::Decimal { scale } => of(Physical::FIXED_LEN_BYTE_ARRAY)
+            .with_length(16)
+            .with_converted_type(ConvertedType::DECIMAL)
+            .with_precision(38)
+            .with_scale(i32::try_from(scale)?),
+    };
+    Ok(Arc::new(builder.build()?))
+}
+
+fn write_row_group(writer: &mut SerializedFileWriter<File>, columns: &Columns, rows: &str) -> Result<u64> {
+    let items = rows.lines().map(Item::parse).collect::<Result<Vec<_>, _>>()?;
+    let mut group = writer.next_row_group()?;
+    for (name, column) in columns.named() {
+        let out = group.next_column()?.context("the schema has too few columns")?;
+        let values = items.iter().map(|item| item.get(name));
+        match column {
+            Column::Text => write::<ByteArrayType, _>(out, values, |value| Some(value.text()?.as_ref().into())),
+            Column::Json => {
+                write::<ByteArrayType, _>(out, values, |value: Value<'_>| Some(plain(|json| value.write_plain(json))))
+            }
+            Column::Binary => write::<ByteArrayType, _>(out, values, |value| Some(value.binary()?.into())),
+            Column::Boolean => write::<BoolType, _>(out, values, Value::boolean),
+            Column::Integer => write::<Int64Type, _>(out, values, |value| value.text()?.parse().ok()),
+            Column::Decimal { scale } => write::<FixedLenByteArrayType, _>(out, values, |value| {
+                Some(unscaled(&value.text()?, scale)?.to_be_bytes().to_vec().into())
+            }),
+        }
+        .with_context(|| format!("cannot write the attribute {name}"))?;
+    }
+    if let Some(out) = group.next_column()? {
+        let rests = items.iter().map(|item| {
+            Some(item.project(item.attributes().iter().map(|each| &*each.name).filter(|name| !columns.has(name))))
+        });
+        write::<ByteArrayType, _>(out, rests, |rest| {
+            Item::parse(&rest).ok().map(|rest| plain(|json| rest.write_plain(json)))
+        })?;
+    }
+    group.close()?;
+    Ok(items.len() as u64)
+}
+
+fn plain(write: impl FnOnce(&mut String)) -> ByteArray {
+    let mut json = String::new();
+    write(&mut json);
+    json.into_bytes().into()
+}
+
+fn write<T: DataType, V>(
+    mut out: SerializedColumnWriter<'_>,
+    cells: impl Iterator<Item = Option<V>>,
+    convert: impl Fn(V) -> Option<T::T>,
+) -> Result<()> {
+    let (mut values, mut presence) = (Vec::new(), Vec::new());
+    for cell in cells {
+        presence.push(i16::from(cell.is_some()));
+        values.extend(cell.map(|cell| convert(cell).context("a value is not what its type tag says")).transpose()?);
+    }
+    out.typed::<T>().write_batch(&values, Some(&presence), None)?;
+    Ok(out.close()?)
+}
