@@ -2,6 +2,10 @@
 
 use std::process::ExitCode;
 
+// With the system's allocator, a fifth of a repair's CPU time goes to the SDK's many small allocations.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     // The reason for an error is already in the log.

@@ -3,6 +3,7 @@
 mod bucket;
 mod bus;
 mod function;
+mod http;
 mod queue;
 mod table;
 mod topic;
@@ -19,6 +20,7 @@ use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
 pub use bucket::{S3Bucket, s3_client};
+pub(crate) use http::Preloading;
 pub use table::DynamoDb;
 
 use crate::fault::{Callee, Cause, Fault};

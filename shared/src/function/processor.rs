@@ -13,7 +13,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::{control, environment, logging, stream};
 use crate::Error;
-use crate::aws::{DynamoDb, sdk_loader};
+use crate::aws::{DynamoDb, Preloading, sdk_loader};
 use crate::batch::Engine;
 use crate::event::Event;
 use crate::handler::Handler;
@@ -59,8 +59,9 @@ impl Builder {
     // Boxed, here and below: the type of the bare future is too deep for a caller's default recursion limit.
     fn assemble(self) -> LocalBoxFuture<'static, Result<Processor, Error>> {
         Box::pin(async move {
+            let http = Preloading::start();
             let (rules, settings) = (environment::rules()?, environment::settings()?);
-            let config = sdk_loader().load().await;
+            let config = sdk_loader().http_client(http).load().await;
             let engine = stream::assemble(
                 rules,
                 settings,

@@ -1,0 +1,88 @@
+//! The steps that every stream record goes through. Run with `cargo bench -p typestamp-tests`.
+
+use std::hint::black_box;
+
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use serde_json::{Value, json};
+use typestamp::Op;
+use typestamp::internal::{Dispatch, Envelope, Item, Notice, Rules, Side, classify, decide, read_records};
+
+const RECORDS: u64 = 1000;
+const STREAM: &str = "arn:aws:dynamodb:us-east-1:123456789012:table/docs/stream/2026-01-01T00:00:00.000";
+const KEYS: &str = r#"{"PK":{"S":"WS#acme"},"SK":{"S":"DOC#1"}}"#;
+
+fn rules() -> Rules {
+    Rules::parse(include_str!("../../typestamp.toml"), "typestamp.toml").expect("the example rules load")
+}
+
+/// A document of about 1.2 KB, as a writer that knows nothing of the rules puts it.
+fn untyped(title: &str) -> Value {
+    let section = json!({"M": {"heading": {"S": "Section"}, "words": {"N": "120"}, "done": {"BOOL": false}}});
+    json!({
+        "PK": {"S": "WS#acme"},
+        "SK": {"S": "DOC#1"},
+        "title": {"S": title},
+        "status": {"S": "open"},
+        "updatedAt": {"S": "2026-01-05"},
+        "summary": {"S": "Notes from the planning meeting. ".repeat(8)},
+        "sections": {"L": vec![section; 9]},
+    })
+}
+
+fn repaired(title: &str) -> Value {
+    let mut image = untyped(title);
+    for (name, text) in [("EntityType", "Document"), ("GSI1PK", "WS#acme"), ("GSI1SK", "2026-01-05")] {
+        image[name] = json!({"S": text});
+    }
+    image
+}
+
+fn decoding(criterion: &mut Criterion) {
+    let record = json!({
+        "eventID": "1",
+        "eventName": "MODIFY",
+        "eventSourceARN": STREAM,
+        "dynamodb": {
+            "Keys": serde_json::from_str::<Value>(KEYS).expect("JSON"),
+            "NewImage": repaired("Plan B"),
+            "OldImage": repaired("Plan A"),
+            "SequenceNumber": "100000000000000000001",
+            "StreamViewType": "NEW_AND_OLD_IMAGES",
+        },
+    });
+    let payload = json!({"Records": vec![record; RECORDS as usize]}).to_string();
+    criterion.benchmark_group("decode").throughput(Throughput::Elements(RECORDS)).bench_function("batch", |bencher| {
+        bencher.iter(|| {
+            read_records(black_box(&payload), |envelope, body| drop(black_box((envelope, body.expect("a record")))))
+                .expect("a stream event");
+        });
+    });
+}
+
+fn deciding(criterion: &mut Criterion) {
+    let (rules, mut group) = (rules(), criterion.benchmark_group("decide"));
+    for (name, image, is_right) in [("right", repaired("Plan"), true), ("untyped", untyped("Plan"), false)] {
+        let json = image.to_string();
+        let item = Item::parse(&json).expect("an item");
+        assert_eq!(decide(&rules, &item).repair.is_empty(), is_right);
+        group.bench_function(name, |bencher| bencher.iter(|| decide(&rules, black_box(&item))));
+    }
+}
+
+fn building_an_event(criterion: &mut Criterion) {
+    let (rules, images) = (rules(), ["Plan B", "Plan A"].map(|title| repaired(title).to_string()));
+    let [new, old] = images.each_ref().map(|json| {
+        let class = classify(&rules, &Item::parse(json).expect("an item"));
+        Some(Side { json, slot: class.slot(&rules), entity: class.entity })
+    });
+    let (key, changed) = (["WS#acme".into(), "DOC#1".into()], vec!["title".into()]);
+    let notice = Notice { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false };
+    let envelope =
+        Envelope { json: "", id: "1".into(), sequence: "1".into(), source: STREAM.into(), time: Some(1_767_607_200) };
+    let dispatch =
+        Dispatch { envelope: &envelope, notice: &notice, table: "docs", route: &rules.routes[0], replayed: false };
+    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(dispatch).message(None)));
+}
+
+criterion_group!(benches, decoding, deciding, building_an_event);
+criterion_main!(benches);
