@@ -1,0 +1,47 @@
+"""`sam validate` and `sam build`."""
+
+import re
+from pathlib import Path
+
+from harness import ROOT, expect, passed, sam
+
+NEWEST_GLIBC = (2, 34)
+FILES = {
+    "Processor": ["bootstrap", "typestamp.toml"],
+    "Backfill": ["bootstrap", "typestamp.toml"],
+    "ExampleHandler": ["bootstrap"],
+}
+
+
+def build(folder: Path, *options: str, cargo: str | Path = "cargo", project: Path = ROOT) -> Path:
+    """Gives the built template. With cargo="true", the bootstraps are those already in target/lambda."""
+    sam("build", "--build-dir", folder, *options, cwd=project, env={"CARGO": str(cargo)})
+    return folder / "template.yaml"
+
+
+def glibc_needed(binary: Path) -> tuple[int, int]:
+    return max((int(major), int(minor)) for major, minor in re.findall(rb"GLIBC_(\d+)\.(\d+)", binary.read_bytes()))
+
+
+def check_architecture(scratch: Path) -> None:
+    """A stand-in for cargo notes what it is asked, so that no arm64 toolchain is needed."""
+    cargo, calls = scratch / "cargo", scratch / "cargo.calls"
+    cargo.write_text(f'#!/bin/sh\necho "$@" >> "{calls}"\n')
+    cargo.chmod(0o755)
+    for architecture, flag in [("x86_64", "--x86-64"), ("arm64", "--arm64")]:
+        calls.write_text("")
+        build(scratch / architecture, "--parameter-overrides", f"Architecture={architecture}", cargo=cargo)
+        flags = re.findall("--x86-64|--arm64", calls.read_text())
+        expect(f"Architecture={architecture} builds with {flag}", flags, [flag] * len(FILES))
+
+
+def check(scratch: Path, reuse: bool) -> Path:
+    sam("validate", "--lint")
+    passed("sam validate --lint")
+    template = build(scratch / "build", cargo="true" if reuse else "cargo")
+    built = {name: sorted(path.name for path in (template.parent / name).iterdir()) for name in FILES}
+    expect("sam build packs each bootstrap, and the rules beside those that read them", built, FILES)
+    needed = max(glibc_needed(template.parent / name / "bootstrap") for name in FILES)
+    expect(f"the bootstraps need glibc {needed[0]}.{needed[1]}, which Lambda has", needed <= NEWEST_GLIBC)
+    check_architecture(scratch)
+    return template

@@ -1,0 +1,56 @@
+"""IAM roles, and making ministack read them as AWS does."""
+
+import json
+from typing import Any
+
+from emulator import client
+
+# AWS authorises a batch call by the single action. ministack asks for an action that IAM does not have.
+BATCH_FORMS = {"sqs:SendMessage": "sqs:SendMessageBatch", "sns:Publish": "sns:PublishBatch"}
+
+Grants = set[tuple[str, str]]
+
+
+def listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def grants(policy: dict[str, Any]) -> Grants:
+    return {
+        (action, resource)
+        for statement in policy["Statement"]
+        for action in listed(statement["Action"])
+        for resource in listed(statement["Resource"])
+    }
+
+
+def granted(role: str) -> Grants:
+    return grants(client("iam").get_role_policy(RoleName=role, PolicyName="typestamp")["PolicyDocument"])
+
+
+def create_lambda_role(name: str) -> str:
+    trust = {"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": {"Service": "lambda.amazonaws.com"}}
+    policy = json.dumps({"Version": "2012-10-17", "Statement": [trust]})
+    return str(client("iam").create_role(RoleName=name, AssumeRolePolicyDocument=policy)["Role"]["Arn"])
+
+
+def as_ministack_asks(action: str, resource: str) -> tuple[str, str]:
+    if action == "events:DescribeEventBus":
+        # It takes the bus's name for a rule's.
+        return action, resource.replace(":event-bus/", ":rule/default/")
+    return BATCH_FORMS.get(action, action), resource
+
+
+def add_translations(role: str) -> None:
+    """Only of what the role grants, so a grant that it lacks still fails the tests."""
+    own = granted(role)
+    statements = [
+        {"Effect": "Allow", "Action": action, "Resource": resource}
+        for action, resource in {as_ministack_asks(*grant) for grant in own} - own
+    ]
+    policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
+    client("iam").put_role_policy(RoleName=role, PolicyName="translations", PolicyDocument=policy)
+
+
+def remove_translations(role: str) -> None:
+    client("iam").delete_role_policy(RoleName=role, PolicyName="translations")
