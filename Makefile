@@ -29,8 +29,9 @@ lint: .tools/lint/ready
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
 
 SEEDS ?= 100000
-simulate: build
-	SEEDS=$(SEEDS) cargo test --workspace --locked --test simulation
+simulate:
+	SEEDS=$(SEEDS) cargo test --workspace --locked --test simulation \
+		--config profile.dev.package.typestamp-tests.opt-level=2 -- --nocapture
 
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked

@@ -1,1 +1,13 @@
+//! What the tests share: programs, servers and tables, all on loopback.
 
+mod aws;
+mod function;
+mod items;
+mod program;
+mod stub;
+
+pub use aws::{Aws, Table};
+pub use function::Function;
+pub use items::{DOCS, doc, record, typed};
+pub use program::{Output, Running, Sandbox, repository};
+pub use stub::{Reply, Request, Stub};

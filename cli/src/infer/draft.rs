@@ -155,7 +155,7 @@ impl<'a> Draft<'a> {
         Some(reason.to_owned())
     }
 
-    /// From the sort key's words, with the partition key's before them where that is needed.
+    /// The partition key's words, then the sort key's first.
     fn name_for(&self, shape: &Shape) -> String {
         let words_of = |key| -> Vec<String> {
             let words = shape.parts[shape.span(key)].iter().filter_map(|part| {
@@ -165,6 +165,7 @@ impl<'a> Draft<'a> {
         };
         let (partition, mut sort) = (words_of(0), words_of(1));
         sort.retain(|word| !SELF_WORDS.contains(&plain(word).as_str()) && !partition.contains(word));
+        sort.truncate(1);
         let is_an_entry = shape.parts[shape.span(1)].iter().all(|part| matches!(part, Part::Id { .. }))
             && sort.is_empty()
             && shape.lengths[1] > 0;

@@ -16,8 +16,8 @@ const MAX_ATTRIBUTE_BYTES: usize = 2_400;
 #[derive(Default)]
 struct Stratum {
     seen: u64,
-    /// Those with the lowest hashes, so that the order of reading does not matter.
-    kept: BTreeMap<u64, String>,
+    /// Those with the lowest hashes, so that the order of reading does not matter. A count tells twins apart.
+    kept: BTreeMap<(u64, u64), String>,
 }
 
 #[derive(Default)]
@@ -31,8 +31,8 @@ impl Sample {
         let (hash, strata, room) = (hasher.hash_one(item.json()), self.0.len(), self.room());
         let stratum = self.0.entry(names % MAX_STRATA).or_default();
         stratum.seen += 1;
-        if stratum.kept.len() < room || stratum.kept.last_key_value().is_some_and(|(&highest, _)| hash < highest) {
-            stratum.kept.insert(hash, slim(item));
+        if stratum.kept.len() < room || stratum.kept.last_key_value().is_some_and(|(&(highest, _), _)| hash < highest) {
+            stratum.kept.insert((hash, stratum.seen), slim(item));
             if stratum.kept.len() > room || self.0.len() > strata {
                 self.trim();
             }

@@ -102,17 +102,28 @@ impl Learner<'_> {
             || node.rows.iter().all(|row| row.tokens.get(node.position + 1).is_some_and(|next| is_capitals(next)));
         let are_capitals = words.iter().all(|word| is_capitals(word));
         let are_fixed = match (node.follows_a_word, node.starts_key, node.ends_key) {
+            // `child#session#1`, where other keys start with `session`.
+            (true, _, false)
+                if node.tokens.len() == 1
+                    && self.rows.iter().any(|row| row.lengths[0] > 1 && words.contains(row.tokens[0].as_str())) =>
+            {
+                true
+            }
             // `DOC#META` among `DOC#123`.
             (true, ..) => are_capitals && distinct <= 3 && repeat && node.tokens.len() > distinct + 1,
             // A tenant's name, as in `acme#USER#1`.
-            (_, true, false) if !are_capitals && is_before_capitals() => false,
+            (_, true, false)
+                if in_partition_key && node.rows[0].lengths[0] > 2 && !are_capitals && is_before_capitals() =>
+            {
+                false
+            }
             (_, true, false) => distinct <= 2 * FEW || (repeat && (are_capitals || !in_partition_key)),
             (_, true, true) if in_partition_key => {
                 distinct == 1 || (distinct <= FEW && self.most_partitions_have_words())
             }
             _ => (distinct <= FEW && (repeat || distinct <= 6)) || (are_capitals && rows >= 4 * distinct),
         };
-        let is_a_leading_word = in_partition_key && node.starts_key && !node.ends_key;
+        let is_a_leading_word = in_partition_key && !node.ends_key;
         if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) { words } else { BTreeSet::new() }
     }
 
@@ -167,9 +178,10 @@ impl Learner<'_> {
 fn have_prefixes(ids: &[&str]) -> bool {
     let ids: Vec<_> = ids.iter().filter(|id| Class::of(id) == Class::Any).collect();
     let prefixes: Option<BTreeSet<_>> = ids.iter().map(|id| prefix(id)).collect();
+    let is_numbered =
+        |id: &&&str| prefix(id).is_some_and(|word| word.len() >= 3 && Class::of(&id[word.len()..]) == Class::Digits);
     prefixes.is_some_and(|prefixes| {
-        prefixes.len() <= FEW
-            && (2 * prefixes.len() <= ids.len() || (prefixes.len() <= 3 && prefixes.iter().all(|each| each.len() >= 3)))
+        prefixes.len() <= FEW && (2 * prefixes.len() <= ids.len() || ids.iter().all(is_numbered))
     })
 }
 

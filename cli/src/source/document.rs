@@ -1,15 +1,17 @@
 //! Finds the items in JSON documents: arrays, `aws dynamodb scan` output, stream events and Workbench models.
 
+use std::borrow::Cow;
+
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
-use typestamp::internal::Scanner;
+use typestamp::internal::{Item, Scanner, from_plain, write_joined, write_string};
 
 use super::line::members;
 use super::schema::Schema;
 
 #[derive(Default)]
 pub struct Found<'a> {
-    pub items: Vec<&'a str>,
+    pub items: Vec<Cow<'a, str>>,
     pub schema: Option<Schema>,
 }
 
@@ -87,9 +89,9 @@ fn list_in<'a>(object: &'a str, name: &str) -> Result<Vec<&'a str>> {
 impl<'a> Found<'a> {
     fn add(&mut self, json: &'a str) -> Result<()> {
         match form_of(json).with_context(|| format!("item {} is not a JSON object", self.items.len() + 1))? {
-            Form::Item => self.items.push(json),
+            Form::Item => self.items.push(json.into()),
             Form::Items { list, table } => {
-                self.items.extend(elements(list)?);
+                self.items.extend(elements(list)?.into_iter().map(Cow::from));
                 self.schema = table.and_then(Schema::of_create_table);
             }
             Form::Records(records) => {
@@ -112,7 +114,7 @@ impl<'a> Found<'a> {
         let Some(image) = image("NewImage").or_else(|| image("OldImage")) else {
             bail!("record {} has no image; use a stream whose view is NEW_AND_OLD_IMAGES", self.items.len() + 1);
         };
-        self.items.push(image);
+        self.items.push(image.into());
         Ok(())
     }
 
@@ -124,11 +126,31 @@ impl<'a> Found<'a> {
                 self.schema.as_ref().zip(schema.as_ref()).is_none_or(|(earlier, this)| earlier.keys == this.keys);
             ensure!(is_alike, "the model has {} tables with different keys; export a model with one", tables.len());
             self.schema = self.schema.take().or(schema);
-            self.items.extend(list_in(table, "TableData")?);
-            for facet in list_in(table, "TableFacets")? {
-                self.items.extend(list_in(facet, "TableData")?);
+            for holder in [table].into_iter().chain(list_in(table, "TableFacets")?) {
+                self.items.extend(
+                    list_in(holder, "TableData")?
+                        .into_iter()
+                        .map(|item| with_typed_collections(item).map_or(item.into(), Cow::from)),
+                );
             }
         }
         Ok(())
     }
+}
+
+/// Workbench stores a map or list as it was typed into its editor: in plain JSON, or with its tag once more.
+fn with_typed_collections(item: &str) -> Option<String> {
+    Item::parse(item).err()?;
+    let as_item = |value: &str| format!(r#"{{"a":{value}}}"#);
+    let retyped = |value: &str| {
+        let inside = ["M", "L"].into_iter().find_map(|tag| Scanner::member_of(value, tag))?;
+        let typed = [as_item(value), as_item(inside)].into_iter().find(|json| Item::parse(json).is_ok());
+        Scanner::member_of(&typed.or_else(|| from_plain(&as_item(inside)).ok())?, "a").map(str::to_owned)
+    };
+    let mut json = String::new();
+    write_joined(&mut json, ['{', '}'], members(item).ok()?, |json, (name, value)| {
+        write_string(json, &name);
+        json.extend([":", retyped(value).as_deref().unwrap_or(value)]);
+    });
+    Some(json)
 }

@@ -1,0 +1,134 @@
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use serde_json::{Value, json};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Running, Sandbox, Stub, doc, record, typed};
+
+fn numbered(number: usize, mut more: Value) -> Value {
+    (more["PK"], more["SK"]) = (json!(format!("WS#{}", number / 10)), json!(format!("DOC#{number}")));
+    typed(more)
+}
+
+#[test]
+fn it_survives_racing_writers_and_kill_9_and_leaves_a_clean_table() {
+    const ITEMS: usize = 10_000;
+    let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
+    table.put_all((0..ITEMS).map(|number| {
+        numbered(number, json!({ "status": if number % 2 == 0 { "open" } else { "closed" }, "updatedAt": "1" }))
+    }));
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    let command = "backfill --table docs --state state.json --segments 40 --max-wcu 100000";
+    // These writers leave their items right, as the stream function would.
+    let theirs = |number| numbered(number, json!({ "EntityType": "Document", "status": "closed", "theirs": true }));
+    let (is_over, raced) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let resumed = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for number in (0..ITEMS).step_by(7).take_while(|_| !is_over.load(SeqCst)) {
+                if number % 3 == 0 {
+                    table.delete(&theirs(number))
+                } else {
+                    table.put_all([theirs(number)])
+                }
+                raced.store(number, SeqCst);
+            }
+        });
+        let first = Running::start(sandbox.command("typestamp").args(command.split(' ')));
+        first.wait_until(|_| sandbox.read("state.json").contains("\"done\": true"));
+        drop(first);
+        assert!(sandbox.read("state.json").contains("\"done\": false"), "it ended before the kill");
+
+        sandbox.write("other.toml", DOCS.replace("open", "draft"));
+        sandbox.typestamp(&format!("{command} --rules other.toml")).exits(2).says("under other rules");
+        let resumed = sandbox.typestamp(&format!("{command} --json"));
+        is_over.store(true, SeqCst);
+        resumed
+    });
+    assert_eq!(resumed.exits(0).json()["finished"], true);
+    let raced: Vec<_> = (0..=raced.into_inner()).step_by(7).collect();
+    assert!(raced.len() > 20, "{raced:?}");
+    for &number in &raced {
+        assert_eq!(table.get(&theirs(number)), if number % 3 == 0 { Value::Null } else { theirs(number) });
+    }
+    let left = ITEMS - raced.iter().filter(|&number| number % 3 == 0).count();
+    assert_eq!(sandbox.typestamp("audit --table docs --json").exits(0).json()["types"], json!({ "Document": left }));
+    let again = sandbox.typestamp(&format!("{command} --json")).exits(0).json();
+    assert_eq!(["scanned", "repaired", "write_units"].map(|name| &again[name]), [left, 0, 0]);
+}
+
+#[test]
+fn it_writes_only_what_it_was_asked_to_and_no_subscriber_hears_of_it() {
+    let table = Aws::embedded().table(&[]);
+    let items = [
+        doc(1, json!({})),
+        doc(2, json!({ "GSI1PK": "stale" })),
+        typed(json!({ "PK": "WS#acme", "SK": "DOC#1#CMT#1" })),
+    ];
+    table.put_all(items.clone());
+    let sandbox = Sandbox::new(&format!("{DOCS}[[routes]]\nname = 'all'\nto = {{ lambda = 'f' }}"))
+        .at(&table.aws.url)
+        .with("TYPESTAMP_ROUTES", "off");
+    let stamped = || items.each_ref().map(|item| table.get(item)["EntityType"].is_object());
+    sandbox.typestamp("backfill --table docs --dry-run").exits(1).says("would repair 2");
+    assert_eq!(stamped(), [false; 3]);
+    sandbox.typestamp("backfill --table docs --type Comment").exits(0);
+    assert_eq!(stamped(), [false, false, true]);
+    sandbox
+        .typestamp("backfill --table docs --undone undone.jsonl")
+        .exits(1)
+        .says("--allow-removals")
+        .says("WS#acme / DOC#2");
+    assert_eq!((stamped(), sandbox.read("undone.jsonl").lines().count()), ([true, false, true], 1));
+    sandbox.typestamp("backfill --table docs --allow-removals").exits(0);
+    assert!(stamped() == [true; 3] && !sandbox.path("typestamp-backfill-docs.json").exists());
+
+    let function = Function::start(&sandbox, "processor");
+    function.process(&[&table.records()[3..], &[record(9, Value::Null, items[0].clone())]].concat());
+    assert_eq!(["Silent", "DeliveriesWithheld"].map(|name| function.metric(name)), [3, 1]);
+    sandbox.typestamp("backfill --table docs --type Dokument").exits(2).says("did you mean `Document`");
+}
+
+#[test]
+fn it_waits_out_throttling_stops_at_ctrl_c_and_resumes_inside_a_page() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all((0..40).map(|number| doc(number, json!({}))));
+    let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
+    let front =
+        Stub::start(move |request| match request.operation == "UpdateItem" && writes.fetch_add(1, SeqCst) < 3 {
+            true => Reply::error(400, "ThrottlingException", ""),
+            false => aws.forward(request),
+        });
+    let sandbox = Sandbox::new(DOCS).at(&front.url);
+    let mut slow =
+        Running::start(sandbox.command("typestamp").args("backfill --table docs --segments 1 --max-wcu 3".split(' ')));
+    slow.wait_until(|_| table.records().len() >= 44);
+    sandbox.command("/bin/sh").args(["-c", &format!("kill -INT {}", slow.child.id())]).status().unwrap();
+    assert_eq!(slow.child.wait().unwrap().code(), Some(1), "{}", slow.log());
+    assert!(table.records().len() < 80, "the budget did not hold it back");
+    assert_eq!(sandbox.typestamp("backfill --table docs --json").exits(0).json()["scanned"], 40);
+    assert_eq!(table.records().len(), 80);
+}
+
+#[test]
+fn a_state_file_of_format_1_resumes() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all((1..4).map(|number| typed(json!({ "PK": "D#1", "SK": number.to_string() }))));
+    let rules = "[table]\npartition_key = \"PK\"\nsort_key = \"SK\"\ntype_field = \"T\"\n[types.Doc]\nmatch = { PK = \"D#{id}\" }\n";
+    let sandbox = Sandbox::new(rules).at(&table.aws.url);
+    let state = r#"{"version":1,"rules":"fa9f025267a3ef33ec5e6578b710d682",
+        "assignment":{"table":"docs","segments":1,"types":[],"allow_removals":false,"dry_run":false},
+        "segments":[{"cursor":"{\"PK\":{\"S\":\"D#1\"},\"SK\":{\"S\":\"2\"}}","done":false,"examples":[],
+                     "counts":{"scanned":2,"repaired":0,"untyped":0,"write_units":0,"undone":{}}}]}"#;
+    sandbox.write("state.json", state.replace("\"version\":1", "\"version\":2"));
+    sandbox.typestamp("backfill --table docs --state state.json").exits(2).says("upgrade typestamp");
+    sandbox.write("state.json", state);
+    sandbox.typestamp("backfill --table docs --state state.json").exits(0).says("Scanned 3 items and repaired 1");
+}
+
+#[test]
+fn it_refuses_an_eventually_consistent_global_table() {
+    let keys = json!([{ "AttributeName": "PK", "KeyType": "HASH" }, { "AttributeName": "SK", "KeyType": "RANGE" }]);
+    let global = Stub::start(move |_| {
+        Reply::ok(json!({ "Table": { "KeySchema": keys, "Replicas": [{ "RegionName": "eu-west-1" }] } }))
+    });
+    Sandbox::new(DOCS).at(&global.url).typestamp("backfill --table docs").exits(2).says("single_writer_region");
+    assert!(global.requests("Scan").is_empty());
+}

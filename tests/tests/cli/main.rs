@@ -1,0 +1,45 @@
+//! The `typestamp` command, run as users run it.
+
+mod audit;
+mod backfill;
+mod decisions;
+mod files;
+mod infer;
+mod local;
+mod split;
+mod tools;
+
+use std::io::Write as _;
+
+use serde_json::{Value, json};
+use typestamp_tests::Sandbox;
+
+fn lines(items: impl IntoIterator<Item = Value>) -> String {
+    items.into_iter().map(|item| item.to_string() + "\n").collect()
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// Lays out an export as DynamoDB does, under `export/`, with an empty last file.
+fn export(sandbox: &Sandbox, items: &[Value]) {
+    let files: Vec<&[Value]> = items.chunks(items.len().div_ceil(3)).chain([&[][..]]).collect();
+    let listed = files.iter().enumerate().map(|(number, items)| {
+        let key = format!("AWSDynamoDB/01-ab/data/{number}.json.gz");
+        sandbox.write(&format!("export/{key}"), gzip(&lines(items.iter().map(|item| json!({ "Item": item })))));
+        json!({ "itemCount": items.len(), "dataFileS3Key": format!("prefix/{key}") })
+    });
+    sandbox.write("export/AWSDynamoDB/01-ab/manifest-files.json", lines(listed));
+    sandbox.write(
+        "export/AWSDynamoDB/01-ab/manifest-summary.json",
+        json!({ "itemCount": items.len(), "outputFormat": "DYNAMODB_JSON" }).to_string(),
+    );
+}
+
+fn explain(sandbox: &Sandbox, items: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    sandbox.write("explained.jsonl", lines(items));
+    sandbox.typestamp("explain explained.jsonl --json").exits(0).json_lines()
+}

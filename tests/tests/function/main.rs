@@ -1,0 +1,53 @@
+//! The stream function's real process, against emulators and stubs.
+
+mod events;
+mod faults;
+mod limits;
+mod ministack;
+mod repairs;
+mod start;
+
+use serde_json::{Value, json};
+use typestamp_tests::{DOCS, Function, Reply, Request, Sandbox, Stub, doc, record};
+
+/// The rules with one route, `main`, which has these settings.
+fn routed(settings: &str) -> String {
+    format!("{DOCS}\n[[routes]]\nname = 'main'\n{settings}\n")
+}
+
+const FIFO: &str = "to = { sqs = 'http://127.0.0.1/1/main.fifo' }";
+
+fn start(rules: &str, services: &Stub) -> (Function, Sandbox) {
+    let sandbox = Sandbox::new(rules).at(&services.url).with("TYPESTAMP_BUCKET", "aside");
+    (Function::start(&sandbox, "processor"), sandbox)
+}
+
+/// An insert of a document that needs no repair.
+fn insert(number: usize, mut more: Value) -> Value {
+    more["EntityType"] = json!("Document");
+    record(number, doc(number, more), Value::Null)
+}
+
+fn inserts(count: usize) -> Vec<Value> {
+    (0..count).map(|number| insert(number, json!({}))).collect()
+}
+
+fn entries(request: &Request) -> Vec<Value> {
+    request.json()["Entries"].as_array().cloned().unwrap_or_default()
+}
+
+/// Answers as a queue and a bucket that take everything.
+fn accept(request: &Request) -> Reply {
+    if request.operation == "PUT" {
+        return Reply::ok("");
+    }
+    Reply::ok(
+        json!({ "Successful": entries(request).iter().map(|entry| json!({ "Id": entry["Id"] })).collect::<Value>() }),
+    )
+}
+
+/// Every event that a queue was offered.
+fn sent(services: &Stub) -> Vec<Value> {
+    let entries = services.requests("SendMessageBatch").iter().flat_map(entries).collect::<Vec<_>>();
+    entries.iter().map(|entry| serde_json::from_str(entry["MessageBody"].as_str().unwrap()).unwrap()).collect()
+}

@@ -1,0 +1,92 @@
+use serde_json::{Value, json};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
+
+use crate::{FIFO, accept, routed, sent, start};
+
+fn on_a_table(rules: &str) -> (Table, Function, Sandbox) {
+    let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
+    let sandbox = Sandbox::new(rules).at(&table.aws.url);
+    (table, Function::start(&sandbox, "processor"), sandbox)
+}
+
+#[test]
+fn a_late_record_revives_nothing_and_writes_nothing_stale() {
+    let (table, function, _sandbox) = on_a_table(DOCS);
+    let open = |number| doc(number, json!({ "status": "open", "updatedAt": "monday" }));
+    table.put_all((0..4).map(open));
+    let late = table.records();
+    table.delete(&open(1));
+    table.put_all([doc(2, json!({ "status": "closed" })), doc(3, json!({ "EntityType": "Mine" }))]);
+    assert_eq!(function.process(&late), None);
+    let indexed = json!({ "status": "open", "updatedAt": "monday", "EntityType": "Document", "GSI1PK": "WS#acme", "GSI1SK": "monday" });
+    let expected = [
+        doc(0, indexed),
+        Value::Null,
+        doc(2, json!({ "status": "closed", "EntityType": "Document" })),
+        doc(3, json!({ "EntityType": "Mine" })),
+    ];
+    assert_eq!([0, 1, 2, 3].map(|number| table.get(&open(number))), expected);
+    assert_eq!(["Writes", "Stamps", "IndexEntries", "LostRaces"].map(|name| function.metric(name)), [2, 2, 1, 3]);
+    assert!(function.logs().iter().all(|line| line["level"] == "INFO"));
+}
+
+#[test]
+fn names_and_values_of_every_kind_pass_the_guard_as_text() {
+    let rules = "[table]\npartition_key = 'PK'\nsort_key = 'SK'\ntype_field = 'a.b = :0 OR #k'\n[types.TYPE]\nmatch = { STATUS = { not = 'x' } }";
+    let (table, function, _sandbox) = on_a_table(rules);
+    let values = [
+        json!({"NULL": true}),
+        json!({"N": "1.50"}),
+        json!({"B": "AP8="}),
+        json!({"SS": ["b", "a"]}),
+        json!({"M": {"l": {"L": [{"BOOL": false}]}}}),
+    ];
+    let items: Vec<_> = values
+        .iter()
+        .enumerate()
+        .map(|(number, value)| json!({ "PK": {"S": "p"}, "SK": {"S": number.to_string()}, "STATUS": value }))
+        .collect();
+    table.put_all(items.clone());
+    function.process(&table.records());
+    assert!(items.iter().all(|item| table.get(item)["a.b = :0 OR #k"] == json!({ "S": "TYPE" })));
+    assert_eq!(["Writes", "LostRaces"].map(|name| function.metric(name)), [5, 0]);
+}
+
+#[test]
+fn a_hot_item_costs_one_write_and_a_deleted_one_none() {
+    let (table, function, _sandbox) = on_a_table(DOCS);
+    (0..100).for_each(|version| {
+        table.put_all([doc(1, json!({ "version": version })), doc(2, json!({ "version": version }))])
+    });
+    table.delete(&doc(2, json!({})));
+    function.process(&table.records());
+    assert_eq!(["Records", "Writes", "LostRaces"].map(|name| function.metric(name)), [201, 1, 0]);
+}
+
+#[test]
+fn the_brake_ends_a_fight_with_a_writer() {
+    let (table, function, _sandbox) = on_a_table(DOCS);
+    for _ in 0..15 {
+        table.put_all([doc(1, json!({}))]);
+        let wipe = record(1, doc(1, json!({})), doc(1, json!({ "EntityType": "Document" })));
+        assert_eq!(function.process(&[wipe]), None);
+    }
+    assert_eq!(["contested", "Writes", "WritesPaused"].map(|name| function.metric(name)), [15, 10, 5]);
+}
+
+#[test]
+fn a_refused_repair_is_quarantined_and_still_routed() {
+    let services = Stub::start(|request| match &*request.operation {
+        "UpdateItem" => Reply::error(400, "ValidationException", "Type mismatch for Index Key: secret"),
+        _ => accept(request),
+    });
+    let (function, _sandbox) = start(&routed(FIFO), &services);
+    let change = record(1, doc(1, json!({ "body": "secret" })), Value::Null);
+    assert_eq!(function.process(std::slice::from_ref(&change)), None);
+    let stored = services.requests("PUT")[0].json();
+    assert_eq!(
+        (&stored["version"], &stored["stage"], &stored["record"], sent(&services).len()),
+        (&json!(1), &json!("repair"), &change, 1)
+    );
+    assert!(!function.process.log().contains("secret"));
+}

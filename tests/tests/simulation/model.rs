@@ -1,0 +1,85 @@
+//! The rules, and what they mean, written out by hand so that the code under test does not judge itself.
+
+use serde_json::{Map, Value, json};
+
+pub type Item = Map<String, Value>;
+
+pub const RULES: &str = r#"
+[table]
+partition_key = "PK"
+type_field = "T"
+
+[types.Document]
+match = { PK = "DOC#{_}" }
+aliases = ["Doc"]
+rewrite_aliases = true
+also_stamp = { V = 1 }
+
+[types.Comment]
+match = { PK = "CMT#{_}" }
+also_stamp = { V = 1 }
+
+[[indexes]]
+name = "Open"
+types = ["Document"]
+when = { status = "open" }
+exclusive = true
+keys = { GPK = "{$type}", GSK = "{day}" }
+
+[[routes]]
+name = "ordered"
+to = { sqs = "${QUEUE}" }
+max_bytes = 2000
+
+[[routes]]
+name = "unordered"
+types = ["Document"]
+changed = ["status"]
+to = { eventbridge = "bus" }
+
+[[routes]]
+name = "parking"
+types = ["Comment", "$unknown"]
+on_failure = "park"
+to = { lambda = "function" }
+"#;
+
+pub const ROUTES: [&str; 3] = ["ordered", "unordered", "parking"];
+pub const KEYS: [&str; 4] = ["DOC#1", "DOC#2", "CMT#1", "OTHER"];
+
+pub fn text(value: &str) -> Value {
+    json!({ "S": value })
+}
+
+pub fn string<'i>(item: &'i Item, name: &str) -> Option<&'i str> {
+    item.get(name)?["S"].as_str()
+}
+
+pub fn type_by_key(item: &Item) -> Option<&'static str> {
+    [("DOC#", "Document"), ("CMT#", "Comment")]
+        .into_iter()
+        .find(|(start, _)| string(item, "PK").unwrap().starts_with(start))
+        .map(|found| found.1)
+}
+
+fn type_of(item: &Item) -> Option<&str> {
+    string(item, "T").map(|name| if name == "Doc" { "Document" } else { name }).or(type_by_key(item))
+}
+
+pub fn as_wanted(item: &Item) -> Item {
+    let (mut wanted, Some(name)) = (item.clone(), type_of(item)) else { return item.clone() };
+    wanted.extend([("T".into(), text(name)), ("V".into(), json!({ "N": "1" }))]);
+    match string(item, "day").filter(|_| name == "Document" && string(item, "status") == Some("open")) {
+        Some(day) => wanted.extend([("GPK".into(), text(name)), ("GSK".into(), text(day))]),
+        None => wanted.retain(|name, _| name != "GPK" && name != "GSK"),
+    }
+    wanted
+}
+
+/// Which routes take a change that an application really made.
+pub fn routes_of(new: Option<&Item>, old: Option<&Item>) -> [bool; 3] {
+    let has = |wanted: Option<&str>| new.into_iter().chain(old).any(|image| type_of(image) == wanted);
+    let matters =
+        new.zip(old).is_none_or(|(new, old)| new.get("status") != old.get("status") || type_of(new) != type_of(old));
+    [has(Some("Document")) || has(Some("Comment")), has(Some("Document")) && matters, has(Some("Comment")) || has(None)]
+}

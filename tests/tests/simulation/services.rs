@@ -1,0 +1,121 @@
+//! Services that are slow, fail, and lose answers. A call that was sent arrives even if its caller is gone.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use typestamp::internal::{Bucket, Call, Callee, Cause, Fault, Message, Page, Segment, Table, Target, Update, Updated};
+
+use crate::world::World;
+
+/// Outages name a service by these, or a target by its route.
+const TABLE: usize = 3;
+const BUCKET: usize = 4;
+
+pub struct Fake {
+    pub world: Rc<RefCell<World>>,
+    pub route: usize,
+}
+
+fn latency() -> Duration {
+    Duration::from_millis(if fastrand::u8(..20) == 0 { fastrand::u64(..400) } else { fastrand::u64(..20) })
+}
+
+impl Fake {
+    fn call<T: 'static>(
+        &self,
+        service: usize,
+        effect: impl FnOnce(&mut World) -> Result<T, Fault> + 'static,
+    ) -> Call<'static, T> {
+        let world = Rc::clone(&self.world);
+        world.borrow_mut().calls_under_way += 1;
+        let under_way = tokio::task::spawn_local(async move {
+            sleep(latency()).await;
+            let result = {
+                let world = &mut *world.borrow_mut();
+                let result = match (fastrand::u8(..100) < world.fault_rate).then(|| fastrand::u8(..3)) {
+                    _ if world.outage == Some(service) => {
+                        Err(Fault::of_call(Callee::Table, 400, "AccessDeniedException", ""))
+                    }
+                    None => effect(world),
+                    Some(0) => Err(Fault::of_call(Callee::Table, 400, "ThrottlingException", "")),
+                    Some(1) => Err(Fault::of_call(Callee::Table, 500, "InternalServerError", "")),
+                    Some(_) => effect(world).and(Err(Fault::new(Cause::Passing, "the answer was lost"))),
+                };
+                // Not reached when a check fails, so a failure in a call that nobody awaits still fails the run.
+                world.calls_under_way -= 1;
+                result
+            };
+            sleep(latency()).await;
+            result
+        });
+        Box::pin(async { under_way.await.unwrap() })
+    }
+}
+
+impl Table for Fake {
+    fn update<'c>(&'c self, _: &'c str, update: Update) -> Call<'c, Updated> {
+        self.call(TABLE, |world| Ok(world.repair(update)))
+    }
+
+    fn get<'c>(&'c self, _: &'c str, _: &'c str) -> Call<'c, Option<String>> {
+        panic!("the stream function has no permission to read items")
+    }
+
+    fn scan<'c>(&'c self, _: &'c str, _: Segment, _: Option<&'c str>) -> Call<'c, Page> {
+        panic!("the stream function has no permission to scan")
+    }
+}
+
+impl Target for Fake {
+    fn entries(&self) -> usize {
+        4
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.route != 1
+    }
+
+    fn size(&self, message: &Message<'_>) -> usize {
+        message.body.len()
+    }
+
+    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
+        let bytes: usize = messages.iter().map(|message| message.body.len()).sum();
+        assert!(
+            messages.len() <= self.entries() && bytes <= messages[0].about.route.max_bytes,
+            "a call is over its limits"
+        );
+        let route = self.route;
+        let records: Vec<_> =
+            messages.iter().map(|message| self.world.borrow_mut().check_sent(route, &message.body)).collect();
+        self.call(route, move |world| {
+            if records.iter().any(|&(_, is_poison)| is_poison) && fastrand::bool() {
+                return Err(Fault::of_call(Callee::Queue, 400, "InvalidMessageContents", ""));
+            }
+            let answer = |(record, is_poison)| match (is_poison, fastrand::u8(..200) < world.fault_rate) {
+                (true, _) => Err(Fault::of_entry(Callee::Queue, "InvalidMessageContents", "", Some(true))),
+                (_, true) => Err(Fault::of_entry(Callee::Queue, "InternalError", "", Some(false))),
+                _ => {
+                    world.accept(route, record);
+                    Ok(())
+                }
+            };
+            Ok(records.into_iter().map(answer).collect())
+        })
+    }
+}
+
+impl Bucket for Fake {
+    fn name(&self) -> &str {
+        "sim"
+    }
+
+    fn put(&self, key: String, json: String) -> Call<'_, ()> {
+        self.call(BUCKET, move |world| {
+            world.store(key, &json);
+            Ok(())
+        })
+    }
+}
