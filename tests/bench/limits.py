@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 from statistics import median
 
 from check import check, require
-from comparison import NEEDS
+from comparison import FLOOR, NEEDS
 from function import started
 from output import table
 from workloads import RULES, Batch, documents, full, hot_item, huge, many_types, tiny
@@ -55,12 +55,14 @@ async def types(command: list[str]) -> None:
     table(["CPU a record (µs)", *[f"{count} types" for count in counts], "Spread"], rows)
 
 
-async def sizes(command: list[str]) -> None:
+async def sizes(command: list[str], floor: list[str]) -> None:
     """With tiny records, since 10,000 of any other size do not fit in an invocation."""
     counts, rows = [100, 1000, 10_000], []
     for need, label in NEEDS.items():
         cases = [(RULES, documents(need, count, tiny)) for count in counts]
         rows.append(await per_record(command, label, cases, 31 if need == "nothing" else 5))
+    cases = [(RULES, documents("nothing", count, tiny)) for count in counts]
+    rows.append(await per_record(floor, FLOOR, cases, 31))
     table(["CPU a record (µs)", *[f"{count:,} records" for count in counts], "Spread"], rows)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+from collections.abc import Awaitable, Callable
 
 import comparison
 import limits
@@ -21,12 +22,17 @@ async def main(wanted: list[str]) -> None:
     output.machine()
     # A collection would stall the stubs in the middle of a measurement.
     gc.disable()
-    for compare in [comparison.costs, comparison.writes, comparison.first_request]:
-        if not wanted or compare.__name__ in wanted:
-            await compare(contenders)
-    for measure in [limits.memory, limits.types, limits.sizes, limits.fifo]:
-        if not wanted or measure.__name__ in wanted:
-            await measure(processor)
+    parts: dict[str, Callable[[], Awaitable[None]]] = {
+        "costs": lambda: comparison.costs(contenders),
+        "writes": lambda: comparison.writes(contenders),
+        "https": lambda: comparison.first_request(contenders),
+        "memory": lambda: limits.memory(processor),
+        "types": lambda: limits.types(processor),
+        "sizes": lambda: limits.sizes(processor, contenders[comparison.FLOOR]),
+        "fifo": lambda: limits.fifo(processor),
+    }
+    for name in wanted or parts:
+        await parts[name]()
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 mod bucket;
 mod bus;
 mod function;
+mod headers;
 mod http;
 mod queue;
 mod table;
@@ -18,6 +19,7 @@ use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
+use futures_util::TryFutureExt as _;
 
 pub use bucket::{S3Bucket, s3_client};
 pub(crate) use http::Preloading;
@@ -95,9 +97,10 @@ where
     in_time(CALL_TIMEOUT, call).await?.map_err(|error| fault_of(callee, &error))
 }
 
-async fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> Result<T, Fault> {
-    let timed_out = |_| Fault::new(Cause::Passing, format!("no answer in {} s", limit.as_secs()));
-    tokio::time::timeout(limit, call).await.map_err(timed_out)
+// An `async fn` would hold the SDK's large future twice.
+fn in_time<T>(limit: Duration, call: impl Future<Output = T>) -> impl Future<Output = Result<T, Fault>> {
+    let timed_out = move |_| Fault::new(Cause::Passing, format!("no answer in {} s", limit.as_secs()));
+    tokio::time::timeout(limit, call).map_err(timed_out)
 }
 
 pub fn fault_of<E>(callee: Callee, error: &SdkError<E, HttpResponse>) -> Fault

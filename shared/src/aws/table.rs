@@ -5,6 +5,7 @@ use std::time::Duration;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure, TableDescription};
 
+use super::headers::FixedHeaders;
 use super::{CALL_TIMEOUT, answer, fault_of, in_time};
 use crate::fault::{Callee, Fault};
 use crate::item::{Item, from_sdk};
@@ -20,7 +21,8 @@ pub struct DynamoDb(pub aws_sdk_dynamodb::Client);
 
 impl DynamoDb {
     pub fn new(config: &aws_config::SdkConfig) -> Self {
-        Self(aws_sdk_dynamodb::Client::new(config))
+        let config = aws_sdk_dynamodb::config::Builder::from(config).interceptor(FixedHeaders);
+        Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
     }
 
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
