@@ -14,8 +14,9 @@ FILES = {
 
 
 def build(folder: Path, *options: str, cargo: str | Path = "cargo", project: Path = ROOT) -> Path:
-    """Gives the built template. With cargo="true", the bootstraps are those already in target/lambda."""
-    sam("build", "--build-dir", folder, *options, cwd=project, env={"CARGO": str(cargo)})
+    """Gives the built template. With a stand-in for cargo, the bootstraps are those already in target/lambda."""
+    env = {} if cargo == "cargo" else {"CARGO": str(cargo), "BOOTSTRAPS": "target/lambda"}
+    sam("build", "--build-dir", folder, *options, cwd=project, env=env)
     return folder / "template.yaml"
 
 
