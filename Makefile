@@ -31,7 +31,8 @@ lint: .tools/lint/ready
 SEEDS ?= 100000
 simulate:
 	SEEDS=$(SEEDS) cargo test --workspace --locked --test simulation \
-		--config profile.dev.package.typestamp-tests.opt-level=2 -- --nocapture
+		--config profile.dev.package.typestamp.opt-level=2 --config profile.dev.package.typestamp-tests.opt-level=2 \
+		-- --nocapture
 
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked

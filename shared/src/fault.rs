@@ -53,7 +53,7 @@ const PASSING: [&str; 8] = [
     "ResourceConflict",
     "ResourceNotReady",
 ];
-const SIZE_WORDS: [&str; 5] = ["too long", "shorter than", "over the limit", "maximum allowed size", "too large"];
+const SIZE_WORDS: [&str; 4] = ["too long", "shorter than", "over the limit", "too large"];
 /// A complaint about one of these is a complaint about every request.
 const SET_UP_WORDS: [&str; 7] =
     ["match the schema", "tablename", "messagegroupid", "deduplication", "queue type", "topicarn", "eventbusname"];
@@ -81,7 +81,7 @@ impl Fault {
         };
         let cause = match status {
             429 => Cause::Throttled,
-            413 if callee != Callee::Bucket => Cause::Oversized,
+            413 if !matches!(callee, Callee::Bucket | Callee::Table) => Cause::Oversized,
             _ => sort(callee, code, message, is_content, status >= 500 || status == 408),
         };
         Self::answered(callee, cause, if code.is_empty() { format!("HTTP {status}") } else { code.to_owned() }, message)
@@ -128,7 +128,9 @@ fn sort(callee: Callee, code: &str, message: &str, is_content: bool, is_the_serv
         Cause::Passing
     } else if callee == Callee::Bucket || says(&SET_UP_WORDS) {
         Cause::SetUp
-    } else if code.contains("TooLong") || (is_validation && says(&SIZE_WORDS)) {
+    } else if code.contains("TooLong")
+        || (is_validation && says(if callee == Callee::Table { &["item size"] } else { &SIZE_WORDS }))
+    {
         Cause::Oversized
     } else if is_content {
         Cause::Record
@@ -194,6 +196,7 @@ mod tests {
             (Table, 400, "ValidationException", "Value 'a' at 'tableName' failed to satisfy constraint", SetUp),
             (Table, 400, "ValidationException", "Type mismatch for Index Key G Expected: N Actual: S", Record),
             (Table, 400, "ValidationException", "Item size to update has exceeded the maximum allowed size", Oversized),
+            (Table, 400, "ValidationException", "Expression size has exceeded the maximum allowed size", Record),
             (Table, 400, "ItemCollectionSizeLimitExceededException", "", Record),
             (Queue, 400, "AWS.SimpleQueueService.NonExistentQueue", "", SetUp),
             (Queue, 400, "AWS.SimpleQueueService.BatchRequestTooLong", "", Oversized),

@@ -109,6 +109,7 @@ impl Proposer<'_> {
         }
         let is_usable = |name: &&str| {
             *name != self.type_field
+                && !name.starts_with("__")
                 && !is_named_like_an_index_key(name)
                 && name.chars().all(|letter| letter.is_alphanumeric() || "_-.#".contains(letter))
         };

@@ -20,25 +20,28 @@ pub fn refuse_ion(text: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn read<T>(json: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
-    let exported = json.strip_prefix(EXPORT_OPENING).and_then(|rest| rest.strip_suffix('}'));
-    if let Some(item) = Item::parse(exported.unwrap_or(json)).ok().filter(|item| !item.attributes().is_empty()) {
+pub fn read<T>(line: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
+    let exported = line.strip_prefix(EXPORT_OPENING).and_then(|rest| rest.strip_suffix('}'));
+    if let Ok(item) = Item::parse(exported.unwrap_or(line)) {
         return Ok(visit(&item));
     }
-    refuse_ion(json)?;
-    let members = members(json)
-        .map_err(|error| anyhow!("{error}; each item must be a whole JSON object, so the file may be cut short"))?;
-    let member = |wanted: &str| members.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
+    refuse_ion(line)?;
+    let json = unwrapped(line)?;
     // A plain item has a key, which is no object.
-    if members.iter().any(|(_, value)| !value.starts_with('{')) {
+    if members(json)?.iter().any(|(_, value)| !value.starts_with('{')) {
         return Ok(visit(&Item::parse(&from_plain(json)?)?));
     }
-    if member("Metadata").is_some_and(|metadata| metadata.contains("WriteTimestampMicros")) {
+    Ok(visit(&Item::parse(json)?))
+}
+
+/// The item of an export line or of `aws dynamodb get-item`, or else the line itself.
+fn unwrapped(line: &str) -> Result<&str> {
+    let cut_short = |error| anyhow!("{error}; each item must be a whole JSON object, so the file may be cut short");
+    let members = members(line).map_err(cut_short)?;
+    let member = |wanted: &str| members.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
+    if member("Keys").and(member("Metadata")).is_some_and(|metadata| metadata.contains("WriteTimestampMicros")) {
         bail!("this is an incremental export, which holds changes and not the table; {FULL_EXPORT}");
     }
-    match member("Item").filter(|_| members.len() == 1 || member("ConsumedCapacity").is_some()) {
-        Some(inner) if !inner.trim_start_matches(['{', ' ']).starts_with("\"Item\"") => read(inner, visit),
-        _ if members.is_empty() => bail!("the item is empty; it needs at least its keys"),
-        _ => Ok(visit(&Item::parse(member("Item").filter(|_| members.len() == 1).unwrap_or(json))?)),
-    }
+    let is_wrapper = members.iter().all(|(name, _)| name == "Item" || name == "ConsumedCapacity");
+    Ok(member("Item").filter(|inner| is_wrapper && inner.starts_with('{')).unwrap_or(line))
 }
