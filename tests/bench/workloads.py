@@ -79,7 +79,7 @@ def usual(number: int) -> Json:
     return {
         "status": "open",
         "updatedAt": UPDATED_AT,
-        "summary": f"Notes {number} from the planning meeting, with the decisions and who follows up on each. " * 2,
+        "summary": f"Notes {number} from the planning meeting, with the decisions and who follows up on each. " * 3,
         "owner": {"id": f"user-{number % 97}", "name": "Ada Example", "address": {"city": "Lisbon", "zip": 1100}},
         "tags": ["planning", "finance", "draft", f"team-{number % 13}"],
         "sections": [
