@@ -74,11 +74,11 @@ impl Fault {
 
     /// A call that was answered with an error.
     pub fn of_call(callee: Callee, status: u16, code: &str, message: &str) -> Self {
-        let is_content = match (callee, code) {
-            (Callee::Table, "ValidationException" | "ItemCollectionSizeLimitExceededException") => true,
-            (_, "InvalidMessageContents" | "InvalidRequestContentException") => true,
-            _ => false,
-        };
+        let is_content = matches!(
+            (callee, code),
+            (Callee::Table, "ValidationException" | "ItemCollectionSizeLimitExceededException")
+                | (_, "InvalidMessageContents" | "InvalidRequestContentException")
+        );
         let cause = match status {
             429 => Cause::Throttled,
             413 if !matches!(callee, Callee::Bucket | Callee::Table) => Cause::Oversized,

@@ -19,6 +19,9 @@ pub const PATIENT: u32 = 20;
 /// Bounds memory when messages are large. A lane can always have one call.
 const MAX_BYTES_IN_FLIGHT: usize = 2 << 20;
 
+/// The jobs of one call, each with its part of it.
+type Entries<W> = Vec<(usize, <W as Work>::Entry)>;
+
 pub trait Work {
     type Entry;
 
@@ -123,7 +126,7 @@ impl Agenda {
         agenda
     }
 
-    fn next_call<W: Work>(&mut self, work: &W, limits: Limits) -> Option<(Vec<(usize, W::Entry)>, usize)> {
+    fn next_call<W: Work>(&mut self, work: &W, limits: Limits) -> Option<(Entries<W>, usize)> {
         let (mut entries, mut bytes) = (Vec::new(), 0);
         while let Some(&Reverse(job)) =
             self.ready.peek().filter(|next| entries.len() < limits.entries && work.is_wanted(next.0))

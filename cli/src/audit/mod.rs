@@ -59,7 +59,13 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
     let source = Source::open(&args.source).await?;
     let (name, sample, layout) = (source.name.clone(), source.sample, Layout::new(&rules, source.schema.as_ref()));
-    let censuses = source.fold(|| Census::new(&layout), |census, item| Ok(census.add(&layout, item)))?;
+    let censuses = source.fold(
+        || Census::new(&layout),
+        |census, item| {
+            census.add(&layout, item);
+            Ok(())
+        },
+    )?;
     let census = censuses.into_iter().fold(Census::new(&layout), Census::merge);
     let report = Report::new(name, sample, &layout, census, args.prices);
     let sections = sections::of(&report);

@@ -172,7 +172,8 @@ impl Proposer<'_> {
 /// `label_{input|filter}`, if that gives every token of the column.
 fn placeholder(input: &Input, column: &[&str]) -> Option<String> {
     let width = column[0].len();
-    let filters: [(String, &dyn Fn(&str) -> String); 4] = [
+    type Filter<'f> = &'f dyn Fn(&str) -> String;
+    let filters: [(String, Filter<'_>); 4] = [
         (String::new(), &str::to_owned),
         ("|lower".to_owned(), &str::to_lowercase),
         ("|upper".to_owned(), &str::to_uppercase),

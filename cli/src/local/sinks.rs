@@ -56,9 +56,8 @@ async fn accept(
         }
         None => match uri.path().strip_suffix("/invocations") {
             Some(function) => {
-                each("events", &|body| {
-                    event(&percent_encoding::percent_decode_str(function).decode_utf8_lossy(), &body.to_string()).into()
-                });
+                let function = percent_encoding::percent_decode_str(function).decode_utf8_lossy();
+                request["events"].as_array().into_iter().flatten().for_each(|body| event(&function, &body.to_string()));
                 "null".to_owned()
             }
             None => publish(&body, event),

@@ -29,7 +29,12 @@ pub fn convert(folders: &[Folder]) -> Result<()> {
     let work = || {
         while let Some(folder) = folders.get(next.fetch_add(1, Relaxed)) {
             let mut columns = Columns::default();
-            folder.files.iter().try_for_each(|file| each_item(file, |item| Ok(columns.add(item))))?;
+            folder.files.iter().try_for_each(|file| {
+                each_item(file, |item| {
+                    columns.add(item);
+                    Ok(())
+                })
+            })?;
             folder.files.iter().try_for_each(|file| convert_file(file, &columns, |items| bar.inc(items)))?;
         }
         Ok(())

@@ -1,5 +1,7 @@
 //! Patterns such as `DOC#{doc}#CMT#{comment}`, which match a whole string and capture its parts.
 
+#![expect(clippy::ptr_arg, reason = "a capture borrows from the payload only where the value does")]
+
 use std::borrow::Cow;
 use std::ops::Range;
 
