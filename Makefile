@@ -27,6 +27,7 @@ lint: .tools/lint/ready
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
+	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/e2e
 
 SEEDS ?= 100000
 simulate:

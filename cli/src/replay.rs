@@ -25,7 +25,7 @@ const AT_ONCE: usize = 8;
 /// Deliver and repair what was set aside. Safe to run twice
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  typestamp replay --function app-Processor --dry-run\n  SEARCH_QUEUE_URL=https://… typestamp replay --bucket app-aside --route search"
+    after_help = "Examples:\n  typestamp replay --function app-processor --dry-run\n  SEARCH_QUEUE_URL=https://… typestamp replay --bucket app-aside --route search"
 )]
 pub struct Args {
     /// The deployed function, whose variables name the bucket and the targets
