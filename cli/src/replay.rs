@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result, ensure};
 use futures_util::{StreamExt as _, stream};
 use serde::{Deserialize, Serialize};
 use typestamp::internal::{
-    Bucket as _, Call, Cause, DynamoDb, Engine, Fault, Message, Metric, QUARANTINE_PREFIX, Quarantined, S3Bucket,
-    Settings, Stage, Target, Task, assemble, patiently, printable, read_versioned, replay_request,
+    Bucket as _, Cause, DynamoDb, Engine, Fault, Handler, Message, Metric, QUARANTINE_PREFIX, Quarantined, S3Bucket,
+    Settings, Stage, Task, assemble, patiently, printable, read_versioned, replay_request,
 };
 
 use crate::aws::{self, Deployed, Objects};
@@ -96,7 +96,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     };
     let engine = assemble(rules, settings, DynamoDb::new(&config), &config, &variables, |_, address| {
         let no_function = "only the deployed function has this handler: name it with --function";
-        Ok(Box::new(Elsewhere(address.and_then(|_| deployed.clone().ok_or(no_function)).map_err(str::to_owned))))
+        Ok(Box::new(elsewhere(address.and_then(|_| deployed.clone().ok_or(no_function)).map_err(str::to_owned))))
     });
 
     let objects = Objects::new(&config, &bucket);
@@ -229,26 +229,11 @@ fn records_of(key: &str, object: &str) -> Result<(String, Option<Stage>)> {
 }
 
 /// A handler, reached through the deployed function; or why a target cannot be reached from here.
-struct Elsewhere(Result<Deployed, String>);
-
-impl Target for Elsewhere {
-    fn entries(&self) -> usize {
-        1
-    }
-
-    fn is_ordered(&self) -> bool {
-        true
-    }
-
-    fn size(&self, _: &Message<'_>) -> usize {
-        0
-    }
-
-    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
-        Box::pin(async move {
-            let function = self.0.as_ref().map_err(|reason| Fault::new(Cause::SetUp, reason))?;
-            let about = messages[0].about;
-            Ok(vec![function.invoke(replay_request(&about.route.name, about.envelope.json)).await.map(drop)])
-        })
-    }
+fn elsewhere(function: Result<Deployed, String>) -> Handler {
+    Handler::from_fn(move |Message { about, .. }| {
+        let function = function.clone().map_err(|reason| Fault::new(Cause::SetUp, reason));
+        Box::pin(
+            async move { function?.invoke(replay_request(&about.route.name, about.envelope.json)).await.map(drop) },
+        )
+    })
 }

@@ -18,6 +18,11 @@ type Erased = dyn for<'c> Fn(Message<'c>) -> Call<'c, ()>;
 pub struct Handler(Rc<Erased>);
 
 impl Handler {
+    /// A target that takes one message at a time, in order per item.
+    pub fn from_fn(deliver: impl for<'c> Fn(Message<'c>) -> Call<'c, ()> + 'static) -> Self {
+        Self(Rc::new(deliver))
+    }
+
     pub fn new<T, F, Fut>(handle: F) -> Self
     where
         T: DeserializeOwned + 'static,
@@ -25,7 +30,7 @@ impl Handler {
         Fut: Future<Output = Result<(), Error>> + 'static,
     {
         let handle = Rc::new(handle);
-        Self(Rc::new(move |message| {
+        Self::from_fn(move |message| {
             let handle = Rc::clone(&handle);
             let handled = async move {
                 let is_taken = |side: &Option<Side<'_, '_>>| {
@@ -43,7 +48,7 @@ impl Handler {
             };
             let panicked = |_| Err(Fault::new(Cause::Passing, "the handler panicked"));
             Box::pin(AssertUnwindSafe(handled).catch_unwind().map(move |result| result.unwrap_or_else(panicked)))
-        }))
+        })
     }
 }
 

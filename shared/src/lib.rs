@@ -85,6 +85,7 @@ pub mod internal {
         environment::{Variables, variable},
         stream::assemble,
     };
+    pub use crate::handler::Handler;
     pub use crate::item::*;
     pub use crate::lane::{Pace, patiently};
     pub use crate::message::*;

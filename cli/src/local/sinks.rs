@@ -7,7 +7,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, Uri};
 use serde_json::{Value, json};
-use typestamp::internal::{Call, Fault, Message, Target};
+use typestamp::internal::Handler;
 
 pub enum Arrival {
     Event { at: String, body: String },
@@ -77,26 +77,9 @@ fn publish(form: &[u8], event: impl Fn(&str, &str)) -> String {
 }
 
 /// Stands in for a Rust handler, which only the user's own function has.
-pub struct Handler(pub Sender<Arrival>);
-
-impl Target for Handler {
-    fn entries(&self) -> usize {
-        1
-    }
-
-    fn is_ordered(&self) -> bool {
-        true
-    }
-
-    fn size(&self, message: &Message<'_>) -> usize {
-        message.body.len()
-    }
-
-    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
-        let pass_on = |message: Message<'_>| {
-            let _ = self.0.send(Arrival::Event { at: message.about.route.name.to_string(), body: message.body });
-            Ok(())
-        };
-        Box::pin(std::future::ready(Ok(messages.into_iter().map(pass_on).collect())))
-    }
+pub fn handler(arrivals: Sender<Arrival>) -> Handler {
+    Handler::from_fn(move |message| {
+        let _ = arrivals.send(Arrival::Event { at: message.about.route.name.to_string(), body: message.body });
+        Box::pin(std::future::ready(Ok(())))
+    })
 }

@@ -87,7 +87,7 @@ impl Stack {
         let (client, settings) =
             (DynamoDb::new(&loopback(&table.url)), Settings { table: None, writes: true, routes: true });
         let engine = assemble(rules, settings, client.clone(), &loopback(&sinks_url), &variables, |_, _| {
-            Ok(Box::new(sinks::Handler(sender.clone())))
+            Ok(Box::new(sinks::handler(sender.clone())))
         });
         let watcher =
             options.watch.map(|port| aws_sdk_lambda::Client::new(&loopback(&format!("http://127.0.0.1:{port}"))));

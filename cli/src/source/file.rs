@@ -45,6 +45,9 @@ pub fn open(path: &str) -> Result<Source> {
     limited.read_to_end(&mut head).map_err(unreadable)?;
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
     let whole = as_text(head)?;
+    if whole.trim_ascii().is_empty() {
+        eprintln!("warning: {} is empty", typestamp::internal::printable(name));
+    }
     let found = document::read(&whole)?;
 
     const ITEMS_PER_CHUNK: usize = 500;

@@ -94,7 +94,8 @@ impl<'s> Reader<'s> {
             let line = self.source[..at].rfind('\n');
             if !lines_seen.contains(&line) {
                 lines_seen.push(line);
-                self.refuse(at, format!("not valid TOML: {}", error.message()), syntax_remedy(error.message()));
+                let text = self.source[line.map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+                self.refuse(at, format!("not valid TOML: {}", error.message()), syntax_remedy(error.message(), text));
             }
         }
         errors.is_empty().then(|| Spanned::new(0..0, DeValue::Table(table.into_inner())))
@@ -279,8 +280,15 @@ pub(super) fn did_you_mean<'k>(word: &str, known: impl Iterator<Item = &'k str>)
     (distance <= (closest.len() / 3).clamp(1, 3)).then(|| format!("did you mean `{closest}`?"))
 }
 
-fn syntax_remedy(message: &str) -> &'static str {
-    if message.contains("escape") {
+/// `line` is the line of the mistake, which may hold what an editor does not show.
+fn syntax_remedy(message: &str, line: &str) -> &'static str {
+    if line.trim_end().contains('\r') {
+        "the lines end in a bare carriage return: save the file with LF or CRLF line ends"
+    } else if line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
+        "this line has a non-breaking or other special space: type a plain space in its place"
+    } else if line.starts_with("```") {
+        "take out this Markdown fence"
+    } else if message.contains("escape") {
         r"a backslash needs single quotes, as in '{day:\d+}', or must be doubled"
     } else if message.contains("duplicate") {
         "give each name once"

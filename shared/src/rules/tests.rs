@@ -107,6 +107,18 @@ fn every_mistake_is_reported_in_one_run() {
 }
 
 #[test]
+fn what_an_editor_hides_is_named() {
+    let cases = [
+        (TABLE.replace('\n', "\r"), "carriage return"),
+        (TABLE.replace(" =", "\u{a0}="), "non-breaking"),
+        (format!("```toml\n{TABLE}```"), "fence"),
+    ];
+    for (source, cause) in cases {
+        assert!(problems(&source)[0].remedy.contains(cause), "{}", problems(&source)[0]);
+    }
+}
+
+#[test]
 fn doubtful_rules_load_with_a_warning() {
     let warnings = |source: &str| Rules::parse(source, "rules.toml").unwrap().warnings();
     let cases = [

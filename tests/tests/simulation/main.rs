@@ -19,6 +19,7 @@ use typestamp::internal::{Engine, Metric, Report, Rules, Services, Settings};
 use services::Fake;
 use world::{Seen, World};
 
+const HAZARDS: usize = 9;
 const WRITERS: usize = 3;
 const WRITES_EACH: usize = 5;
 const MAX_INVOCATIONS: usize = 400;
@@ -73,7 +74,7 @@ async fn simulate() -> Seen {
             continue;
         }
         let Some(Report { checkpoint, tally }) = invoke(&engine, &payload, is_calm).await else {
-            world.borrow_mut().seen.crashes += 1;
+            world.borrow_mut().note("crashes");
             engine = self::engine(&world);
             continue;
         };
@@ -85,7 +86,9 @@ async fn simulate() -> Seen {
             [kinds.iter().sum(), tally.total(Metric::Records), size as u64 - tally.total(Metric::Reported)],
             [finished as u64; 3]
         );
-        world.borrow_mut().seen.reports += u64::from(finished < size);
+        if finished < size {
+            world.borrow_mut().note("reports");
+        }
         // Lambda may lose the answer, and deliver the batch again.
         if is_calm || fastrand::u8(..10) > 0 {
             position += finished;
@@ -110,12 +113,16 @@ fn no_fault_breaks_a_guarantee() {
         return println!("{:?}", run(seed));
     }
     let seeds = number("SEEDS").unwrap_or(300);
-    let seen = (0..seeds).map(run).fold(Seen::default(), Seen::plus);
+    let mut seen = Seen::new();
+    (0..seeds).flat_map(run).for_each(|(hazard, count)| *seen.entry(hazard).or_default() += count);
     println!("{seeds} seeds: {seen:?}");
-    assert!(seen.counts().iter().all(|&count| count * 20 > seeds), "some hazard is hardly exercised: {seen:?}");
+    assert!(
+        seen.values().filter(|&count| count * 20 > seeds).count() == HAZARDS,
+        "some hazard is hardly exercised: {seen:?}"
+    );
 }
 
 #[test]
 fn a_seed_always_plays_the_same() {
-    (0..10).for_each(|seed| assert_eq!(run(seed).counts(), run(seed).counts()));
+    (0..10).for_each(|seed| assert_eq!(run(seed), run(seed)));
 }

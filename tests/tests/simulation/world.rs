@@ -22,51 +22,7 @@ thread_local! {
 }
 
 /// How often each hazard came up.
-#[derive(Debug, Default, Clone, Copy)]
-pub struct Seen {
-    pub repairs: u64,
-    pub lost_races: u64,
-    pub repairs_of_the_deleted: u64,
-    pub events: u64,
-    pub repeats: u64,
-    pub by_reference: u64,
-    pub quarantined: u64,
-    pub reports: u64,
-    pub crashes: u64,
-}
-
-impl Seen {
-    pub fn counts(self) -> [u64; 9] {
-        let Self {
-            repairs,
-            lost_races,
-            repairs_of_the_deleted,
-            events,
-            repeats,
-            by_reference,
-            quarantined,
-            reports,
-            crashes,
-        } = self;
-        [repairs, lost_races, repairs_of_the_deleted, events, repeats, by_reference, quarantined, reports, crashes]
-    }
-
-    pub fn plus(self, other: Self) -> Self {
-        let [repairs, lost_races, repairs_of_the_deleted, events, repeats, by_reference, quarantined, reports, crashes] =
-            std::array::from_fn(|position| self.counts()[position] + other.counts()[position]);
-        Self {
-            repairs,
-            lost_races,
-            repairs_of_the_deleted,
-            events,
-            repeats,
-            by_reference,
-            quarantined,
-            reports,
-            crashes,
-        }
-    }
-}
+pub type Seen = BTreeMap<&'static str, u64>;
 
 struct Record {
     json: String,
@@ -92,10 +48,14 @@ pub struct World {
     /// The service, if any, that denies every call.
     pub outage: Option<usize>,
     pub calls_under_way: usize,
-    pub seen: Seen,
+    seen: Seen,
 }
 
 impl World {
+    pub fn note(&mut self, hazard: &'static str) {
+        *self.seen.entry(hazard).or_default() += 1;
+    }
+
     pub fn set_weather(&mut self, is_calm: bool) {
         self.fault_rate = if is_calm { 0 } else { [0, 10, 40, 90][fastrand::usize(..4)] };
         self.outage = Some(fastrand::usize(..20)).filter(|_| !is_calm);
@@ -194,13 +154,12 @@ impl World {
                 let before = before.expect("a repair revived a deleted item");
                 assert_eq!(after, as_wanted(&before), "a repair wrote what the item, as it was, did not call for");
                 assert_ne!(after, before, "a write was spent on an item that was right");
-                self.seen.repairs += 1;
+                self.note("repairs");
                 self.change(&name, Some(after), false);
                 Updated::Written { units: None }
             }
             Err(DynoxideError::ConditionalCheckFailedException(..)) => {
-                *(if before.is_some() { &mut self.seen.lost_races } else { &mut self.seen.repairs_of_the_deleted }) +=
-                    1;
+                self.note(if before.is_some() { "lost races" } else { "repairs of the deleted" });
                 Updated::Changed(before.map(|item| Value::Object(item).to_string()))
             }
             Err(error) => panic!("the table refused a repair: {error}"),
@@ -226,13 +185,14 @@ impl World {
         }
         if let Some(address) = event["dataref"].as_str() {
             assert!(self.objects.contains(address.trim_start_matches("s3://sim/")), "a dataref points at nothing");
-            self.seen.by_reference += 1;
+            self.note("by reference");
         }
-        (number, record.is_poison)
+        (number, self.stream[number].is_poison)
     }
 
     pub fn accept(&mut self, route: usize, record: usize) {
-        *(if self.accepted.insert((route, record)) { &mut self.seen.events } else { &mut self.seen.repeats }) += 1;
+        let is_first = self.accepted.insert((route, record));
+        self.note(if is_first { "events" } else { "repeats" });
     }
 
     pub fn store(&mut self, key: String, json: &str) {
@@ -244,7 +204,9 @@ impl World {
                 self.stream[number].is_poison || ROUTES[route] == "parking",
                 "a sound record was quarantined: {json}"
             );
-            self.seen.quarantined += u64::from(self.quarantined.insert((route, number)));
+            if self.quarantined.insert((route, number)) {
+                self.note("quarantined");
+            }
         }
         self.objects.insert(key);
     }
@@ -259,6 +221,6 @@ impl World {
                 "a change never reached {name}"
             );
         }
-        self.seen
+        self.seen.clone()
     }
 }
