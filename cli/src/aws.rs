@@ -1,17 +1,22 @@
 //! The user's AWS account, as the commands reach it.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use aws_config::SdkConfig;
+use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use aws_sdk_lambda::primitives::Blob;
 use typestamp::internal::{
-    Callee, Cause, DynamoDb, Fault, answer, fault_of, patiently, s3_client, sdk_loader, variable,
+    Callee, Cause, DESCRIBE, Description, DynamoDb, Fault, answer, fault_of, patiently, s3_client, sdk_loader, variable,
 };
 
 pub async fn config() -> Result<SdkConfig> {
-    let config = sdk_loader().load().await;
+    // Our own timeouts end when an answer begins. This ends a download that goes quiet after that.
+    let downloads =
+        StalledStreamProtectionConfig::enabled().upload_enabled(false).grace_period(Duration::from_secs(60));
+    let config = sdk_loader().stalled_stream_protection(downloads.build()).load().await;
     ensure!(config.region().is_some(), "no AWS region is set; set AWS_REGION or AWS_PROFILE");
     Ok(config)
 }
@@ -91,6 +96,11 @@ impl Deployed {
 
     pub fn variable(deployed: Option<&Self>, name: &str) -> Option<String> {
         variable(name).or_else(|| deployed?.variables.get(name).cloned().filter(|value| !value.is_empty()))
+    }
+
+    pub async fn describe(&self) -> Result<Description> {
+        let described = async { anyhow::Ok(serde_json::from_slice(&self.invoke(DESCRIBE.to_owned()).await?)?) };
+        described.await.with_context(|| format!("{} does not answer", self.name))
     }
 
     pub async fn invoke(&self, payload: String) -> Result<Vec<u8>, Fault> {

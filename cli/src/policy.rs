@@ -23,6 +23,9 @@ pub struct Args {
     /// Without one, the policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
+    /// The function that `replay --function` names
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
     region: String,
     #[arg(long, value_name = "ID", default_value = "ACCOUNT")]
@@ -77,6 +80,11 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
         ]),
         Role::Replay => grants.extend([
             ("ReadItems", &["dynamodb:GetItem"][..], vec![table]),
+            (
+                "AskFunction",
+                &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"],
+                args.function.iter().map(|name| args.arn("lambda", &format!("function:{name}"))).collect(),
+            ),
             ("FindRecords", &["s3:ListBucket"], in_bucket(&[""])),
             ("ReadRecords", &["s3:GetObject"], in_bucket(&[&quarantine, "/aws/lambda/*", "/replayed/*"])),
             ("Receipts", &["s3:PutObject"], [in_bucket(&["/replayed/*"]), oversized].concat()),

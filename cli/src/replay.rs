@@ -81,6 +81,13 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         futures_util::future::OptionFuture::from(args.function.as_ref().map(|name| Deployed::read(&config, name)))
             .await
             .transpose()?;
+    if let Some(function) = &deployed {
+        // A receipt is for good, so it must not be written under rules that lack a route.
+        let (described, name) = (function.describe().await?, &function.name);
+        ensure!(described.rules == rules.digest(), "{name} runs other rules; give those with --rules");
+        let is_on = described.routes && (described.writes || args.route.is_some());
+        ensure!(is_on || args.dry_run, "{name} has its writes or routes off; switch them on first");
+    }
     let variables = |name: &str| {
         args.bucket
             .clone()

@@ -54,9 +54,15 @@ const PASSING: [&str; 8] = [
     "ResourceNotReady",
 ];
 const SIZE_WORDS: [&str; 4] = ["too long", "shorter than", "over the limit", "too large"];
-/// A complaint about one of these is a complaint about every request.
-const SET_UP_WORDS: [&str; 7] =
-    ["match the schema", "tablename", "messagegroupid", "deduplication", "queue type", "topicarn", "eventbusname"];
+
+/// A complaint in these words is a complaint about every request.
+fn set_up_words(callee: Callee) -> &'static [&'static str] {
+    match callee {
+        Callee::Table => &["does not match the schema", "at 'tablename'", "tablename must"],
+        Callee::Bus => &["eventbusname"],
+        _ => &["messagegroupid", "deduplication", "queue type", "topicarn"],
+    }
+}
 
 impl Fault {
     pub fn new(cause: Cause, summary: impl Into<String>) -> Self {
@@ -126,7 +132,7 @@ fn sort(callee: Callee, code: &str, message: &str, is_content: bool, is_the_serv
         Cause::Throttled
     } else if is_the_services || PASSING.iter().any(|known| code.starts_with(known)) {
         Cause::Passing
-    } else if callee == Callee::Bucket || says(&SET_UP_WORDS) {
+    } else if callee == Callee::Bucket || says(set_up_words(callee)) {
         Cause::SetUp
     } else if code.contains("TooLong")
         || (is_validation && says(if callee == Callee::Table { &["item size"] } else { &SIZE_WORDS }))
@@ -194,7 +200,13 @@ mod tests {
             (Table, 400, "SomethingNew", "", SetUp),
             (Table, 400, "ValidationException", "The provided key element does not match the schema", SetUp),
             (Table, 400, "ValidationException", "Value 'a' at 'tableName' failed to satisfy constraint", SetUp),
-            (Table, 400, "ValidationException", "Type mismatch for Index Key G Expected: N Actual: S", Record),
+            (
+                Table,
+                400,
+                "ValidationException",
+                "Type mismatch for Index Key deduplicationKey Expected: N Actual: S",
+                Record,
+            ),
             (Table, 400, "ValidationException", "Item size to update has exceeded the maximum allowed size", Oversized),
             (Table, 400, "ValidationException", "Expression size has exceeded the maximum allowed size", Record),
             (Table, 400, "ItemCollectionSizeLimitExceededException", "", Record),

@@ -48,11 +48,13 @@ pub struct Limits {
     pub entries: usize,
     pub bytes: usize,
     pub attempts: u32,
+    /// A job that has failed twice gets a call of its own.
+    pub isolates: bool,
 }
 
 impl Limits {
     pub fn singly(attempts: u32) -> Self {
-        Self { entries: 1, bytes: usize::MAX, attempts }
+        Self { entries: 1, bytes: usize::MAX, attempts, isolates: false }
     }
 }
 
@@ -132,7 +134,11 @@ impl Agenda {
             self.ready.peek().filter(|next| entries.len() < limits.entries && work.is_wanted(next.0))
         {
             let (entry, size) = work.prepare(job);
-            if !entries.is_empty() && bytes + size > limits.bytes {
+            let is_alone = |job: usize| limits.isolates && self.failures[job] >= 2;
+            if entries
+                .first()
+                .is_some_and(|&(first, _)| is_alone(first) || is_alone(job) || bytes + size > limits.bytes)
+            {
                 break;
             }
             self.ready.pop();

@@ -51,6 +51,11 @@ pub trait Target {
     /// Whether the target keeps order, so that an item's next change must wait for this one.
     fn is_ordered(&self) -> bool;
 
+    /// Whether one message can fail a whole call, so that a message that keeps failing should go alone.
+    fn fails_as_a_whole(&self) -> bool {
+        false
+    }
+
     /// What a message counts towards the size of a call.
     fn size(&self, message: &Message<'_>) -> usize;
 

@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration as Mapping, EventSourcePosition, FunctionResponseType};
-use typestamp::internal::{Callee, DESCRIBE, Description, Rules, answer};
+use typestamp::internal::{Callee, Rules, answer};
 
 use super::Check;
 use crate::aws::Deployed;
@@ -132,18 +132,10 @@ fn settings(mapping: &Mapping) -> Vec<Check> {
 }
 
 async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
-    let answer = deployed.invoke(DESCRIBE.to_owned()).await.map_err(|fault| fault.in_full());
-    let described =
-        match answer.and_then(|json| serde_json::from_slice::<Description>(&json).map_err(|error| error.to_string())) {
-            Ok(described) => described,
-            Err(reason) => {
-                return vec![Check::fail(
-                    "function",
-                    format!("{} does not answer: {reason}", deployed.name),
-                    "read its log for the reason",
-                )];
-            }
-        };
+    let described = match deployed.describe().await {
+        Ok(described) => described,
+        Err(error) => return vec![Check::fail("function", format!("{error:#}"), "read its log for the reason")],
+    };
     let mut checks = vec![if described.rules == rules.digest() {
         Check::ok("function", format!("{} runs these rules, on typestamp {}", deployed.name, described.version))
     } else {

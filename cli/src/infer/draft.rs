@@ -9,12 +9,14 @@ use typestamp::internal::{Finding, Item, Rules, classify, is_legal_name};
 use super::library::{self, ELECTRO_DB, Library};
 use super::pattern::{Part, Shape};
 use super::separate::{exclude_narrower, labels, split_by_label};
-use super::shapes::{Learner, group};
-use super::tokens::{self, Row, likeness, plain};
+use super::shapes::Learner;
+use super::tokens::{self, Row, group, likeness, plain};
 use super::{Args, index_rules, render, type_field};
 use crate::source::{IndexSchema, Schema};
 
 const MAX_SHAPES: usize = 300;
+/// Items that share less of their attribute names than this are probably of different types.
+const UNLIKE: f64 = 0.25;
 /// Words that say "the item itself", so the partition key names the type.
 const SELF_WORDS: [&str; 9] = ["meta", "metadata", "info", "profile", "details", "data", "root", "self", "a"];
 
@@ -62,6 +64,7 @@ impl<'a> Draft<'a> {
         let separator = args.separator.or(library.separator).unwrap_or_else(|| tokens::separator(&items, &keys));
         let mut rows: Vec<_> =
             items.into_iter().map(|(item, weight)| Row::new(item, weight, &keys, separator)).collect();
+        tokens::join_ragged_tails(&mut rows, separator);
         rows.sort_by(|one, other| one.tokens.cmp(&other.tokens));
         let mut shapes =
             Learner { rows: &rows, keys: &keys, separator, has_labels: library.name == ELECTRO_DB }.shapes();
@@ -95,6 +98,7 @@ impl<'a> Draft<'a> {
             rows,
         };
         let is_the_only_shape = shapes.len() == 1;
+        shapes.sort_by_key(|shape| shape.parts.len());
         shapes.into_iter().for_each(|shape| draft.place(shape, is_the_only_shape));
         draft
     }
@@ -116,6 +120,13 @@ impl<'a> Draft<'a> {
             .iter()
             .filter_map(|&row| self.rows[row].item.get(&self.type_field))
             .any(|value| value.string().is_none());
+        let (typed, untyped): (Vec<usize>, Vec<_>) =
+            shape.rows.iter().partition(|&&row| self.rows[row].label.is_some());
+        let known: BTreeSet<_> = typed.iter().map(|&row| self.own_names(row)).collect();
+        let is_unlike = |names: BTreeSet<&str>| {
+            names.len() >= 2 && known.iter().take(MAX_SHAPES).all(|known| likeness(known, &names) < UNLIKE)
+        };
+        let has_strangers = untyped.iter().any(|&row| is_unlike(self.own_names(row)));
         for name in counts.keys() {
             let entry = self.types.entry((*name).to_owned()).or_default();
             if counts.len() > 1 {
@@ -125,19 +136,24 @@ impl<'a> Draft<'a> {
             entry.shapes.push(shape.clone());
             if is_a_number || !is_legal_name(name) {
                 entry.doubt = Some("A stamp would not be spelled as your writers spell this type.".to_owned());
+            } else if has_strangers {
+                entry.doubt = Some(
+                    "Some untyped items of this shape have unlike attributes, and may be of another type.".to_owned(),
+                );
             }
         }
     }
 
+    fn own_names(&self, row: usize) -> BTreeSet<&str> {
+        self.rows[row]
+            .names()
+            .into_iter()
+            .filter(|&name| name != self.type_field && !self.keys.iter().any(|key| key == name))
+            .collect()
+    }
+
     fn doubt_about_unnamed(&self, shape: &Shape, is_the_only_shape: bool) -> Option<String> {
-        let own_names = |row: usize| {
-            self.rows[row]
-                .names()
-                .into_iter()
-                .filter(|name| !self.keys.iter().any(|key| key == name))
-                .collect::<BTreeSet<_>>()
-        };
-        let kinds = group(shape.rows.iter().copied(), own_names);
+        let kinds = group(shape.rows.iter().copied(), |row| self.own_names(row));
         let common: Vec<_> = kinds
             .iter()
             .filter(|(names, rows)| names.len() >= 2 && rows.len() * 10 >= shape.rows.len())
@@ -145,7 +161,7 @@ impl<'a> Draft<'a> {
             .collect();
         let reason = if self.types.values().any(|each| each.is_stored) || self.uses_depth {
             "No item of this shape has a type. Give it the name that your code expects."
-        } else if common.iter().any(|one| common.iter().any(|other| likeness(one, other) < 0.25)) {
+        } else if common.iter().any(|one| common.iter().any(|other| likeness(one, other) < UNLIKE)) {
             "Items of this shape have unlike attributes. They may be several types, which keys cannot tell apart."
         } else if !shape.is_telling() && !is_the_only_shape {
             "Nothing is fixed in these keys, so the pattern could take items of any type."
@@ -155,7 +171,7 @@ impl<'a> Draft<'a> {
         Some(reason.to_owned())
     }
 
-    /// The partition key's words, then the sort key's first.
+    /// The partition key's words, then the sort key's first, or all of them if that name is taken.
     fn name_for(&self, shape: &Shape) -> String {
         let words_of = |key| -> Vec<String> {
             let words = shape.parts[shape.span(key)].iter().filter_map(|part| {
@@ -165,7 +181,10 @@ impl<'a> Draft<'a> {
         };
         let (partition, mut sort) = (words_of(0), words_of(1));
         sort.retain(|word| !SELF_WORDS.contains(&plain(word).as_str()) && !partition.contains(word));
-        sort.truncate(1);
+        let first_only = [&partition[..], &sort[..sort.len().min(1)]].concat().concat();
+        if !self.types.contains_key(&first_only) {
+            sort.truncate(1);
+        }
         let is_an_entry = shape.parts[shape.span(1)].iter().all(|part| matches!(part, Part::Id { .. }))
             && sort.is_empty()
             && shape.lengths[1] > 0;

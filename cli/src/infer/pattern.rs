@@ -39,9 +39,9 @@ impl Part {
         match self {
             Self::Word(word) => token == word,
             Self::Same(earlier) => *token == row.tokens[*earlier],
-            Self::Id { prefix, class } => token
-                .strip_prefix(prefix)
-                .is_some_and(|id| !id.is_empty() && (*class == Class::Any || Class::of(id) == *class)),
+            Self::Id { prefix, class } => token.strip_prefix(prefix).is_some_and(|id| {
+                !id.is_empty() && (matches!(class, Class::Any | Class::Rest) || Class::of(id) == *class)
+            }),
         }
     }
 }

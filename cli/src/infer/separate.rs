@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pattern::{Part, Shape};
-use super::shapes::group;
-use super::tokens::{Class, Row, is_capitals, is_word, prefix};
+use super::tokens::{Class, Row, group, is_capitals, is_word, prefix};
 
 /// The stored types among some rows, with their counts.
 pub fn labels<'r>(rows: &'r [Row<'_>], of: &[usize]) -> BTreeMap<&'r str, usize> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use typestamp::internal::Value;
 
 use super::pattern::{Part, Shape, tag_before};
-use super::tokens::{Class, Row, is_capitals, is_word, likeness, plain, prefix};
+use super::tokens::{Class, Row, group, is_capitals, is_word, likeness, plain, prefix};
 use super::type_field::is_named_like_a_type;
 
 /// Longer keys are paths of some kind, which no fixed pattern fits.
@@ -77,10 +77,13 @@ impl Learner<'_> {
         let ids: Vec<_> =
             node.tokens.keys().copied().filter(|token| !token.is_empty() && !words.contains(token)).collect();
         let uses_prefixes = self.has_labels || (!node.follows_a_word && have_prefixes(&ids));
+        let is_ragged =
+            node.ends_key && ids.iter().any(|id| id.contains(self.separator) && Class::of(id) == Class::Any);
         move |row| {
             let token = row.tokens[position].as_str();
             let class = Class::of(token);
             match prefix(token).filter(|_| uses_prefixes) {
+                _ if is_ragged && node.follows_a_word => Part::id("", Class::Rest),
                 _ if token.is_empty() || words.contains(token) || (self.has_labels && is_electro_word(row, token)) => {
                     Part::Word(token.to_owned())
                 }
@@ -96,6 +99,7 @@ impl Learner<'_> {
     fn fixed_words<'n>(&self, node: &Node<'n>, in_partition_key: bool) -> BTreeSet<&'n str> {
         let words: BTreeSet<_> =
             node.tokens.keys().copied().filter(|token| is_word(token) && !self.has_labels).collect();
+        let words = if in_partition_key && !node.ends_key { words } else { without_names(node, words) };
         let (distinct, rows) = (words.len(), words.iter().map(|word| node.tokens[word]).sum::<usize>());
         let repeat = rows >= 2 * distinct;
         let is_before_capitals =
@@ -174,6 +178,19 @@ impl Learner<'_> {
     }
 }
 
+/// Many lower-case words on items with the very same attributes are people's names or the like. So are many versions.
+fn without_names<'n>(node: &Node<'n>, words: BTreeSet<&'n str>) -> BTreeSet<&'n str> {
+    let mut alike = BTreeMap::<_, BTreeSet<&str>>::new();
+    for row in &node.rows {
+        let word = row.tokens[node.position].as_str();
+        if words.contains(word) && !is_capitals(word) {
+            alike.entry(prefix(word).is_none().then(|| row.names())).or_default().insert(word);
+        }
+    }
+    let names: BTreeSet<_> = alike.into_values().filter(|words| words.len() > 3 && node.ends_key).flatten().collect();
+    &words - &names
+}
+
 /// Random ids can start with letters too, but not with the same few.
 fn have_prefixes(ids: &[&str]) -> bool {
     let ids: Vec<_> = ids.iter().filter(|id| Class::of(id) == Class::Any).collect();
@@ -190,10 +207,4 @@ fn is_electro_word(row: &Row<'_>, token: &str) -> bool {
     token.starts_with('$')
         || !token.contains('_')
         || plain(token) == plain(&(stored("__edb_e__") + stored("__edb_v__")))
-}
-
-pub fn group<K: Ord>(rows: impl Iterator<Item = usize>, key: impl Fn(usize) -> K) -> BTreeMap<K, Vec<usize>> {
-    let mut groups = BTreeMap::<K, Vec<usize>>::new();
-    rows.for_each(|row| groups.entry(key(row)).or_default().push(row));
-    groups
 }

@@ -1,6 +1,6 @@
 //! Finds the separator, cuts keys at it, and says what a piece looks like.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -23,6 +23,8 @@ pub enum Class {
     Digits,
     Uuid,
     Time,
+    /// All that is left of the key, separators included.
+    Rest,
 }
 
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
@@ -42,7 +44,7 @@ impl Class {
     }
 
     pub fn regex(self) -> Option<&'static str> {
-        [None, Some("[0-9]+"), Some(UUID), Some(TIME)][self as usize]
+        [None, Some("[0-9]+"), Some(UUID), Some(TIME), Some(".+")][self as usize]
     }
 }
 
@@ -71,6 +73,42 @@ pub fn cut(mut text: &str, separator: char) -> Vec<String> {
         let Some(rest) = text[end..].strip_prefix(separator) else { return tokens };
         text = rest;
     }
+}
+
+/// Paths and base64 hold the separator. Where alike items have keys of many lengths after one word, and no
+/// further fixed word, all after that word is one id.
+pub fn join_ragged_tails(rows: &mut [Row<'_>], separator: char) {
+    for key in 0..2 {
+        let span = |row: &Row<'_>| key * row.lengths[0]..key * row.lengths[0] + row.lengths[key];
+        let long = (0..rows.len()).filter(|&row| rows[row].lengths[key] > 1);
+        for members in group(long, |row| rows[row].tokens[span(&rows[row]).start].clone()).into_values() {
+            let tokens = |row: usize| &rows[row].tokens[span(&rows[row])];
+            let by_length = group(members.iter().copied(), |row| tokens(row).len());
+            let has_a_word = |(&length, alike): (&usize, &Vec<usize>)| {
+                let is_fixed = |at: usize| {
+                    is_word(&tokens(alike[0])[at]) && alike.iter().all(|&row| tokens(row)[at] == tokens(alike[0])[at])
+                };
+                alike.iter().map(|&row| tokens(row)).collect::<BTreeSet<_>>().len() > 2 && (1..length).any(is_fixed)
+            };
+            let is_alike = |&row: &usize| likeness(&rows[row].names(), &rows[members[0]].names()) >= 0.8;
+            // In a partition key, the partition's items are of many kinds.
+            if by_length.len() < 3 || by_length.iter().any(has_a_word) || (key == 1 && !members.iter().all(is_alike)) {
+                continue;
+            }
+            for row in members {
+                let tail = span(&rows[row]).start + 1..span(&rows[row]).end;
+                let joined = rows[row].tokens[tail.clone()].join(&separator.to_string());
+                rows[row].tokens.splice(tail, [joined]);
+                rows[row].lengths[key] = 2;
+            }
+        }
+    }
+}
+
+pub fn group<K: Ord>(rows: impl Iterator<Item = usize>, key: impl Fn(usize) -> K) -> BTreeMap<K, Vec<usize>> {
+    let mut groups = BTreeMap::<K, Vec<usize>>::new();
+    rows.for_each(|row| groups.entry(key(row)).or_default().push(row));
+    groups
 }
 
 /// `#` and `|` are hardly ever part of an id. The others must follow a word at the start of many keys.

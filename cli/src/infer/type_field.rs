@@ -7,8 +7,7 @@ use typestamp::internal::stored_name;
 
 use super::index_rules::is_named_like_an_index_key;
 use super::pattern::Shape;
-use super::shapes::group;
-use super::tokens::{Row, likeness, plain};
+use super::tokens::{Row, group, likeness, plain};
 
 const MAX_TYPES: usize = 300;
 const SURE_NAMES: [&str; 13] = [
@@ -67,25 +66,35 @@ fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
         .iter()
         .filter_map(|row| row.item.get(attribute))
         .all(|value| value.string().is_some_and(|text| text.contains(char::is_alphabetic)));
-    let echoes_a_key = || {
-        rows.iter().zip(&values).all(|(row, value)| {
-            value
-                .as_ref()
-                .is_none_or(|value| row.tokens.iter().any(|token| token.len() > 2 && value.starts_with(&plain(token))))
-        })
+    let echoes_a_key = |row: &Row<'_>, value: &str| {
+        row.tokens.iter().map(|token| plain(token)).any(|word| word.len() > 2 && value.starts_with(&word))
     };
+    let echoes = rows
+        .iter()
+        .zip(&values)
+        .filter(|(row, value)| value.as_ref().is_some_and(|value| echoes_a_key(row, value)))
+        .count();
+    let is_pure =
+        |shape: &Shape| shape.rows.iter().filter_map(|&row| values[row].as_ref()).collect::<BTreeSet<_>>().len() == 1;
 
     let name = plain(attribute);
     let (fits, bonus) = if SURE_NAMES.contains(&name.as_str()) && (name.len() > 3 || attribute.starts_with('_')) {
         (true, 1.0)
     } else if LIKELY_NAMES.contains(&name.as_str()) {
         let is_everywhere = holders == rows.len() && shapes.len() <= 1;
-        ((tells_shapes_apart && (purity >= 0.8 || reach >= 0.99)) || is_everywhere || echoes_a_key(), 0.5)
+        (
+            (tells_shapes_apart && (purity >= 0.8 || (reach >= 0.99 && shapes.iter().any(is_pure))))
+                || is_everywhere
+                || echoes == holders,
+            0.5,
+        )
     } else {
+        // A `status` can follow the shapes as well, and stamping that would invent data.
+        let is_a_name = is_text && 2 * echoes > holders;
         let is_an_id = is_named_like_an_index_key(attribute) || name.ends_with("id") || holders < 3 * distinct;
         (
             tells_shapes_apart
-                && is_text
+                && is_a_name
                 && purity >= 0.9
                 && reach >= 0.6
                 && 2 * distinct > commonest.len()

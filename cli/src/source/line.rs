@@ -1,6 +1,6 @@
 //! One item as users have it: an export line, DynamoDB JSON or plain JSON.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use typestamp::internal::{Item, Malformed, Scanner, from_plain};
 
 const EXPORT_OPENING: &str = r#"{"Item":"#;
@@ -29,6 +29,9 @@ pub fn read<T>(line: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
     let json = unwrapped(line)?;
     // A plain item has a key, which is no object.
     if members(json)?.iter().any(|(_, value)| !value.starts_with('{')) {
+        let is_a_list =
+            ["\"Items\"", "\"Records\""].iter().any(|name| json.contains(name)) && !super::document::is_one_item(json);
+        ensure!(!is_a_list, "this is a list where one item should be; give a file of such lists by its own name");
         return Ok(visit(&Item::parse(&from_plain(json)?)?));
     }
     Ok(visit(&Item::parse(json)?))

@@ -1,5 +1,7 @@
 //! A Lambda function, invoked synchronously: a queued invocation can be lost or overtaken.
 
+use std::cell::Cell;
+
 use aws_smithy_types::Blob;
 use serde_json::Value;
 
@@ -11,14 +13,44 @@ use crate::services::{Call, Target};
 
 const OPENING: &str = r#"{"events":"#;
 
+const MAX_EVENTS: usize = 100;
+
 pub struct Function {
-    pub client: aws_sdk_lambda::Client,
-    pub name: String,
+    client: aws_sdk_lambda::Client,
+    name: String,
+    /// Events per call. A slow function must get few enough to answer before our deadline.
+    entries: Cell<usize>,
+}
+
+impl Function {
+    pub fn new(client: aws_sdk_lambda::Client, name: String) -> Self {
+        Self { client, name, entries: Cell::new(MAX_EVENTS) }
+    }
+}
+
+/// Makes later calls smaller if this one is dropped unanswered, and a little larger if not.
+struct UnderWay<'c> {
+    entries: &'c Cell<usize>,
+    sent: usize,
+    is_answered: bool,
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.entries.update(|entries| match self.is_answered {
+            true => entries.max(self.sent + 1).min(MAX_EVENTS),
+            false => entries.min(self.sent / 2).max(1),
+        });
+    }
 }
 
 impl Target for Function {
     fn entries(&self) -> usize {
-        100
+        self.entries.get()
+    }
+
+    fn fails_as_a_whole(&self) -> bool {
+        true
     }
 
     fn is_ordered(&self) -> bool {
@@ -36,8 +68,10 @@ impl Target for Function {
             payload.push_str(OPENING);
             write_joined(&mut payload, ['[', ']'], messages, |payload, message| payload.push_str(&message.body));
             payload.push('}');
+            let mut call = UnderWay { entries: &self.entries, sent: ids.len(), is_answered: false };
             // Only the deadline limits this call: to give up sooner would start a second run beside the first.
             let invoked = self.client.invoke().function_name(&self.name).payload(Blob::new(payload)).send().await;
+            call.is_answered = true;
             let invoked = invoked.map_err(|error| fault_of(Callee::Function, &error))?;
             if invoked.function_error().is_some() {
                 return Err(Fault::new(Cause::Passing, "the target function failed: see its log"));

@@ -80,7 +80,7 @@ impl<'c> Targets<'c> {
             }
             Service::Lambda => {
                 let client = self.lambda.get_or_init(|| aws_sdk_lambda::Client::new(config)).clone();
-                Box::new(function::Function { client, name: address })
+                Box::new(function::Function::new(client, address))
             }
             Service::Handler => return None,
         })

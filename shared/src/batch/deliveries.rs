@@ -24,7 +24,12 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
     }
     let (route, target) = (&engine.rules.routes[position], &*engine.services.targets[position]);
     let work = Deliveries { run, queue, route, target, scope };
-    let limits = Limits { entries: target.entries(), bytes: route.max_bytes, attempts: BRISK };
+    let limits = Limits {
+        entries: target.entries(),
+        bytes: route.max_bytes,
+        attempts: BRISK,
+        isolates: target.fails_as_a_whole(),
+    };
     let sending = lane::run(&work, jobs, limits, &engine.send_paces[position]);
     match deadline.filter(|_| route.parks) {
         None => sending.await,

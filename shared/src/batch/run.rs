@@ -14,6 +14,8 @@ use crate::quarantine::Stage;
 
 /// After this many jobs in a row have used up their tries, the service is taken to be down.
 const OUTAGE: u32 = 2;
+/// A replay meets the events that failed before, and has no deadline.
+const OUTAGE_IN_REPLAY: u32 = 50;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -102,8 +104,9 @@ impl<'b> Run<'b> {
     }
 
     pub fn is_wanted(&self, queue: &Queue, job: usize) -> bool {
+        let outage = if self.mode == Mode::Replay { OUTAGE_IN_REPLAY } else { OUTAGE };
         queue.records[job] <= self.horizon.get()
-            && (queue.holds_the_batch.get() || queue.failures_in_a_row.get() < OUTAGE)
+            && (queue.holds_the_batch.get() || queue.failures_in_a_row.get() < outage)
     }
 
     pub fn finish(&self, queue: &Queue, job: usize, result: Result<(), Fault>) {
@@ -112,7 +115,7 @@ impl<'b> Run<'b> {
             return queue.failures_in_a_row.set(0);
         };
         queue.failures_in_a_row.update(|failures| match fault.cause {
-            Cause::SetUp => OUTAGE,
+            Cause::SetUp => OUTAGE_IN_REPLAY.max(OUTAGE),
             _ => failures + u32::from(fault.is_passing()),
         });
         if queue.holds_the_batch.get() {

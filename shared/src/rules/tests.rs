@@ -125,6 +125,7 @@ fn doubtful_rules_load_with_a_warning() {
         ("[depth]\nkey_fields = ['a', 'b']\nlabels = [»'car', 'carpark']".into(), "prefix of `carpark`"),
         (format!("{DOC}[types.»Any]\nmatch = {{ PK = '{{_}}#{{_:[0-9]+}}', SK = 'A' }}"), r#"PK = "D#1", SK = "A""#),
         ("[types.A]\nmatch = { PK = 'a', »status = 'open' }".into(), "not a key"),
+        (route("when = { »T = 'Doc' }\nto = { lambda = 'f' }"), "can miss events"),
         (index("keys = { G = 'a' }\n[[routes]]\nname = 'r'\nchanged = [»'G']\nto = { lambda = 'f' }"), "never routed"),
     ];
     for (tail, says) in cases {

@@ -2,7 +2,7 @@
 
 use super::condition::Condition;
 use super::problem::Problem;
-use super::{Rules, overlap};
+use super::{Name, Rules, overlap};
 
 impl Rules {
     /// Too slow for a function's start: overlaps take a search per pair of types.
@@ -59,6 +59,21 @@ impl Rules {
         }
         for route in &self.routes {
             let routed = || self.types.iter().filter(|rule| route.takes[rule.position]);
+            let is_stamp = |name: &Name| {
+                self.table.type_field.as_ref() == Some(name)
+                    || routed().any(|rule| rule.also_stamp.iter().any(|(stamp, _)| stamp == name))
+            };
+            let is_managed = |name: &&Name| is_stamp(name) || routed().any(|rule| rule.index_keys.contains(name));
+            for name in route.when.iter().flat_map(Condition::reads).filter(is_managed) {
+                let message = format!(
+                    "a write can lack `{name}` until its repair, which is never routed, so this can miss events"
+                );
+                warnings.push(self.problem(
+                    name.at,
+                    message,
+                    "use `types`, or test the attributes that it is built from",
+                ));
+            }
             let is_silent = |name| routed().next().is_some() && routed().all(|rule| rule.index_keys.contains(name));
             for name in route.changed.iter().filter(|name| is_silent(*name)) {
                 let message = format!("changes of `{name}` are repairs, which are never routed");

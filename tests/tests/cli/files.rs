@@ -58,7 +58,8 @@ fn every_form_of_file_gives_the_same_items() {
 fn a_bad_file_is_refused_by_name_with_its_cause() {
     let good = lines((0..200).map(|number| json!({ "Item": doc(number, json!({})) })));
     let zipped = gzip(&good);
-    let cases: [(Vec<u8>, &str); 9] = [
+    let cases: [(Vec<u8>, &str); 10] = [
+        ((good.clone() + r#"{"Items":[],"Count":0}"#).into(), "line 201: this is a list"),
         (zipped[..zipped.len() / 2].into(), "cut short"),
         (good[..good.len() - 9].into(), "line 200"),
         (b"[{\"PK\":\"a\"},".into(), "cut short"),

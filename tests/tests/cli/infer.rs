@@ -190,3 +190,40 @@ fn any_keys_give_a_draft_that_loads_and_is_never_wrong() {
     sandbox.typestamp("infer items").exits(2).says("--partition-key");
     sandbox.typestamp("infer items --partition-key id").exits(0).says("covers 0 of 1");
 }
+
+#[test]
+fn business_attributes_are_not_taken_for_the_type() {
+    for (attribute, values) in
+        [("state", ["active", "active", "settled", "settled"]), ("type", ["admin", "member", "card", "bank"])]
+    {
+        let mut items = table("", &[["USER#*", "PROFILE", ""], ["USER#*", "PAY#*", ""]]);
+        items
+            .iter_mut()
+            .enumerate()
+            .for_each(|(number, item)| item[attribute] = json!(values[number / 12 * 2 + number % 2]));
+        let (draft, types) = infer(&items, "");
+        assert!(
+            draft.contains("type_field = \"EntityType\"") && types[0] == "User" && types[12] == "UserPay",
+            "{draft}"
+        );
+    }
+}
+
+#[test]
+fn untyped_items_that_are_unlike_their_typed_neighbours_get_no_stamp() {
+    let item = |number: usize| match number % 2 {
+        0 => json!({ "PK": format!("ACCOUNT#{number}"), "EntityType": "User", "email": "e", "name": "n" }),
+        _ => json!({ "PK": format!("ACCOUNT#{number}"), "plan": "p", "seats": 3 }),
+    };
+    let (draft, types) = infer(&(0..20).map(item).collect::<Vec<_>>(), "EntityType");
+    assert!(draft.contains("unlike attributes") && types.iter().all(Value::is_null), "{draft}");
+}
+
+#[test]
+fn paths_and_names_are_ids_and_not_types() {
+    let paths = table("", &[["DRIVE#*", "FILE#~", ""], ["DRIVE#*", "FILE#~#*", ""], ["DRIVE#*", "FILE#*#~#~", ""]]);
+    for (items, pattern) in [(paths, "FILE#{file:.+}"), (table("", &[["GROUP#*", "~", ""]]), "SK = \"{id}\"")] {
+        let (draft, types) = infer(&items, "");
+        assert!(draft.contains(pattern) && types.iter().all(|name| name.is_string() && *name == types[0]), "{draft}");
+    }
+}

@@ -1,7 +1,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use typestamp_tests::{Aws, DOCS, Sandbox, repository, typed};
+use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, repository, typed};
 
 #[test]
 fn the_shipped_rules_pass_their_examples_without_a_warning() {
@@ -82,4 +82,17 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
     assert_eq!(grants(" --bucket aside"), expected);
     sandbox.write("typestamp.toml", "[table]\npartition_key = 'PK'");
     assert_eq!(grants(""), json!({ "dynamodb:DescribeStream": expected["dynamodb:DescribeStream"] }));
+}
+
+#[test]
+fn replay_holds_to_the_deployed_functions_rules_and_switches() {
+    let digest = typestamp::internal::Rules::parse(DOCS, "docs").unwrap().digest();
+    for (rules, writes, refusal) in
+        [("other".to_owned(), true, "runs other rules"), (digest, false, "writes or routes off")]
+    {
+        let lambda = Stub::start(move |_| {
+            Reply::ok(json!({ "version": "0.1.0", "rules": rules, "writes": writes, "routes": true }))
+        });
+        Sandbox::new(DOCS).at(&lambda.url).typestamp("replay --function f --bucket aside").exits(2).says(refusal);
+    }
 }

@@ -113,3 +113,36 @@ fn a_function_error_inside_http_200_is_no_delivery() {
         Stub::start(|_| Reply { headers: vec![("x-amz-function-error", "Unhandled".to_owned())], ..Reply::ok("{}") });
     assert_eq!(start(&routed("to = { lambda = 'f' }"), &services).0.process(&inserts(2)).as_deref(), Some("0"));
 }
+
+fn events_in(request: &Request) -> usize {
+    request.json()["events"].as_array().unwrap().len()
+}
+
+#[test]
+fn an_event_that_a_function_throws_on_takes_no_others_with_it() {
+    let services = Stub::start(|request| {
+        let throws = request.operation == "POST" && request.body.contains("poison");
+        Reply {
+            headers: Vec::from_iter(throws.then(|| ("x-amz-function-error", "Unhandled".to_owned()))),
+            ..Reply::ok("")
+        }
+    });
+    let (function, _sandbox) = start(&routed("on_failure = 'park'\nto = { lambda = 'f' }"), &services);
+    let mut records = inserts(40);
+    records[3] = insert(3, json!({ "poison": true }));
+    assert_eq!(function.process(&records), None);
+    assert_eq!([function.metric("Deliveries"), function.metric("Quarantined")], [39, 1]);
+}
+
+#[test]
+fn a_slow_function_gets_smaller_calls_until_it_answers_in_time() {
+    let time = std::time::Duration::from_secs(2);
+    let services = Stub::start(move |request| {
+        std::thread::sleep(if events_in(request) > 30 { time * 2 } else { Default::default() });
+        Reply::ok("")
+    });
+    let (function, _sandbox) = start(&routed("to = { lambda = 'f' }"), &services);
+    let is_finished = |_| function.invoke(json!({ "Records": inserts(100) }), time)["batchItemFailures"] == json!([]);
+    assert!((0..8).any(is_finished));
+    assert_eq!((events_in(&services.requests("POST")[0]), function.metric("Deliveries")), (100, 100));
+}
