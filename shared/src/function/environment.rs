@@ -56,7 +56,29 @@ pub fn require_lambda() -> Result<(), Error> {
 
 /// When to stop working, so that the answer still arrives in time.
 pub fn deadline(context: &lambda_runtime::Context, most_reserved: Duration) -> Instant {
-    let left = context.deadline().duration_since(SystemTime::now()).unwrap_or_default();
+    let left = time_left(Duration::from_millis(context.deadline), SystemTime::now());
     let reserved = (left / 10).clamp(Duration::from_millis(100), most_reserved);
     Instant::now() + left.saturating_sub(reserved)
+}
+
+/// Lambda gives a time since 1970. `cargo lambda watch` gives the time allowed in its place.
+fn time_left(deadline: Duration, now: SystemTime) -> Duration {
+    const LONGEST_ALLOWED: Duration = Duration::from_secs(86_400);
+    if deadline <= LONGEST_ALLOWED {
+        return deadline;
+    }
+    (SystemTime::UNIX_EPOCH + deadline).duration_since(now).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deadline_is_a_time_or_else_a_duration() {
+        let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
+        let left =
+            [1_800_000_060, 1_799_999_999, 600].map(|seconds| time_left(Duration::from_secs(seconds), now).as_secs());
+        assert_eq!(left, [60, 0, 600]);
+    }
 }
