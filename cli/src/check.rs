@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use serde_json::json;
-use typestamp::internal::{Example, Finding, Item, Name, Problem, Rules, RulesError, decide};
+use typestamp::internal::{Example, Finding, Item, Name, Problem, Rules, RulesError, UNKNOWN, decide};
 
+use crate::command::{Common, Status};
 use crate::output::{counted, print_json, say};
-use crate::{Common, Status};
 
 pub fn run(common: &Common) -> Result<Status> {
     let (rules, errors) = match common.rules() {
@@ -41,7 +41,7 @@ fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
     let decision = decide(rules, &Item::parse(&example.item)?);
     let mut differences = Vec::new();
     if decision.class.name() != example.entity.as_deref() {
-        let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or("$unknown"));
+        let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));
         differences.push(format!("its type is {found}, not {wanted}"));
     }
     let mut set = String::new();

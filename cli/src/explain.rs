@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use typestamp::internal::{By, Decision, Finding, Item, Rules, decide, printable};
 
+use crate::command::{Common, Status};
 use crate::output::{key_text, repair_text};
 use crate::source::Source;
-use crate::{Common, Status};
 
 /// Show each item's type, why it has it, and its repair
 #[derive(clap::Args)]

@@ -6,14 +6,16 @@ use std::io::{BufWriter, Write as _};
 
 use anyhow::{Context as _, Result};
 use aws_sdk_dynamodb::types::AttributeValue;
+use futures_util::future::try_join_all;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use typestamp::internal::{
     Callee, Decimal, DynamoDb, IndexRule, Input, Item, KeySource, Rules, SdkItem, Table as _, TypeRule, Unbuilt,
-    answer, classify, from_sdk, patiently,
+    classify, from_sdk, patient_answer, patiently,
 };
 
+use crate::aws;
+use crate::command::{Common, Status};
 use crate::source::{IndexSchema, Schema};
-use crate::{Common, Status, aws};
 
 const AT_ONCE: usize = 16;
 const MAX_BUFFERED_ITEMS: usize = 10_000;
@@ -86,6 +88,8 @@ enum SortValue {
     Number(Option<Decimal>),
 }
 
+type Head = Reverse<(Vec<SortValue>, usize)>;
+
 struct Partition<'p> {
     key: &'p AttributeValue,
     items: VecDeque<SdkItem>,
@@ -109,7 +113,7 @@ impl Lister<'_> {
             let query = query
                 .expression_attribute_values(":key", partition.key.clone())
                 .set_exclusive_start_key(partition.after.take());
-            let page = patiently(async || answer(Callee::Table, query.clone().send()).await)
+            let page = patient_answer(Callee::Table, || query.clone().send())
                 .await
                 .map_err(|fault| anyhow::anyhow!(fault.in_full()))?;
             (partition.items, partition.after) = (page.items.unwrap_or_default().into(), page.last_evaluated_key);
@@ -128,6 +132,32 @@ impl Lister<'_> {
             _ => None,
         });
         Some(values.collect())
+    }
+
+    /// A partition's place in the merge, unless it is used up.
+    fn head(&self, position: usize, partition: &Partition<'_>) -> Option<Head> {
+        Some(Reverse((self.next_sort_value(partition)?, position)))
+    }
+
+    /// The next entries of all partitions together, in sort order.
+    async fn take(
+        &self,
+        most: usize,
+        partitions: &mut [Partition<'_>],
+        heads: &mut BinaryHeap<Head>,
+    ) -> Result<Vec<SdkItem>> {
+        let mut entries = Vec::new();
+        while entries.len() < most
+            && let Some(Reverse((_, position))) = heads.pop()
+        {
+            let partition = &mut partitions[position];
+            entries.extend(partition.items.pop_front());
+            if partition.items.is_empty() && partition.after.is_some() {
+                self.fill(partition).await?;
+            }
+            heads.extend(self.head(position, partition));
+        }
+        Ok(entries)
     }
 
     /// The whole item, where the index holds only a part.
@@ -160,27 +190,14 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         .buffer_unordered(AT_ONCE)
         .try_collect::<()>()
         .await?;
-    let head =
-        |position: usize, partition: &Partition<'_>| Some(Reverse((lister.next_sort_value(partition)?, position)));
     let mut heads: BinaryHeap<_> =
-        partitions.iter().enumerate().filter_map(|(position, partition)| head(position, partition)).collect();
+        partitions.iter().enumerate().filter_map(|(position, partition)| lister.head(position, partition)).collect();
 
     let mut out = BufWriter::new(std::io::stdout());
     while left > 0 && !heads.is_empty() {
-        let mut entries = Vec::new();
-        while let Some(Reverse((_, position))) = (entries.len() < left.min(AT_ONCE)).then(|| heads.pop()).flatten() {
-            let partition = &mut partitions[position];
-            entries.extend(partition.items.pop_front());
-            if partition.items.is_empty() && partition.after.is_some() {
-                lister.fill(partition).await?;
-            }
-            heads.extend(head(position, partition));
-        }
-        for json in futures_util::future::try_join_all(entries.into_iter().map(|entry| lister.whole(&rules, entry)))
-            .await?
-            .into_iter()
-            .flatten()
-        {
+        let entries = lister.take(left.min(AT_ONCE), &mut partitions, &mut heads).await?;
+        let items = try_join_all(entries.into_iter().map(|entry| lister.whole(&rules, entry))).await?;
+        for json in items.into_iter().flatten() {
             let (item, mut plain) = (Item::parse(&json)?, String::new());
             // An index can lag behind a change of type, or hold several types in one partition.
             if classify(&rules, &item).name() == Some(&entity.name) {

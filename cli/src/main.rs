@@ -6,6 +6,7 @@ mod audit;
 mod aws;
 mod backfill;
 mod check;
+mod command;
 mod doctor;
 mod explain;
 mod infer;
@@ -16,14 +17,17 @@ mod policy;
 mod replay;
 mod source;
 mod split;
+mod workers;
 
 use std::io::{ErrorKind, Write as _};
-use std::path::PathBuf;
+
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{CommandFactory as _, Parser, Subcommand};
-use typestamp::internal::{Rules, RulesError, printable};
+use typestamp::internal::printable;
+
+use command::{Common, Status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -42,22 +46,6 @@ struct Cli {
     common: Common,
     #[command(subcommand)]
     command: Command,
-}
-
-#[derive(clap::Args)]
-pub struct Common {
-    /// The rules file
-    #[arg(long, global = true, value_name = "FILE", default_value = "typestamp.toml", display_order = 100)]
-    rules: PathBuf,
-    /// Report as JSON
-    #[arg(long, global = true, display_order = 100)]
-    json: bool,
-}
-
-impl Common {
-    fn rules(&self) -> Result<Rules, RulesError> {
-        Rules::load(&self.rules)
-    }
 }
 
 #[derive(Subcommand)]
@@ -87,21 +75,19 @@ enum Command {
     },
 }
 
-/// How a command that could run has ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Status {
-    Fine,
-    Problems,
-}
-
-impl Status {
-    fn fine_if(is_fine: bool) -> Self {
-        if is_fine { Self::Fine } else { Self::Problems }
+impl Command {
+    /// Its status carries no verdict, so a reader that stops early, as `head` does, hides nothing.
+    fn only_prints(&self) -> bool {
+        use Command::{Completions, Explain, Infer, List, Policy, Schema};
+        matches!(self, Explain(_) | Infer(_) | List(_) | Policy(_) | Schema | Completions { .. })
     }
 }
 
 async fn run(Cli { common, command }: Cli) -> Result<Status> {
     match command {
+        Command::Demo | Command::Local(_) | Command::Completions { .. } if common.json => {
+            bail!("this command has no JSON form; leave out --json")
+        }
         Command::Check => check::run(&common),
         Command::Explain(args) => explain::run(&common, &args),
         Command::Demo => local::demo().await,
@@ -130,12 +116,14 @@ fn print_whole(text: &[u8]) -> Result<Status> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match Box::pin(run(Cli::parse())).await {
+    let cli = Cli::parse();
+    let only_prints = cli.command.only_prints();
+    match Box::pin(run(cli)).await {
         Ok(Status::Fine) => ExitCode::SUCCESS,
         Ok(Status::Problems) => ExitCode::FAILURE,
-        // As after `| head`.
+
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
+            ExitCode::from(if only_prints { 0 } else { 2 })
         }
         Err(error) => {
             let message = format!("{error:#}");

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use typestamp::internal::{OVERSIZED_PREFIX, QUARANTINE_PREFIX, Route, Rules, Service, variable};
+use typestamp::internal::{
+    ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, Route, Rules, Service, variable,
+};
 
+use crate::command::{Common, Status};
 use crate::output::print_json;
-use crate::{Common, Status};
 
 /// Print the least IAM policy for the rules. What is not known stays in capitals, for you to fill in
 #[derive(clap::Args)]
@@ -47,62 +49,61 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     Ok(Status::Fine)
 }
 
+/// A statement's name, actions and resources.
+type Grant = (&'static str, &'static [&'static str], Vec<String>);
+
 fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
+    let sends = sends(rules, args).into_iter().filter(|_| args.role != Role::Backfill);
+    let needed = storage(rules, args).into_iter().chain(sends).filter(|(_, _, resources)| !resources.is_empty());
+    let statement = |(name, actions, resources)| json!({ "Sid": name, "Effect": "Allow", "Action": actions, "Resource": resources });
+    needed.map(statement).collect()
+}
+
+/// All but the routes' targets.
+fn storage(rules: &Rules, args: &Args) -> Vec<Grant> {
+    const READ_STREAM: &[&str] =
+        &["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"];
     let table = args.arn("dynamodb", &format!("table/{}", args.table));
     let writes = rules.table.type_field.is_some()
         || !rules.indexes.is_empty()
         || rules.types.iter().any(|rule| !rule.also_stamp.is_empty());
-    let in_bucket = |paths: &[&str]| -> Vec<String> {
-        args.bucket
-            .iter()
-            .flat_map(|bucket| paths.iter().map(move |path| format!("arn:{}:s3:::{bucket}{path}", args.partition())))
-            .collect()
+    let bucket = Vec::from_iter(args.bucket.as_ref().map(|name| format!("arn:{}:s3:::{name}", args.partition())));
+    let under = |prefixes: &[&str]| -> Vec<String> {
+        let used = prefixes.iter().filter(|&&prefix| prefix != OVERSIZED_PREFIX || !rules.routes.is_empty());
+        used.flat_map(|prefix| bucket.iter().map(move |bucket| format!("{bucket}/{prefix}*"))).collect()
     };
-    let (quarantine, oversized) = (format!("/{QUARANTINE_PREFIX}*"), format!("/{OVERSIZED_PREFIX}*"));
-    let oversized = if rules.routes.is_empty() { Vec::new() } else { in_bucket(&[&oversized]) };
-    let mut grants: Vec<(&str, &[&str], Vec<String>)> =
-        vec![("Repair", &["dynamodb:UpdateItem"], Vec::from_iter(writes.then(|| table.clone())))];
+    let function = Vec::from_iter(args.function.as_ref().map(|name| args.arn("lambda", &format!("function:{name}"))));
+    let repair: Grant = ("Repair", &["dynamodb:UpdateItem"], Vec::from_iter(writes.then(|| table.clone())));
     match args.role {
-        Role::Backfill => grants.push(("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], vec![table])),
-        Role::Processor => grants.extend([
-            (
-                "ReadStream",
-                &[
-                    "dynamodb:DescribeStream",
-                    "dynamodb:GetRecords",
-                    "dynamodb:GetShardIterator",
-                    "dynamodb:ListStreams",
-                ][..],
-                vec![format!("{table}/stream/*")],
-            ),
-            ("SetAside", &["s3:PutObject"], [in_bucket(&[&quarantine, "/aws/lambda/*"]), oversized].concat()),
-            ("OnFailure", &["s3:ListBucket"], in_bucket(&[""])),
-        ]),
-        Role::Replay => grants.extend([
-            ("ReadItems", &["dynamodb:GetItem"][..], vec![table]),
-            (
-                "AskFunction",
-                &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"],
-                args.function.iter().map(|name| args.arn("lambda", &format!("function:{name}"))).collect(),
-            ),
-            ("FindRecords", &["s3:ListBucket"], in_bucket(&[""])),
-            ("ReadRecords", &["s3:GetObject"], in_bucket(&[&quarantine, "/aws/lambda/*", "/replayed/*"])),
-            ("Receipts", &["s3:PutObject"], [in_bucket(&["/replayed/*"]), oversized].concat()),
-        ]),
+        Role::Backfill => vec![repair, ("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], vec![table])],
+        Role::Processor => vec![
+            repair,
+            ("ReadStream", READ_STREAM, vec![format!("{table}/stream/*")]),
+            ("SetAside", &["s3:PutObject"], under(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, OVERSIZED_PREFIX])),
+            ("OnFailure", &["s3:ListBucket"], bucket.clone()),
+        ],
+        Role::Replay => vec![
+            repair,
+            ("ReadItems", &["dynamodb:GetItem"], vec![table]),
+            ("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], function),
+            ("FindRecords", &["s3:ListBucket"], bucket.clone()),
+            ("ReadRecords", &["s3:GetObject"], under(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
+            ("Receipts", &["s3:PutObject"], under(&[RECEIPTS_PREFIX, OVERSIZED_PREFIX])),
+        ],
     }
-    let sends: [(_, &[&str], _); 4] = [
-        ("Queues", &["sqs:SendMessage"], Service::Sqs),
-        ("Topics", &["sns:Publish"], Service::Sns),
-        ("Buses", &["events:DescribeEventBus", "events:PutEvents"], Service::EventBridge),
-        ("Functions", &["lambda:InvokeFunction"], Service::Lambda),
-    ];
-    for (name, actions, service) in sends.into_iter().filter(|_| args.role != Role::Backfill) {
-        let targets: BTreeSet<_> =
-            rules.routes.iter().filter(|route| route.to.service == service).map(|route| args.arn_of(route)).collect();
-        grants.push((name, actions, targets.into_iter().collect()));
-    }
-    let needed = grants.into_iter().filter(|(_, _, resources)| !resources.is_empty());
-    needed.map(|(name, actions, resources)| json!({ "Sid": name, "Effect": "Allow", "Action": actions, "Resource": resources })).collect()
+}
+
+fn sends(rules: &Rules, args: &Args) -> [Grant; 4] {
+    let targets = |service: Service| {
+        let routes = rules.routes.iter().filter(|route| route.to.service == service);
+        Vec::from_iter(routes.map(|route| args.arn_of(route)).collect::<BTreeSet<_>>())
+    };
+    [
+        ("Queues", &["sqs:SendMessage"], targets(Service::Sqs)),
+        ("Topics", &["sns:Publish"], targets(Service::Sns)),
+        ("Buses", &["events:DescribeEventBus", "events:PutEvents"], targets(Service::EventBridge)),
+        ("Functions", &["lambda:InvokeFunction"], targets(Service::Lambda)),
+    ]
 }
 
 impl Args {

@@ -1,5 +1,7 @@
 //! An event as its consumer sees it.
 
+use std::any::Any;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -7,13 +9,13 @@ use serde_json::value::RawValue;
 use crate::item::{Item, from_plain};
 use crate::op::Op;
 
-/// An item, or its keys, in serde_dynamo's form.
+/// An item, or its keys, in the form of serde_dynamo 4.
 pub type Image = serde_dynamo::Item;
 
 /// One change to one item. The same event can arrive more than once, with the same `id`.
 ///
-/// It also implements `Deserialize`, for JSON that holds events: the `events` list that a target function
-/// gets, or the `detail` of an EventBridge event.
+/// It also implements `Deserialize`, so a struct of yours can hold it: `events: Vec<Event>` for what a target
+/// function gets, or `detail: Event` for an EventBridge event.
 ///
 /// ```
 /// use serde::Deserialize;
@@ -145,15 +147,19 @@ impl Event {
     /// image is of another type and becomes `None`.
     ///
     /// # Errors
-    /// When an image does not fit the struct.
-    pub fn typed<T: DeserializeOwned>(self) -> Result<Event<T>, EventError> {
+    /// When either image does not fit the struct.
+    pub fn typed<T: DeserializeOwned + 'static>(self) -> Result<Event<T>, EventError> {
         let keeps_old = !self.retyped;
         self.typed_keeping(true, keeps_old)
     }
 
-    pub(crate) fn typed_keeping<T: DeserializeOwned>(self, new: bool, old: bool) -> Result<Event<T>, EventError> {
+    pub(crate) fn typed_keeping<T: DeserializeOwned + 'static>(
+        self,
+        new: bool,
+        old: bool,
+    ) -> Result<Event<T>, EventError> {
         let convert = |image: Option<Image>, is_kept: bool, which: &str| {
-            let typed = image.filter(|_| is_kept).map(serde_dynamo::from_item).transpose();
+            let typed = image.filter(|_| is_kept).map(image_as).transpose();
             typed.map_err(|error| {
                 EventError(format!("the {which} image does not fit {}: {error}", std::any::type_name::<T>()))
             })
@@ -175,6 +181,15 @@ impl Event {
             dataref: self.dataref,
             replayed: self.replayed,
         })
+    }
+}
+
+/// An `Image` stays as it is: serde_dynamo would hand it values without their type tags.
+fn image_as<T: DeserializeOwned + 'static>(image: Image) -> Result<T, serde_dynamo::Error> {
+    let mut image = Some(image);
+    match (&mut image as &mut dyn Any).downcast_mut::<Option<T>>().and_then(Option::take) {
+        Some(same) => Ok(same),
+        None => serde_dynamo::from_item(image.unwrap_or_default()),
     }
 }
 

@@ -157,7 +157,7 @@ fn remedy(callee: Callee, code: &str) -> &'static str {
         Callee::Queue => "check that the queue exists and that the route has its URL",
         Callee::Topic => "check that the topic exists and that the route has its ARN",
         Callee::Bus => "check that the event bus exists and that the route has its name",
-        Callee::Function => "check that the function exists and that the route has its name",
+        Callee::Function => "check the function's name and region",
         Callee::StateMachine => "check that the stack is deployed in this region",
         Callee::Bucket => "check that the bucket exists in this region",
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures_util::FutureExt as _;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
+use crate::error::Error;
 use crate::event::Event;
 use crate::fault::{Cause, Fault};
 use crate::message::{Message, Side};

@@ -40,6 +40,7 @@ mod batch;
 mod budget;
 mod change;
 mod classify;
+mod error;
 mod event;
 mod fault;
 mod finding;
@@ -61,42 +62,49 @@ mod text;
 mod update;
 mod versioned;
 
+pub use error::Error;
 pub use event::{Event, EventError, Image};
 pub use function::{Builder, Processor};
 pub use op::Op;
-
-/// Any error, as `lambda_runtime` takes it.
-pub type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// Shared with this workspace's command line, functions and tests, which pin the exact version.
 /// Not part of the public interface: it changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::aws::*;
-    pub use crate::batch::*;
-    pub use crate::budget::*;
-    pub use crate::change::*;
-    pub use crate::classify::*;
-    pub use crate::fault::*;
-    pub use crate::finding::*;
-    pub use crate::function::{
-        backfill::*,
-        control::*,
-        environment::{Variables, variable},
-        stream::assemble,
-    };
+    pub use crate::aws::{DynamoDb, S3Bucket, answer, fault_of, patient_answer, s3_client, sdk_loader};
+    pub use crate::batch::{Engine, Report, Services, Settings, Task};
+    pub use crate::budget::Budget;
+    pub use crate::change::{Change, Envelope, read_records};
+    pub use crate::classify::{By, Entity, classify, stored_name};
+    pub use crate::fault::{Callee, Cause, Fault};
+    pub use crate::finding::Finding;
+    pub use crate::function::backfill::{Order, PROGRESS_VERSION, Published, progress_prefix, run_backfill_function};
+    pub use crate::function::control::{DESCRIBE, Description, replay_request};
+    pub use crate::function::environment::{Variables, variable};
+    pub use crate::function::wiring::connect;
     pub use crate::handler::Handler;
-    pub use crate::item::*;
+    pub use crate::item::{
+        Decimal, Item, Kind, Malformed, Scanner, SdkItem, Value, from_plain, from_sdk, write_joined, write_string,
+        write_units,
+    };
     pub use crate::lane::{Pace, patiently};
-    pub use crate::message::*;
-    pub use crate::metrics::*;
-    pub use crate::plan::*;
-    pub use crate::quarantine::*;
-    pub use crate::route::*;
-    pub use crate::rules::*;
-    pub use crate::services::*;
-    pub use crate::sweep::*;
-    pub use crate::text::*;
-    pub use crate::update::*;
-    pub use crate::versioned::*;
+    pub use crate::message::{Dispatch, Message, Notice, Side};
+    pub use crate::metrics::Metric;
+    pub use crate::plan::{Decision, Repair, decide};
+    pub use crate::quarantine::{
+        ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, Quarantined, RECEIPTS_PREFIX, Stage,
+    };
+    pub use crate::route::meaning;
+    pub use crate::rules::{
+        Example, IndexRule, Input, KeySource, Name, Problem, Route, Rules, RulesError, Service, TypeRule, UNKNOWN,
+        Unbuilt, is_legal_name,
+    };
+    pub use crate::services::{Bucket, Call, Page, Segment, Table, Target, Updated};
+    pub use crate::sweep::{
+        Assignment, Counts, Progress, Reason, Sweep, Undone, Unfit, key_names, read_page, unfit_indexes, unfit_keys,
+        unfit_replicas, unfit_to_write,
+    };
+    pub use crate::text::{fingerprint, printable};
+    pub use crate::update::Update;
+    pub use crate::versioned::read_versioned;
 }

@@ -62,11 +62,11 @@ impl<'d> Dispatch<'d> {
         [self.label(), ".", self.notice.op.as_str()].concat()
     }
 
-    pub fn group_id(&self) -> String {
+    pub(crate) fn group_id(&self) -> String {
         fingerprint(&[self.table, &self.notice.key[0], &self.notice.key[1]])
     }
 
-    pub fn deduplication_id(&self) -> String {
+    pub(crate) fn deduplication_id(&self) -> String {
         fingerprint(&[&self.envelope.id, &self.route.name])
     }
 

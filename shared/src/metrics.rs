@@ -107,7 +107,7 @@ impl Tally {
 
     /// A line of totals, then a line per type and route that saw anything. Zeros are left out, since
     /// CloudWatch bills each metric that it is sent.
-    pub fn embedded_metrics(&self, rules: &Rules, namespace: &str, now_millis: i64) -> String {
+    pub(crate) fn embedded_metrics(&self, rules: &Rules, namespace: &str, now_millis: i64) -> String {
         // With a level and a time, Lambda's log filter treats these lines like any other.
         let time = DateTime::from_millis(now_millis).fmt(Format::DateTime).unwrap_or_default();
         let mut head = format!(r#"{{"timestamp":"{time}","level":"INFO","_aws":{{"Timestamp":{now_millis},"#);

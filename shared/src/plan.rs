@@ -155,13 +155,13 @@ fn objection(rules: &Rules, item: &Item<'_>, repair: &Repair<'_>) -> Option<Find
 
 impl<'r> Decision<'r, '_> {
     /// Why a repair that the item needs was left out.
-    pub fn barred_by(&self) -> Option<Finding> {
+    pub(crate) fn barred_by(&self) -> Option<Finding> {
         [Finding::Signed, Finding::TooLarge].into_iter().find(|&finding| self.class.findings.has(finding))
     }
 
     /// Every attribute but the table's keys that this decision read or would write, each once. While they
     /// stay as they are, so does the decision.
-    pub fn depends_on(&self, rules: &'r Rules) -> Vec<&'r str> {
+    pub(crate) fn depends_on(&self, rules: &'r Rules) -> Vec<&'r str> {
         let table = &rules.table;
         let common =
             table.ignore.reads().chain(&table.discriminator).chain(&table.type_field).map(|name| name.as_str());

@@ -11,6 +11,9 @@ use crate::versioned::read_versioned;
 
 pub const QUARANTINE_PREFIX: &str = "quarantine/";
 pub const OVERSIZED_PREFIX: &str = "events/";
+/// Lambda's own, for the batches that it gave up on.
+pub const ON_FAILURE_PREFIX: &str = "aws/lambda/";
+pub const RECEIPTS_PREFIX: &str = "replayed/";
 const VERSION: u32 = 1;
 
 /// The part of a record's work that a lane does.
@@ -61,11 +64,13 @@ impl Quarantined {
         read_versioned(json, VERSION)
     }
 
-    pub fn stage(&self) -> Stage {
+    /// People correct these objects by hand, and a guess could send a record to every route.
+    pub fn stage(&self) -> Result<Stage, String> {
         match (self.stage.as_str(), &self.route) {
-            (_, Some(route)) => Stage::Route(route.clone()),
-            ("repair", None) => Stage::Repair,
-            _ => Stage::Decode,
+            ("route", Some(route)) => Ok(Stage::Route(route.clone())),
+            ("repair", None) => Ok(Stage::Repair),
+            ("decode", None) => Ok(Stage::Decode),
+            _ => Err("its stage must be `decode` or `repair` with a null route, or `route` with a name".to_owned()),
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::item::{Item, Kind, Malformed, SdkItem};
 use crate::plan::Decision;
 use crate::rules::Rules;
 
+/// Room for one attribute's part of an expression, so that none has to grow.
+const CLAUSE_BYTES: usize = 32;
+
 /// Names and values travel as placeholders, so nothing of an item or a rule is read as an expression.
 #[derive(Debug, Clone)]
 pub struct Update {
@@ -26,27 +29,28 @@ impl Update {
         let mut update = Self {
             key: key.collect::<Result<_, _>>()?,
             expression: String::new(),
-            // UpdateItem creates what it does not find: without this, a late repair would revive a deleted item.
-            condition: String::from("attribute_exists(#k)"),
+            condition: String::with_capacity((guarded.len() + 1) * CLAUSE_BYTES),
             names: HashMap::with_capacity(guarded.len() + 1),
-            values: HashMap::with_capacity(guarded.len()),
+            values: HashMap::with_capacity(guarded.len() + decision.repair.set.len()),
         };
+        // UpdateItem creates what it does not find: without this, a late repair would revive a deleted item.
+        update.condition.push_str("attribute_exists(#k)");
         update.names.insert("#k".to_owned(), rules.table.partition_key.to_string());
 
-        let (mut sets, mut removes) = (Vec::new(), Vec::new());
+        let (mut sets, mut removes) = (String::with_capacity(guarded.len() * CLAUSE_BYTES), String::new());
         for (position, &attribute) in guarded.iter().enumerate() {
-            let name = format!("#{position}");
+            let name = placeholder('#', position);
             update.require_as_seen(&name, item, attribute)?;
             if let Some((_, value)) = decision.repair.set.iter().find(|(set, _)| *set == attribute) {
-                sets.push([&name, "=", &update.bind(value.to_sdk()?)].concat());
+                let lead = if sets.is_empty() { "SET " } else { "," };
+                sets.extend([lead, &name, "=", &update.bind(value.to_sdk()?)]);
             } else if decision.repair.remove.contains(&attribute) {
-                removes.push(name.clone());
+                removes.extend([if removes.is_empty() { "REMOVE " } else { "," }, &name]);
             }
             update.names.insert(name, attribute.to_owned());
         }
-        let clauses = [("SET", sets), ("REMOVE", removes)].into_iter().filter(|(_, parts)| !parts.is_empty());
-        update.expression =
-            clauses.map(|(verb, parts)| [verb, " ", &parts.join(",")].concat()).collect::<Vec<_>>().join(" ");
+        let gap = if sets.is_empty() || removes.is_empty() { "" } else { " " };
+        update.expression = sets + gap + &removes;
         Ok(update)
     }
 
@@ -67,8 +71,15 @@ impl Update {
     }
 
     fn bind(&mut self, value: AttributeValue) -> String {
-        let placeholder = format!(":{}", self.values.len());
-        self.values.insert(placeholder.clone(), value);
-        placeholder
+        let name = placeholder(':', self.values.len());
+        self.values.insert(name.clone(), value);
+        name
     }
+}
+
+fn placeholder(sign: char, number: usize) -> String {
+    let mut text = String::with_capacity(8);
+    text.push(sign);
+    text.push_str(itoa::Buffer::new().format(number));
+    text
 }

@@ -12,9 +12,9 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use askama::Template;
 
-use crate::output::{at_least, print_json, say, table};
+use crate::command::{Common, Status, at_least};
+use crate::output::{print_json, say, table};
 use crate::source::{Source, SourceArgs};
-use crate::{Common, Status};
 use census::{Census, Layout};
 use report::Report;
 use sections::Section;

@@ -12,7 +12,7 @@ use super::partitions::read_units;
 use crate::output::counted;
 
 const SECONDS_A_MONTH: f64 = 30.0 * 86_400.0;
-/// Holds the items of undeclared types past the 10,000 that are counted by name.
+/// Holds the items of the undeclared types that were too rare to keep by name.
 const OTHER_TYPES: &str = "$other";
 
 #[derive(Serialize)]

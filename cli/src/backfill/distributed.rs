@@ -8,12 +8,12 @@ use aws_sdk_sfn::Client;
 use aws_sdk_sfn::types::ExecutionStatus;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use typestamp::internal::{
-    Callee, Counts, Order, PROGRESS_VERSION, Progress, Published, Rules, answer, patiently, progress_prefix,
+    Callee, Counts, Order, PROGRESS_VERSION, Progress, Published, Rules, answer, patient_answer, progress_prefix,
     read_versioned,
 };
 
 use super::{Args, summary};
-use crate::aws::Objects;
+use crate::aws::{Objects, error_message};
 use crate::output::progress;
 
 /// The template's definition names its bucket in its comment, after these words.
@@ -47,7 +47,7 @@ pub async fn run(
     loop {
         pause = (pause * 5 / 4).min(Duration::from_secs(10));
         let request = client.describe_execution().execution_arn(&execution);
-        let described = patiently(async || answer(Callee::StateMachine, request.clone().send()).await).await?;
+        let described = patient_answer(Callee::StateMachine, || request.clone().send()).await?;
         let mut segments = read_progress(&objects, &prefix).await?;
         summary::show(&bar, &Counts::sum(&segments));
         match described.status() {
@@ -57,8 +57,8 @@ pub async fn run(
                 return Ok(segments);
             }
             other => bail!(
-                "the execution ended as {other}: {}. Mend the cause, then redrive it or start again",
-                described.cause().or(described.error()).unwrap_or("no cause given")
+                "the execution ended as {other}: {}. A redrive keeps its progress, and a new run starts over",
+                error_message(described.cause().or(described.error()).unwrap_or("no cause given"))
             ),
         }
     }
@@ -69,12 +69,9 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
     let candidates = match given {
         Some(arn) => vec![arn.to_owned()],
         None => {
-            let listed = answer(
-                Callee::StateMachine,
-                client.list_state_machines().into_paginator().items().send().try_collect(),
-            )
-            .await?;
-            listed
+            let list = || client.list_state_machines().into_paginator().items().send().try_collect();
+            patient_answer(Callee::StateMachine, list)
+                .await?
                 .into_iter()
                 .filter(|machine| machine.name.contains("Backfill"))
                 .map(|machine| machine.state_machine_arn)
@@ -84,7 +81,8 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
     let mut found = Vec::new();
     for arn in candidates {
         let described =
-            answer(Callee::StateMachine, client.describe_state_machine().state_machine_arn(&arn).send()).await?;
+            patient_answer(Callee::StateMachine, || client.describe_state_machine().state_machine_arn(&arn).send())
+                .await?;
         let bucket = described.definition.split_once(MARKER).and_then(|(_, rest)| rest.split(['/', '"']).next());
         found.extend(bucket.map(|bucket| (arn, bucket.to_owned())));
     }
@@ -100,10 +98,10 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
 async fn start_or_join(client: &Client, machine: &str, order: &Order) -> Result<String> {
     let input = serde_json::to_value(order)?;
     let running = client.list_executions().state_machine_arn(machine).status_filter(ExecutionStatus::Running);
-    if let Some(running) = answer(Callee::StateMachine, running.send()).await?.executions.into_iter().next() {
-        let described =
-            answer(Callee::StateMachine, client.describe_execution().execution_arn(&running.execution_arn).send())
-                .await?;
+    let running = patient_answer(Callee::StateMachine, || running.clone().send()).await?;
+    if let Some(running) = running.executions.into_iter().next() {
+        let describe = || client.describe_execution().execution_arn(&running.execution_arn).send();
+        let described = patient_answer(Callee::StateMachine, describe).await?;
         let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
         ensure!(
             is_the_same,

@@ -10,15 +10,18 @@ use std::io::Write as _;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _, stream};
 use typestamp::internal::{Assignment, Budget, Counts, DynamoDb, Pace, Progress, Rules, Sweep, Undone, unfit_to_write};
 
-use crate::output::{at_least, progress};
-use crate::{Common, Status, aws};
-use state::StateFile;
+use crate::aws;
+use crate::command::{Common, Status, at_least};
+use crate::output::progress;
+use state::{State, StateFile};
 
 const DEFAULT_SEGMENTS: u32 = 8;
 const SEGMENTS_AT_ONCE: usize = 16;
+/// The segments share one pace, so throttling in one slows them all.
 const WRITES_PER_SEGMENT: u16 = 16;
 
 /// Repair the items that are already in a table. Subscribers get no event from it
@@ -67,9 +70,9 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let config = aws::config().await?;
     let (client, description) = aws::open_table(&config, &args.table).await?;
     unfit_to_write(&rules, &description).map_or(Ok(()), Err)?;
-    let items = description.item_count().map(i64::unsigned_abs);
+
     let segments = if args.distributed {
-        distributed::run(&config, &rules, &args, types, items).await?
+        distributed::run(&config, &rules, &args, types, description.item_count().map(i64::unsigned_abs)).await?
     } else {
         let segments = args.segments.unwrap_or(DEFAULT_SEGMENTS);
         let assignment = Assignment {
@@ -79,7 +82,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             allow_removals: args.allow_removals,
             dry_run: args.dry_run,
         };
-        sweep_here(&client, &rules, &args, assignment, items).await?
+        sweep_here(&client, &rules, &args, assignment, &description).await?
     };
     summary::print(common, &rules, &segments, args.dry_run)
 }
@@ -89,9 +92,9 @@ async fn sweep_here(
     rules: &Rules,
     args: &Args,
     assignment: Assignment,
-    items: Option<u64>,
+    table: &TableDescription,
 ) -> Result<Vec<Progress>> {
-    let file = StateFile::open(args.state.as_deref(), rules, assignment, args.segments.is_some())?;
+    let file = StateFile::open(args.state.as_deref(), State::new(rules, table, assignment), args.segments.is_some())?;
     let (assignment, resumed) = (file.state.assignment.clone(), file.state.segments.clone());
     let append = |path: &PathBuf| {
         OpenOptions::new()
@@ -101,7 +104,7 @@ async fn sweep_here(
             .with_context(|| format!("cannot write {}", path.display()))
     };
     let undone_file = args.undone.as_ref().map(append).transpose()?;
-    let (file, bar) = (RefCell::new(file), progress(items));
+    let (file, bar) = (RefCell::new(file), progress(table.item_count().map(i64::unsigned_abs)));
     let saved = |number: usize, progress: &Progress, undone: &[Undone]| {
         if let Some(mut list) = undone_file.as_ref() {
             list.write_all(

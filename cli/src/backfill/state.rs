@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use typestamp::internal::{Assignment, Progress, Rules, read_versioned};
 
@@ -15,6 +16,8 @@ pub struct State {
     version: u32,
     /// `Rules::repair_digest`.
     rules: String,
+    /// Staging, production and a restored copy can share a name.
+    table_id: Option<String>,
     pub assignment: Assignment,
     pub segments: Vec<Progress>,
 }
@@ -27,6 +30,16 @@ pub struct StateFile {
 }
 
 impl State {
+    pub fn new(rules: &Rules, table: &TableDescription, assignment: Assignment) -> Self {
+        Self {
+            version: VERSION,
+            rules: rules.repair_digest(),
+            table_id: table.table_id().or(table.table_arn()).map(str::to_owned),
+            segments: vec![Progress::default(); assignment.segments as usize],
+            assignment,
+        }
+    }
+
     fn is_finished(&self) -> bool {
         self.segments.iter().all(|segment| segment.done)
     }
@@ -36,6 +49,11 @@ impl State {
         let (stored, asked) = (&self.assignment, &wanted.assignment);
         ensure!(self.segments.len() == stored.segments as usize, "it is damaged");
         ensure!(stored.table == asked.table, "it is a backfill of the table {}", stored.table);
+        ensure!(
+            self.table_id == wanted.table_id,
+            "it is of another table named {}: in another account or region, or since replaced",
+            stored.table
+        );
         ensure!(self.rules == wanted.rules, "it was started under other rules");
         ensure!(stored.types == asked.types, "it was started with --type for {:?}", stored.types);
         ensure!(
@@ -54,18 +72,11 @@ impl State {
 
 impl StateFile {
     /// Resumes an unfinished backfill. After a finished one, it starts anew.
-    pub fn open(
-        given: Option<&Path>,
-        rules: &Rules,
-        assignment: Assignment,
-        segments_were_given: bool,
-    ) -> Result<Self> {
-        let name =
-            assignment.table.replace(|letter: char| !letter.is_ascii_alphanumeric() && !"_.-".contains(letter), "_");
+    pub fn open(given: Option<&Path>, mut state: State, segments_were_given: bool) -> Result<Self> {
+        let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && !"_.-".contains(letter);
+        let name = state.assignment.table.replace(is_unsafe, "_");
         let path = given.map_or_else(|| format!("typestamp-backfill-{name}.json").into(), Path::to_owned);
-        let path = Some(path).filter(|_| !assignment.dry_run);
-        let segments = vec![Progress::default(); assignment.segments as usize];
-        let mut state = State { version: VERSION, rules: rules.repair_digest(), assignment, segments };
+        let path = Some(path).filter(|_| !state.assignment.dry_run);
         if let Some(path) = &path {
             let resumable = read(path).and_then(|stored| {
                 let unfinished = stored.filter(|stored| !stored.is_finished());

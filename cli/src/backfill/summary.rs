@@ -3,10 +3,10 @@
 use anyhow::Result;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
-use typestamp::internal::{Counts, Item, Progress, Rules, Undone};
+use typestamp::internal::{Counts, Item, Progress, Reason, Rules, Undone};
 
+use crate::command::{Common, Status};
 use crate::output::{count, counted, key_text, print_json, say, table};
-use crate::{Common, Status};
 
 const MAX_LISTED: usize = 20;
 
@@ -24,13 +24,13 @@ pub fn undone_json(item: &Undone) -> Value {
     json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason })
 }
 
-fn remedy(reason: &str) -> &'static str {
+fn remedy(reason: Reason) -> &'static str {
     match reason {
-        "needs_removals" => "run again with --allow-removals",
-        "kept_changing" => "run again; the function also repairs what changes",
-        "too_large" => "make the items smaller",
-        "signed" => "leave the managed attributes out of the signature, then set write_signed_items",
-        _ => "DynamoDB refused the write: run `typestamp doctor`",
+        Reason::NeedsRemovals => "run again with --allow-removals",
+        Reason::KeptChanging => "run again; the function also repairs what changes",
+        Reason::TooLarge => "make the items smaller",
+        Reason::Signed => "leave the managed attributes out of the signature, then set write_signed_items",
+        Reason::Refused => "DynamoDB refused the write: run `typestamp doctor`",
     }
 }
 
@@ -45,9 +45,9 @@ pub fn print(common: &Common, rules: &Rules, segments: &[Progress], dry_run: boo
         report["undone_examples"] = examples.into_iter().map(undone_json).collect();
         return print_json(&report).map(|()| status);
     }
-    let verb = if dry_run { "would repair" } else { "repaired" };
+    let (verb, caveat) = if dry_run { ("would repair", ", index writes aside") } else { ("repaired", "") };
     say!(
-        "Scanned {} and {verb} {}, for {}.",
+        "Scanned {} and {verb} {}, for {}{caveat}.",
         counted(counts.scanned, "item"),
         count(counts.repaired),
         counted(counts.write_units, "write unit")
@@ -56,10 +56,13 @@ pub fn print(common: &Common, rules: &Rules, segments: &[Progress], dry_run: boo
         say!("No type fits {}: `typestamp audit` shows their shapes.", counted(counts.untyped, "item"))?;
     }
     if !counts.undone.is_empty() {
-        let reasons =
-            counts.undone.iter().map(|(reason, &items)| vec![reason.clone(), count(items), remedy(reason).to_owned()]);
+        let reasons = counts
+            .undone
+            .iter()
+            .map(|(&reason, &items)| vec![reason.to_string(), count(items), remedy(reason).to_owned()]);
         say!("\nLeft undone\n{}", table(&["reason", "items", "remedy"], &reasons.collect::<Vec<_>>()))?;
-        let row = |item: &Undone| Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), item.reason.clone()]);
+        let row =
+            |item: &Undone| Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), item.reason.to_string()]);
         let rows = examples.into_iter().map(row).collect::<Result<Vec<_>>>()?;
         say!("\nAmong them (--undone FILE lists all)\n{}", table(&["item", "reason"], &rows))?;
     }

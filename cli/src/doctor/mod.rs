@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 use typestamp::internal::{Unfit, printable};
 
-use crate::aws::{self, Deployed};
+use crate::aws;
+use crate::command::{Common, Status};
 use crate::output::{print_json, say};
-use crate::{Common, Status};
 
 /// Check a table, its stream, the deployed function and the targets against the rules
 #[derive(clap::Args)]
@@ -65,7 +65,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (wiring, deployed) =
         wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;
     checks.extend(wiring);
-    checks.extend(targets::checks(&config, &rules, &|name| Deployed::variable(deployed.as_ref(), name)).await);
+    checks.extend(targets::checks(&config, &rules, &|name| aws::variable_of(deployed.as_ref(), name)).await);
 
     let is_fine = checks.iter().all(|check| check.status != Level::Fail);
     if common.json {

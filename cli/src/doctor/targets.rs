@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_sqs::types::QueueAttributeName;
-use typestamp::internal::{Callee, Fault, Route, Rules, Service, Variables, answer, s3_client};
+use typestamp::internal::{Callee, Fault, Route, Rules, Service, Variables, patient_answer, s3_client};
 
 use super::Check;
 
@@ -10,7 +10,7 @@ pub async fn checks(config: &SdkConfig, rules: &Rules, variables: Variables<'_>)
     let mut checks = Vec::new();
     for route in rules.routes.iter().filter(|route| route.to.service != Service::Handler) {
         checks.push(match route.address(variables) {
-            Err(unset) => Check::warn("target", unset, "set it here, or deploy the function with it"),
+            Err(unset) => Check::warn("target", unset, "deploy the function with it"),
             Ok(address) => match size_limit(config, route, &address).await {
                 Ok(Some(limit)) if limit < route.max_bytes => Check::warn(
                     "target",
@@ -29,13 +29,15 @@ pub async fn checks(config: &SdkConfig, rules: &Rules, variables: Variables<'_>)
     checks.push(match variables("TYPESTAMP_BUCKET") {
         None => Check::warn(
             "bucket",
-            "there is none, so one bad record stalls its shard",
+            "none is named, and without one a bad record stalls its shard",
             "set TYPESTAMP_BUCKET on the function",
         ),
-        Some(name) => match answer(Callee::Bucket, s3_client(config).head_bucket().bucket(&name).send()).await {
-            Ok(_) => Check::ok("bucket", name),
-            Err(fault) => Check::fail("bucket", format!("cannot find {name}"), fault.summary),
-        },
+        Some(name) => {
+            match patient_answer(Callee::Bucket, || s3_client(config).head_bucket().bucket(&name).send()).await {
+                Ok(_) => Check::ok("bucket", name),
+                Err(fault) => Check::fail("bucket", format!("cannot find {name}"), fault.summary),
+            }
+        }
     });
     checks
 }
@@ -45,31 +47,22 @@ async fn size_limit(config: &SdkConfig, route: &Route, address: &str) -> Result<
     match route.to.service {
         Service::Sqs => {
             let limit = QueueAttributeName::MaximumMessageSize;
-            let request = aws_sdk_sqs::Client::new(config)
-                .get_queue_attributes()
-                .queue_url(address)
-                .attribute_names(limit.clone());
-            return Ok(answer(Callee::Queue, request.send())
-                .await?
-                .attributes
-                .and_then(|found| found.get(&limit)?.parse().ok()));
+            let request = aws_sdk_sqs::Client::new(config).get_queue_attributes().queue_url(address);
+            let found = patient_answer(Callee::Queue, || request.clone().attribute_names(limit.clone()).send()).await?;
+            Ok(found.attributes.and_then(|found| found.get(&limit)?.parse().ok()))
         }
-        Service::Sns => drop(
-            answer(Callee::Topic, aws_sdk_sns::Client::new(config).get_topic_attributes().topic_arn(address).send())
-                .await?,
-        ),
-        Service::EventBridge => drop(
-            answer(Callee::Bus, aws_sdk_eventbridge::Client::new(config).describe_event_bus().name(address).send())
-                .await?,
-        ),
+        Service::Sns => {
+            let request = aws_sdk_sns::Client::new(config).get_topic_attributes().topic_arn(address);
+            patient_answer(Callee::Topic, || request.clone().send()).await.map(|_| None)
+        }
+        Service::EventBridge => {
+            let request = aws_sdk_eventbridge::Client::new(config).describe_event_bus().name(address);
+            patient_answer(Callee::Bus, || request.clone().send()).await.map(|_| None)
+        }
         Service::Lambda => {
-            answer(
-                Callee::Function,
-                aws_sdk_lambda::Client::new(config).get_function_configuration().function_name(address).send(),
-            )
-            .await?;
+            let request = aws_sdk_lambda::Client::new(config).get_function_configuration().function_name(address);
+            patient_answer(Callee::Function, || request.clone().send()).await.map(|_| None)
         }
-        Service::Handler => {}
+        Service::Handler => Ok(None),
     }
-    Ok(None)
 }

@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration as Mapping, EventSourcePosition, FunctionResponseType};
-use typestamp::internal::{Callee, Rules, answer};
+use typestamp::internal::{Callee, Rules, patient_answer};
 
 use super::Check;
 use crate::aws::Deployed;
@@ -22,25 +22,43 @@ pub async fn checks(
 ) -> (Vec<Check>, Option<Deployed>) {
     let Some(stream) = stream else { return (Vec::new(), None) };
     let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
-    let mappings = match answer(Callee::Function, listing.into_paginator().items().send().try_collect()).await {
+    let mappings = match patient_answer(Callee::Function, || {
+        listing.clone().into_paginator().items().send().try_collect()
+    })
+    .await
+    {
         Ok(mappings) => mappings,
         Err(fault) => {
-            return (vec![Check::fail("readers", fault.in_full(), "allow lambda:ListEventSourceMappings")], None);
+            let detail = format!("cannot list the stream's readers: {}", fault.in_full());
+            return (
+                vec![Check::fail("readers", detail, "doctor must be able to call lambda:ListEventSourceMappings")],
+                None,
+            );
         }
     };
-    let (mut ours, mut others) = (Vec::new(), Vec::new());
+    let (mut ours, mut others, mut checks) = (Vec::new(), Vec::new(), Vec::new());
     for mapping in &mappings {
         let name = function_name(mapping.function_arn().unwrap_or_default());
         let is_named = named.is_some_and(|named| function_name(named) == name);
         // Only a function that is known to be ours is ever invoked.
         let is_ours = |found: &Deployed| is_named || found.variables.keys().any(|name| name.starts_with("TYPESTAMP_"));
-        match Deployed::read(config, name).await.ok().filter(is_ours) {
-            Some(deployed) => ours.push((mapping, deployed)),
-            None => others.push(name),
+        match Deployed::read(config, name).await {
+            Ok(deployed) if is_ours(&deployed) => ours.push((mapping, deployed)),
+            Ok(_) => others.push(name),
+            // It may be ours, and then its mapping would go unchecked.
+            Err(error) if is_named || named.is_none() => checks.push(Check::fail(
+                "function",
+                format!("{error:#}"),
+                "allow lambda:GetFunctionConfiguration on it, or name ours with --function",
+            )),
+            Err(_) => others.push(name),
         }
     }
     ours.sort_by_key(|(_, deployed)| named.map(function_name) != Some(&deployed.name));
-    let mut checks = vec![readers(ours.len(), &others)];
+    if ours.is_empty() && !checks.is_empty() {
+        return (checks, None);
+    }
+    checks.push(readers(ours.len(), &others));
     let Some((mapping, deployed)) = ours.into_iter().next() else {
         checks.push(match named {
             Some(name) => Check::fail(
@@ -151,7 +169,7 @@ async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
         checks.push(Check::warn(
             "function",
             format!("{} are off: it only counts them", name.to_lowercase()),
-            format!("deploy with {name}=on when the counts look right"),
+            format!("when the counts look right, set the stack's {name}, or TYPESTAMP_{}, to on", name.to_uppercase()),
         ));
     }
     checks

@@ -1,17 +1,16 @@
-//! The draft: shapes with their types' names, checked against the sample by the real rules.
+//! The draft: shapes with their types' names.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context as _, Result};
 use serde::Serialize;
-use typestamp::internal::{Finding, Item, Rules, classify, is_legal_name};
+use typestamp::internal::{Item, is_legal_name};
 
 use super::library::{self, ELECTRO_DB, Library};
 use super::pattern::{Part, Shape};
 use super::separate::{exclude_narrower, labels, split_by_label};
 use super::shapes::Learner;
 use super::tokens::{self, Row, group, likeness, plain};
-use super::{Args, index_rules, render, type_field};
+use super::{Args, index_rules, type_field};
 use crate::source::{IndexSchema, Schema};
 
 const MAX_SHAPES: usize = 300;
@@ -194,51 +193,6 @@ impl<'a> Draft<'a> {
         numbered
             .find(|name| self.types.iter().all(|(taken, each)| taken != name && !each.aliases.contains(name)))
             .unwrap_or_default()
-    }
-
-    /// Takes out whatever gets a sampled item wrong, and returns the text with what it covers.
-    pub fn checked(&mut self, source: &str) -> Result<(String, Coverage)> {
-        loop {
-            let body = render::body(self);
-            let rules = Rules::parse(&body, "the draft").context(
-                "cannot draft rules for these items; name the attributes with --type-field and the key flags",
-            )?;
-            let (coverage, mistaken) = self.measure(&rules)?;
-            let mut is_changed = false;
-            for (name, truth) in mistaken {
-                match self.types.get_mut(&name).filter(|each| each.doubt.is_none() && !each.shapes.is_empty()) {
-                    Some(each) => each.doubt = Some(format!("This pattern also takes items of the type {truth}.")),
-                    None if self.uses_depth => self.uses_depth = false,
-                    None => continue,
-                }
-                is_changed = true;
-            }
-            if !is_changed {
-                return Ok((render::heading(self, source, &coverage) + &body, coverage));
-            }
-        }
-    }
-
-    /// Also returns each type that was given wrongly, with a right one.
-    fn measure(&self, rules: &Rules) -> Result<(Coverage, BTreeMap<String, String>)> {
-        let (mut sums, mut mistaken) = ([0.0; 4], BTreeMap::new());
-        for row in &self.rows {
-            let stripped = row.item.project(row.names().into_iter().filter(|name| *name != self.type_field));
-            let class = classify(rules, &Item::parse(&stripped)?);
-            let (given, stored) =
-                (class.name().filter(|_| !class.findings.has(Finding::Ignored)), row.label.as_deref());
-            let holds = [true, given.is_some(), stored.is_some(), given.is_some() && given == stored];
-            sums.iter_mut().zip(holds).filter(|(_, holds)| *holds).for_each(|(sum, _)| *sum += row.weight);
-            mistaken.extend(
-                given
-                    .zip(stored)
-                    .filter(|(given, stored)| given != stored)
-                    .map(|(given, stored)| (given.to_owned(), stored.to_owned())),
-            );
-        }
-        let ([items, covered, with_stored_type, agreeing], ignored) =
-            (sums.map(|sum: f64| sum.round() as u64), self.ignored.round() as u64);
-        Ok((Coverage { items, sampled: self.rows.len(), ignored, covered, with_stored_type, agreeing }, mistaken))
     }
 }
 

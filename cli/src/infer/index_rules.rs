@@ -1,4 +1,4 @@
-//! Proposes index rules that reproduce the derived keys in the sample.
+//! Proposes index rules that reproduce the derived keys in the sample, or most of them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -12,6 +12,8 @@ use crate::source::{IndexSchema, Schema};
 
 /// Enough rows to rule out a coincidence.
 const MAX_ROWS: usize = 200;
+/// Few enough rows that many such groups hold no stale key.
+const GROUP_ROWS: usize = 5;
 
 static DERIVED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:(?i:((?:gs|ls|ix|idx|index)i?[-_]?\d*)[-_]?(pk|sk|hash|range|partitionkey|sortkey))|(.+?)[-_]?(PK|SK)|(.+)[-_](pk|sk))$").expect("a valid regex")
@@ -64,12 +66,13 @@ impl Proposer<'_> {
         if members.is_empty() {
             return Vec::new();
         }
-        let shown = &members[..members.len().min(MAX_ROWS)];
-        let inputs = self.inputs(shown);
-        let keys = index
-            .keys
-            .iter()
-            .map(|key| Ok(format!("{} = {}", toml_key(key), self.source(key, shown, &inputs).ok_or(key)?)));
+        let step = members.len().div_ceil(MAX_ROWS);
+        let shown: Vec<_> = members.iter().copied().step_by(step).collect();
+        let (inputs, mut stale) = (self.inputs(&shown), Vec::new());
+        let keys = index.keys.iter().map(|key| {
+            let of_most = || self.source_of_most(key, &shown).inspect(|_| stale.push(key));
+            Ok(format!("{} = {}", toml_key(key), self.source(key, &shown, &inputs).or_else(of_most).ok_or(key)?))
+        });
         let keys = match keys.collect::<Result<Vec<_>, &String>>() {
             Ok(keys) => keys.join(", "),
             Err(key) => {
@@ -92,8 +95,11 @@ impl Proposer<'_> {
                     self.rows.len()
                 )
             };
-            lines.push(condition(&members, &others).unwrap_or_else(gap));
+            lines.extend(condition(&members, &others).unwrap_or_else(|| vec![gap()]));
         }
+        lines.extend(
+            stale.iter().map(|key| format!("# Some sampled items have another {key}, which this would replace.")),
+        );
         lines.push(format!("keys = {{ {keys} }}"));
         lines
     }
@@ -125,6 +131,20 @@ impl Proposer<'_> {
         }
         inputs.push(Input { name: "$type".to_owned(), tag: None, texts: vec![self.type_name.to_owned(); rows.len()] });
         inputs
+    }
+
+    /// For a table with stale keys: the source that a third of all small groups of rows agree on.
+    fn source_of_most(&self, key: &str, rows: &[&Row<'_>]) -> Option<String> {
+        // Neighbours share ids, so a group takes rows from all over.
+        let groups = rows.len() / GROUP_ROWS;
+        let sources = (0..groups).filter_map(|first| {
+            let group: Vec<_> = rows[first..].iter().copied().step_by(groups).collect();
+            self.source(key, &group, &self.inputs(&group))
+        });
+        let mut votes = BTreeMap::<_, usize>::new();
+        sources.for_each(|source| *votes.entry(source).or_default() += 1);
+        let (source, votes) = votes.into_iter().max_by_key(|(_, votes)| *votes)?;
+        (votes >= 3 && votes * 3 >= groups).then_some(source)
     }
 
     fn source(&self, key: &str, rows: &[&Row<'_>], inputs: &[Input]) -> Option<String> {
@@ -188,22 +208,26 @@ fn placeholder(input: &Input, column: &[&str]) -> Option<String> {
     })
 }
 
-/// An attribute whose one value all members have, and no other item.
-fn condition(members: &[&Row<'_>], others: &[&Row<'_>]) -> Option<String> {
-    members[0]
-        .item
-        .attributes()
-        .iter()
-        .filter(|each| members.len() > 2 && !is_named_like_an_index_key(&each.name))
-        .find_map(|attribute| {
+/// A `when` on a value that the members have and the others lack, but for a tenth of each that may be stale.
+fn condition(members: &[&Row<'_>], others: &[&Row<'_>]) -> Option<Vec<String>> {
+    let candidates = members.iter().take(GROUP_ROWS).flat_map(|row| row.item.attributes());
+    let fitting = candidates.filter(|each| members.len() > 2 && !is_named_like_an_index_key(&each.name)).filter_map(
+        |attribute| {
             let has_it =
-                |row: &&Row<'_>| row.item.get(&attribute.name).is_some_and(|value| value.same_as(attribute.value));
-            let test = attribute
-                .value
-                .boolean()
-                .map(|truth| truth.to_string())
-                .or_else(|| Some(toml_string(&literal(&attribute.value.string()?))))?;
-            (members.iter().all(has_it) && !others.iter().any(has_it))
-                .then(|| format!("when = {{ {} = {test} }}", toml_key(&attribute.name)))
-        })
+                |row: &&&Row<'_>| row.item.get(&attribute.name).is_some_and(|value| value.same_as(attribute.value));
+            let test = match attribute.value.boolean() {
+                Some(truth) => truth.to_string(),
+                None => toml_string(&literal(&attribute.value.string()?)),
+            };
+            let (leaving, entering) =
+                (members.len() - members.iter().filter(has_it).count(), others.iter().filter(has_it).count());
+            let when = format!("when = {{ {} = {test} }}", toml_key(&attribute.name));
+            (leaving * 10 <= members.len() && entering * 10 <= others.len()).then_some((when, leaving, entering))
+        },
+    );
+    let (when, leaving, entering) = fitting.min_by_key(|(_, leaving, entering)| leaving + entering)?;
+    let drift = format!(
+        "# Under this `when`, {entering} of the sampled items would get these keys and {leaving} would lose them."
+    );
+    Some((leaving + entering > 0).then_some(drift).into_iter().chain([when]).collect())
 }

@@ -14,14 +14,15 @@ mod separate;
 mod shapes;
 mod tokens;
 mod type_field;
+mod verify;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::json;
 use typestamp::internal::Item;
 
+use crate::command::{Common, Status};
 use crate::output::{print_json, say};
 use crate::source::{Schema, Source, SourceArgs};
-use crate::{Common, Status};
 use draft::Draft;
 use sample::Sample;
 
@@ -59,7 +60,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
 
     let keys = keys(&args, schema.as_ref(), &items)?;
     let mut draft = Draft::new(keys, items, schema.as_ref(), &args);
-    let (rules, coverage) = draft.checked(&name)?;
+    let (rules, coverage) = verify::checked(&mut draft, &name)?;
     if common.json {
         print_json(&json!({ "rules": rules, "coverage": coverage }))?;
     } else {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use typestamp::internal::{Item, Rules, SdkItem, from_plain, from_sdk};
 
 use super::stack::{Options, Pumped, Stack};
-use crate::Status;
+use crate::command::Status;
 use crate::output::{brief, say, table};
 
 pub async fn demo() -> Result<Status> {

@@ -11,9 +11,9 @@ use anyhow::Result;
 
 pub use demo::demo;
 
+use crate::command::{Common, Status};
 use crate::output::say;
 use crate::source::Source;
-use crate::{Common, Status};
 use stack::{Options, Stack};
 
 /// Serve an embedded table on loopback, and pump its stream through the processor

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use typestamp::Event;
 use typestamp::internal::{
-    Change, DynamoDb, Engine, Rules, Service, Settings, assemble, classify, decide, meaning, printable, read_records,
+    Change, DynamoDb, Engine, Rules, Service, Settings, classify, connect, decide, meaning, printable, read_records,
 };
 
 use super::embedded::{Embedded, listen};
@@ -86,15 +86,15 @@ impl Stack {
         };
         let (client, settings) =
             (DynamoDb::new(&loopback(&table.url)), Settings { table: None, writes: true, routes: true });
-        let engine = assemble(rules, settings, client.clone(), &loopback(&sinks_url), &variables, |_, _| {
-            Ok(Box::new(sinks::handler(sender.clone())))
-        });
+        let handler = |_| Ok(sinks::handler(sender.clone()));
+        let services =
+            connect(&rules, client.clone(), &loopback(&sinks_url), &variables, handler).map_err(anyhow::Error::msg)?;
         let watcher =
             options.watch.map(|port| aws_sdk_lambda::Client::new(&loopback(&format!("http://127.0.0.1:{port}"))));
         Ok(Self {
             table,
             client,
-            engine: engine.map_err(|mistake| anyhow!(mistake))?,
+            engine: Engine::new(rules, settings, services),
             watcher,
             arrivals,
             pending: Vec::new(),
@@ -163,10 +163,9 @@ impl Stack {
                 let event = Event::parse(&body)?;
                 let keys = serde_json::to_string(&event.keys)?;
                 let keys = key_text(&typestamp::internal::Item::parse(&keys)?, self.engine.rules.table.keys());
-                let (at, kind) = (
-                    at.trim_end_matches(".fifo"),
-                    format!("{}.{}", event.entity.as_deref().unwrap_or("unknown"), event.op.as_str()),
-                );
+                let kind =
+                    serde_json::from_str::<serde_json::Value>(&body)?["type"].as_str().unwrap_or_default().to_owned();
+                let at = at.trim_end_matches(".fifo");
                 say!("  event   {keys:<26} {} -> {}", printable(&kind), printable(at))?;
                 self.events.push((at.to_owned(), kind));
             }

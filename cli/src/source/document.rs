@@ -4,9 +4,8 @@ use std::borrow::Cow;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
-use typestamp::internal::{Item, Scanner, from_plain, write_joined, write_string};
+use typestamp::internal::{Item, Malformed, Scanner, from_plain, write_joined, write_string};
 
-use super::line::members;
 use super::schema::Schema;
 
 #[derive(Default)]
@@ -74,6 +73,13 @@ pub fn read(text: &str) -> Result<Found<'_>> {
         }
     }
     Ok(found)
+}
+
+/// The members of a JSON object, as text.
+pub fn members(json: &str) -> Result<Vec<(String, &str)>, Malformed> {
+    let (mut scanner, mut members) = (Scanner::new(json), Vec::new());
+    scanner.object(|scanner, name| scanner.any().map(|value| members.push((name.to_owned(), value))))?;
+    scanner.end().map(|()| members)
 }
 
 fn elements(list: &str) -> Result<Vec<&str>> {

@@ -1,17 +1,12 @@
 //! One item as users have it: an export line, DynamoDB JSON or plain JSON.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use typestamp::internal::{Item, Malformed, Scanner, from_plain};
+use typestamp::internal::{Item, from_plain};
+
+use super::document::{is_one_item, members};
 
 const EXPORT_OPENING: &str = r#"{"Item":"#;
 const FULL_EXPORT: &str = "make a full export in DYNAMODB_JSON format";
-
-/// The members of a JSON object, as text.
-pub fn members(json: &str) -> Result<Vec<(String, &str)>, Malformed> {
-    let (mut scanner, mut members) = (Scanner::new(json), Vec::new());
-    scanner.object(|scanner, name| scanner.any().map(|value| members.push((name.to_owned(), value))))?;
-    scanner.end().map(|()| members)
-}
 
 pub fn refuse_ion(text: &str) -> Result<()> {
     if text.starts_with("$ion") {
@@ -29,8 +24,7 @@ pub fn read<T>(line: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
     let json = unwrapped(line)?;
     // A plain item has a key, which is no object.
     if members(json)?.iter().any(|(_, value)| !value.starts_with('{')) {
-        let is_a_list =
-            ["\"Items\"", "\"Records\""].iter().any(|name| json.contains(name)) && !super::document::is_one_item(json);
+        let is_a_list = ["\"Items\"", "\"Records\""].iter().any(|name| json.contains(name)) && !is_one_item(json);
         ensure!(!is_a_list, "this is a list where one item should be; give a file of such lists by its own name");
         return Ok(visit(&Item::parse(&from_plain(json)?)?));
     }

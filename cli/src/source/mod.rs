@@ -17,7 +17,9 @@ use typestamp::internal::Item;
 
 pub use schema::{IndexSchema, Schema};
 
-use crate::output::{at_least, counted, progress};
+use crate::command::at_least;
+use crate::output::{counted, progress};
+use crate::workers::{cores, on_threads};
 use pool::Pool;
 
 #[derive(clap::Args)]
@@ -67,10 +69,6 @@ pub struct Source {
     parts: Vec<Box<dyn Part>>,
     workers: usize,
     extent: Extent,
-}
-
-pub fn cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 impl Source {
@@ -133,14 +131,7 @@ impl Source {
             }
             Ok(state)
         };
-        std::thread::scope(|scope| {
-            let workers: Vec<_> =
-                (0..self.workers).map(|_| scope.spawn(|| work().inspect_err(|_| pool.close()))).collect();
-            workers
-                .into_iter()
-                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
-        })
+        on_threads(self.workers, || work().inspect_err(|_| pool.close()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use tokio::runtime::Handle;
-use typestamp::internal::{Budget, DynamoDb, Segment, Table as _, patiently};
+use typestamp::internal::{Budget, DynamoDb, Segment, read_page};
 
 use super::{Chunk, Extent, Part, Schema, Source, SourceArgs};
 use crate::aws;
@@ -50,12 +50,8 @@ impl Part for Scan {
         if self.is_done {
             return Ok(None);
         }
-        let page = self.runtime.block_on(async {
-            self.budget.spend(0.0).await;
-            patiently(async || self.client.scan(&self.table, self.segment, self.cursor.as_deref()).await).await
-        });
-        let page = page.with_context(|| format!("cannot scan the table {}", self.table))?;
-        self.budget.charge(page.read_units);
+        let read = read_page(&self.client, &self.budget, &self.table, self.segment, self.cursor.as_deref());
+        let page = self.runtime.block_on(read).with_context(|| format!("cannot scan the table {}", self.table))?;
         (self.is_done, self.cursor) = (page.last_key.is_none(), page.last_key);
         Ok(Some(Chunk { text: page.items.join("\n"), origin: Arc::clone(&self.table), unit: "item", lines_before: 0 }))
     }

@@ -13,9 +13,9 @@ use foldhash::HashMap;
 use serde_json::json;
 use typestamp::internal::{Item, Rules, decide};
 
+use crate::command::{Common, Status};
 use crate::output::{count, counted, print_json, say, table};
 use crate::source::{Source, SourceArgs};
-use crate::{Common, Status};
 use folders::{Block, Folders, folder_name};
 
 const BLOCK_BYTES: usize = 512 << 10;

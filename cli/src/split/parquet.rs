@@ -16,16 +16,15 @@ use typestamp::internal::{Item, Value};
 use super::columns::{Column, Columns, unscaled};
 use super::folders::Folder;
 use crate::output::progress;
-use crate::source::{Source, cores};
+use crate::source::Source;
+use crate::workers::{cores, on_threads};
 
 /// Of JSON. Each worker holds one row group in memory.
 const ROW_GROUP_BYTES: usize = 8 << 20;
 
 pub fn convert(folders: &[Folder]) -> Result<()> {
-    let (next, bar) = (
-        AtomicUsize::new(0),
-        progress(Some(folders.iter().map(|folder| folder.items).sum())).with_message("as Parquet"),
-    );
+    let next = AtomicUsize::new(0);
+    let bar = progress(Some(folders.iter().map(|folder| folder.items).sum())).with_message("as Parquet");
     let work = || {
         while let Some(folder) = folders.get(next.fetch_add(1, Relaxed)) {
             let mut columns = Columns::default();
@@ -39,12 +38,7 @@ pub fn convert(folders: &[Folder]) -> Result<()> {
         }
         Ok(())
     };
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..cores()).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
+    on_threads(cores(), work).map(drop)
 }
 
 fn each_item(file: &Path, visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {

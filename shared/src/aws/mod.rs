@@ -26,6 +26,7 @@ pub(crate) use http::Preloading;
 pub use table::DynamoDb;
 
 use crate::fault::{Callee, Cause, Fault};
+use crate::lane::patiently;
 use crate::message::Message;
 use crate::rules::Service;
 use crate::services::Target;
@@ -95,6 +96,15 @@ where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
     in_time(CALL_TIMEOUT, call).await?.map_err(|error| fault_of(callee, &error))
+}
+
+/// [`answer`] for a call that is safe to repeat, and that no lane retries.
+pub async fn patient_answer<T, E, F>(callee: Callee, call: impl Fn() -> F) -> Result<T, Fault>
+where
+    E: ProvideErrorMetadata + std::error::Error + 'static,
+    F: Future<Output = Sent<T, E>>,
+{
+    patiently(async || answer(callee, call()).await).await
 }
 
 // An `async fn` would hold the SDK's large future twice.

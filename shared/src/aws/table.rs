@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
+use aws_sdk_dynamodb::config::SharedInterceptor;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure, TableDescription};
+use futures_util::FutureExt as _;
 
 use super::headers::FixedHeaders;
-use super::{CALL_TIMEOUT, answer, fault_of, in_time};
+use super::{CALL_TIMEOUT, answer, fault_of, in_time, patient_answer};
 use crate::fault::{Callee, Fault};
 use crate::item::{Item, from_sdk};
-use crate::lane::patiently;
+
 use crate::services::{Call, Page, Segment, Table, Updated};
 use crate::update::Update;
 
@@ -21,13 +23,14 @@ pub struct DynamoDb(pub aws_sdk_dynamodb::Client);
 
 impl DynamoDb {
     pub fn new(config: &aws_config::SdkConfig) -> Self {
-        let config = aws_sdk_dynamodb::config::Builder::from(config).interceptor(FixedHeaders);
+        let mut config = aws_sdk_dynamodb::config::Builder::from(config);
+        // Of any other kind, the SDK asks at each of its hooks whether it is enabled.
+        config.push_interceptor(SharedInterceptor::permanent(FixedHeaders));
         Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
     }
 
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
-        let described =
-            patiently(async || answer(Callee::Table, self.0.describe_table().table_name(table).send()).await);
+        let described = patient_answer(Callee::Table, || self.0.describe_table().table_name(table).send());
         described.await?.table.ok_or_else(Fault::unanswered)
     }
 }
@@ -45,19 +48,17 @@ impl Table for DynamoDb {
             .set_expression_attribute_values(Some(update.values).filter(|values| !values.is_empty()))
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
-        Box::pin(async {
-            match in_time(CALL_TIMEOUT, request.send()).await? {
-                Ok(written) => {
-                    Ok(Updated::Written { units: written.consumed_capacity.and_then(|used| used.capacity_units) })
-                }
-                Err(error) => match error.as_service_error() {
-                    Some(UpdateItemError::ConditionalCheckFailedException(failed)) => {
-                        Ok(Updated::Changed(failed.item.clone().filter(|item| !item.is_empty()).map(from_sdk)))
-                    }
-                    _ => Err(fault_of(Callee::Table, &error)),
-                },
+        Box::pin(in_time(CALL_TIMEOUT, request.send()).map(|sent| match sent? {
+            Ok(written) => {
+                Ok(Updated::Written { units: written.consumed_capacity.and_then(|used| used.capacity_units) })
             }
-        })
+            Err(error) => match error.as_service_error() {
+                Some(UpdateItemError::ConditionalCheckFailedException(failed)) => {
+                    Ok(Updated::Changed(failed.item.clone().filter(|item| !item.is_empty()).map(from_sdk)))
+                }
+                _ => Err(fault_of(Callee::Table, &error)),
+            },
+        }))
     }
 
     fn get<'c>(&'c self, table: &'c str, key: &'c str) -> Call<'c, Option<String>> {

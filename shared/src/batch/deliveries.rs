@@ -6,8 +6,9 @@ use foldhash::fast::FixedState;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::run::{Mode, Queue, Run};
+use super::run::{Queue, Run};
 use super::set_aside;
+use super::triage::Mode;
 use crate::fault::{Cause, Fault};
 use crate::lane::{self, BRISK, Limits, Work};
 use crate::message::{Dispatch, Message};

@@ -13,6 +13,8 @@ mod triage;
 
 use std::cell::RefCell;
 
+use futures_util::FutureExt as _;
+use futures_util::future::{LocalBoxFuture, join_all, join3};
 use tokio::time::Instant;
 
 use crate::fault::Fault;
@@ -24,7 +26,8 @@ use crate::rules::Rules;
 use crate::services::{Bucket, Table, Target};
 use brake::Brake;
 use memo::Memo;
-use run::{Mode, Run};
+use run::Run;
+use triage::Mode;
 
 const MAX_WRITES_AT_ONCE: u16 = 64;
 const MAX_SENDS_AT_ONCE: u16 = 16;
@@ -105,7 +108,7 @@ impl Engine {
         let run = Run::new(self, &batch, Mode::Stream, |record, stage| {
             !self.memo.borrow().has(&batch.records[record], stage)
         });
-        if tokio::time::timeout_at(deadline, run.lanes(Some(deadline))).await.is_err() {
+        if tokio::time::timeout_at(deadline, lanes(&run, Some(deadline))).await.is_err() {
             tracing::warn!("out of time: the rest of the batch is left to the next invocation");
         }
         let unfinished = run.earliest_unfinished();
@@ -122,8 +125,14 @@ impl Engine {
     pub async fn replay(&self, payload: &str, wanted: impl Fn(usize, &Stage) -> bool) -> Result<Replayed, BatchError> {
         let batch = triage::triage(&self.rules, &self.settings, payload, Mode::Replay)?;
         let run = Run::new(self, &batch, Mode::Replay, wanted);
-        run.lanes(None).await;
+        lanes(&run, None).await;
         let done = run.done().map(|(record, stage)| (record, stage.clone())).collect();
         Ok(Replayed { done, left: run.left(), faults: run.faults(), tally: run.into_tally(None) })
     }
+}
+
+fn lanes<'r>(run: &'r Run<'_>, deadline: Option<Instant>) -> LocalBoxFuture<'r, ()> {
+    let routes = run.routes.iter().enumerate().filter(|(_, queue)| !queue.records.is_empty());
+    let deliveries = routes.map(move |(route, queue)| deliveries::run(run, queue, route, deadline));
+    join3(set_aside::undecodable(run), repairs::run(run), join_all(deliveries)).map(drop).boxed_local()
 }

@@ -4,16 +4,17 @@ use std::borrow::Cow;
 
 use tokio::time::Instant;
 
-use super::run::{Mode, Queue, Run};
+use super::run::{Queue, Run};
 use super::set_aside;
-use super::triage::Record;
+use super::triage::{Mode, Record};
 use crate::fault::Fault;
 use crate::finding::Finding;
 use crate::lane::{self, BRISK, Limits, Work};
 use crate::metrics::{Metric, Scope};
 use crate::repair::{Cost, Mender, Outcome};
 
-pub async fn run(run: &Run<'_>, queue: &Queue) {
+pub async fn run(run: &Run<'_>) {
+    let queue = &run.repairs;
     lane::run(&Repairs { run, queue }, queue.records.len(), Limits::singly(BRISK), &run.engine.write_pace).await;
 }
 

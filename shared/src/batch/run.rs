@@ -2,12 +2,8 @@
 
 use std::cell::{Cell, RefCell};
 
-use futures_util::FutureExt as _;
-use futures_util::future::{LocalBoxFuture, join_all, join3};
-use tokio::time::Instant;
-
-use super::triage::{Batch, Record};
-use super::{Engine, deliveries, repairs, set_aside};
+use super::Engine;
+use super::triage::{Batch, Mode, Record};
 use crate::fault::{Cause, Fault};
 use crate::metrics::{Metric, Scope, Tally};
 use crate::quarantine::Stage;
@@ -16,12 +12,6 @@ use crate::quarantine::Stage;
 const OUTAGE: u32 = 2;
 /// A replay meets the events that failed before, and has no deadline.
 const OUTAGE_IN_REPLAY: u32 = 50;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
-    Stream,
-    Replay,
-}
 
 /// One lane's jobs. A job is a position in `records`.
 pub struct Queue {
@@ -32,6 +22,8 @@ pub struct Queue {
     /// Whether a job that is given up stops the batch. If not, it is parked or, in a replay, left.
     pub holds_the_batch: Cell<bool>,
     failures_in_a_row: Cell<u32>,
+    /// The service seems down, or is wrongly set up.
+    is_hopeless: Cell<bool>,
     pub last_fault: RefCell<Option<Fault>>,
 }
 
@@ -49,8 +41,9 @@ pub struct Run<'b> {
     /// The earliest record that was given up. The stream brings it again with all that follows, so
     /// nothing after it starts.
     horizon: Cell<usize>,
-    /// Undecodable records, repairs, then each route.
-    queues: Vec<Queue>,
+    pub undecodable: Queue,
+    pub repairs: Queue,
+    pub routes: Vec<Queue>,
 }
 
 impl<'b> Run<'b> {
@@ -66,6 +59,7 @@ impl<'b> Run<'b> {
                 done: vec![Cell::new(false); records.len()],
                 holds_the_batch: Cell::new(mode == Mode::Stream && !parks),
                 failures_in_a_row: Cell::new(0),
+                is_hopeless: Cell::new(false),
                 last_fault: RefCell::new(None),
                 stage,
                 records,
@@ -74,10 +68,8 @@ impl<'b> Run<'b> {
         let records = &batch.records;
         let undecodable: Vec<_> = (0..records.len()).filter(|&position| records[position].fault().is_some()).collect();
         let routes = engine.rules.routes.iter().zip(&batch.routes);
-        let queues =
-            [queue(Stage::Decode, &undecodable, false), queue(Stage::Repair, &batch.repairs, false)].into_iter().chain(
-                routes.map(|(route, positions)| queue(Stage::Route(route.name.to_string()), positions, route.parks)),
-            );
+        let routes =
+            routes.map(|(route, positions)| queue(Stage::Route(route.name.to_string()), positions, route.parks));
         // Known before any lane starts, so that nothing overtakes a record that the set-up keeps back.
         let is_set_up = |record: &Record<'_, '_>| record.fault().is_some_and(|fault| fault.cause == Cause::SetUp);
         let horizon = records.iter().position(is_set_up).filter(|_| mode == Mode::Stream);
@@ -87,16 +79,14 @@ impl<'b> Run<'b> {
             mode,
             tally: RefCell::new(Tally::new(&engine.rules)),
             horizon: Cell::new(horizon.unwrap_or(usize::MAX)),
-            queues: queues.collect(),
+            undecodable: queue(Stage::Decode, &undecodable, false),
+            repairs: queue(Stage::Repair, &batch.repairs, false),
+            routes: routes.collect(),
         }
     }
 
-    pub fn lanes(&self, deadline: Option<Instant>) -> LocalBoxFuture<'_, ()> {
-        let routes = self.queues[2..].iter().enumerate().filter(|(_, queue)| !queue.records.is_empty());
-        let deliveries = routes.map(move |(route, queue)| deliveries::run(self, queue, route, deadline));
-        join3(set_aside::undecodable(self, &self.queues[0]), repairs::run(self, &self.queues[1]), join_all(deliveries))
-            .map(drop)
-            .boxed_local()
+    fn queues(&self) -> impl Iterator<Item = &Queue> {
+        [&self.undecodable, &self.repairs].into_iter().chain(&self.routes)
     }
 
     pub fn record(&self, queue: &Queue, job: usize) -> &'b Record<'b, 'b> {
@@ -104,20 +94,21 @@ impl<'b> Run<'b> {
     }
 
     pub fn is_wanted(&self, queue: &Queue, job: usize) -> bool {
-        let outage = if self.mode == Mode::Replay { OUTAGE_IN_REPLAY } else { OUTAGE };
-        queue.records[job] <= self.horizon.get()
-            && (queue.holds_the_batch.get() || queue.failures_in_a_row.get() < outage)
+        queue.records[job] <= self.horizon.get() && (queue.holds_the_batch.get() || !queue.is_hopeless.get())
     }
 
     pub fn finish(&self, queue: &Queue, job: usize, result: Result<(), Fault>) {
         let Err(fault) = result else {
             queue.done[job].set(true);
-            return queue.failures_in_a_row.set(0);
+            queue.failures_in_a_row.set(0);
+            queue.is_hopeless.set(false);
+            return;
         };
-        queue.failures_in_a_row.update(|failures| match fault.cause {
-            Cause::SetUp => OUTAGE_IN_REPLAY.max(OUTAGE),
-            _ => failures + u32::from(fault.is_passing()),
-        });
+        queue.failures_in_a_row.update(|failures| failures + u32::from(fault.is_passing()));
+        let outage = if self.mode == Mode::Replay { OUTAGE_IN_REPLAY } else { OUTAGE };
+        if fault.cause == Cause::SetUp || queue.failures_in_a_row.get() >= outage {
+            queue.is_hopeless.set(true);
+        }
         if queue.holds_the_batch.get() {
             self.horizon.update(|horizon| horizon.min(queue.records[job]));
         }
@@ -137,22 +128,22 @@ impl<'b> Run<'b> {
     }
 
     pub fn earliest_unfinished(&self) -> Option<usize> {
-        self.queues.iter().filter_map(|queue| queue.open().next().map(|job| queue.records[job])).min()
+        self.queues().filter_map(|queue| queue.open().next().map(|job| queue.records[job])).min()
     }
 
     pub fn done(&self) -> impl Iterator<Item = (usize, &Stage)> {
-        self.queues.iter().flat_map(|queue| {
+        self.queues().flat_map(|queue| {
             let done = queue.records.iter().zip(&queue.done).filter(|(_, done)| done.get());
             done.map(|(&record, _)| (record, &queue.stage))
         })
     }
 
     pub fn left(&self) -> usize {
-        self.queues.iter().map(|queue| queue.open().count()).sum()
+        self.queues().map(|queue| queue.open().count()).sum()
     }
 
     pub fn faults(&self) -> Vec<(Stage, Fault)> {
-        self.queues.iter().filter_map(|queue| Some((queue.stage.clone(), queue.last_fault.take()?))).collect()
+        self.queues().filter_map(|queue| Some((queue.stage.clone(), queue.last_fault.take()?))).collect()
     }
 
     /// A record counts in the invocation that finishes it, so that a redelivery does not count twice.

@@ -1,7 +1,7 @@
 //! Storing records in the quarantine.
 
-use super::run::{Mode, Queue, Run};
-use super::triage::Record;
+use super::run::{Queue, Run};
+use super::triage::{Mode, Record};
 use crate::fault::{Cause, Fault};
 use crate::lane::{self, BRISK, Limits, Work};
 use crate::metrics::{Metric, Scope};
@@ -43,7 +43,8 @@ async fn store(
     Ok(())
 }
 
-pub async fn undecodable(run: &Run<'_>, queue: &Queue) {
+pub async fn undecodable(run: &Run<'_>) {
+    let queue = &run.undecodable;
     SetAside { run, queue, jobs: queue.open().collect(), parked: None }.run().await;
 }
 
@@ -86,14 +87,8 @@ impl Work for SetAside<'_> {
         vec![match &self.parked {
             Some((route, reason)) => store(self.run, self.queue, record, Scope::Route(*route), reason).await,
             None => {
-                if_refused(
-                    self.run,
-                    self.queue,
-                    job,
-                    Scope::Type(record.slot),
-                    record.fault().cloned().map_or(Ok(()), Err),
-                )
-                .await
+                let fault = record.fault().cloned().map_or(Ok(()), Err);
+                if_refused(self.run, self.queue, job, Scope::Type(record.slot), fault).await
             }
         }]
     }

@@ -5,7 +5,7 @@
 use foldhash::HashMap;
 
 use super::Settings;
-use super::run::Mode;
+
 use crate::change::{Body, Change, Envelope, ItemKey, read_records};
 use crate::classify::{Class, classify};
 use crate::fault::{Cause, Fault};
@@ -16,6 +16,12 @@ use crate::metrics::Metric;
 use crate::plan::decide;
 use crate::route::{meaning, routes_for};
 use crate::rules::Rules;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Stream,
+    Replay,
+}
 
 pub struct Record<'r, 'a> {
     pub envelope: Envelope<'a>,

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::batch::Engine;
+use crate::error::Error;
 use crate::item::write_string;
 use crate::quarantine::Stage;
 

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-use crate::Error;
 use crate::batch::Settings;
+use crate::error::Error;
 use crate::rules::Rules;
 
 /// Looks up an environment variable, or what stands in for one.
@@ -61,9 +61,14 @@ pub fn deadline(context: &lambda_runtime::Context, most_reserved: Duration) -> I
     Instant::now() + left.saturating_sub(reserved)
 }
 
-/// Lambda gives a time since 1970. `cargo lambda watch` gives the time allowed in its place.
+/// Lambda gives a time since 1970. `cargo lambda watch` gives the time allowed in its place, and a
+/// test's default context gives zero.
 fn time_left(deadline: Duration, now: SystemTime) -> Duration {
     const LONGEST_ALLOWED: Duration = Duration::from_secs(86_400);
+    const LAMBDAS_LIMIT: Duration = Duration::from_secs(900);
+    if deadline.is_zero() {
+        return LAMBDAS_LIMIT;
+    }
     if deadline <= LONGEST_ALLOWED {
         return deadline;
     }
@@ -77,8 +82,8 @@ mod tests {
     #[test]
     fn a_deadline_is_a_time_or_else_a_duration() {
         let now = SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000);
-        let left =
-            [1_800_000_060, 1_799_999_999, 600].map(|seconds| time_left(Duration::from_secs(seconds), now).as_secs());
-        assert_eq!(left, [60, 0, 600]);
+        let left = [1_800_000_060, 1_799_999_999, 600, 0]
+            .map(|seconds| time_left(Duration::from_secs(seconds), now).as_secs());
+        assert_eq!(left, [60, 0, 600, 900]);
     }
 }

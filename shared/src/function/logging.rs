@@ -5,6 +5,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
+use crate::error::Error;
+
 /// Leaves a subscriber that the program has already set.
 pub fn init() {
     let level =
@@ -20,19 +22,15 @@ pub fn init() {
 }
 
 /// Logs why a function stops, and gives an error that `main` prints legibly.
-pub fn stopped(reason: crate::Error) -> crate::Error {
+pub fn stopped(reason: Error) -> Error {
+    #[derive(thiserror::Error)]
+    #[error("{0}")]
     struct Stopped(String);
     impl std::fmt::Debug for Stopped {
         fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
             f.write_str(&self.0)
         }
     }
-    impl std::fmt::Display for Stopped {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str(&self.0)
-        }
-    }
-    impl std::error::Error for Stopped {}
 
     tracing::error!(%reason, "cannot run");
     Box::new(Stopped(reason.to_string()))

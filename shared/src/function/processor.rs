@@ -1,7 +1,7 @@
 //! The stream function as users of the crate build it.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+
 use std::time::Duration;
 
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
@@ -11,18 +11,19 @@ use lambda_runtime::tower::util::MapRequestLayer;
 use lambda_runtime::{Context, LambdaEvent, LambdaInvocation, Runtime, service_fn};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::{control, environment, logging, stream};
-use crate::Error;
+use super::announce::announce;
+use super::wiring::connect;
+use super::{control, environment, logging};
 use crate::aws::{DynamoDb, Preloading, sdk_loader};
 use crate::batch::Engine;
+use crate::error::Error;
 use crate::event::Event;
 use crate::handler::Handler;
-use crate::services::Target;
 
 /// Collects handlers, then starts the stream function.
 #[must_use]
 pub struct Builder {
-    handlers: BTreeMap<String, Handler>,
+    handlers: Vec<(String, Handler)>,
 }
 
 /// The stream function: it repairs items and routes changes as the rules file says.
@@ -37,21 +38,22 @@ impl Builder {
     ///
     /// An item's events come in order, and different items' side by side on one thread, so the handler
     /// must not block. An image whose type the route does not take is `None`. An error or a panic is
-    /// retried, then reported. An item that does not fit `T` is quarantined.
+    /// retried, then reported. A change with an image that does not fit `T` is quarantined; a plain [`Event`]
+    /// takes any item.
     pub fn handler<T, F, Fut>(mut self, name: &str, handle: F) -> Self
     where
         T: DeserializeOwned + 'static,
         F: Fn(Event<T>) -> Fut + 'static,
         Fut: Future<Output = Result<(), Error>> + 'static,
     {
-        self.handlers.insert(name.to_owned(), Handler::new(handle));
+        self.handlers.push((name.to_owned(), Handler::new(handle)));
         self
     }
 
     /// For a program with its own runtime loop and logs: see [`Processor::process`].
     ///
     /// # Errors
-    /// When the rules are refused, a variable is missing, or a route's handler is not registered.
+    /// When the rules are refused, a variable is missing, or a route's handler is not registered exactly once.
     pub async fn build(self) -> Result<Processor, Error> {
         self.assemble().await
     }
@@ -62,25 +64,18 @@ impl Builder {
             let http = Preloading::start();
             let (rules, settings) = (environment::rules()?, environment::settings()?);
             let config = sdk_loader().http_client(http).load().await;
-            let engine = stream::assemble(
-                rules,
-                settings,
-                DynamoDb::new(&config),
-                &config,
-                &environment::variable,
-                |route, address| {
-                    let name = address?;
-                    let missing = || {
-                        format!(
-                            "route `{}`: no handler is named `{name}`; register it with Builder::handler",
-                            route.name
-                        )
-                    };
-                    Ok(Box::new(self.handlers.get(name).ok_or_else(missing)?.clone()) as Box<dyn Target>)
-                },
-            )?;
-            Ok(Processor { engine })
+            let handler = |name: Result<String, String>| self.handler_named(&name?);
+            let services = connect(&rules, DynamoDb::new(&config), &config, &environment::variable, handler)?;
+            Ok(Processor { engine: Engine::new(rules, settings, services) })
         })
+    }
+
+    fn handler_named(&self, name: &str) -> Result<Handler, String> {
+        match &self.handlers.iter().filter(|(registered, _)| registered == name).collect::<Vec<_>>()[..] {
+            [(_, handler)] => Ok(handler.clone()),
+            [] => Err(format!("no handler is named `{name}`; register it with Builder::handler")),
+            _ => Err(format!("several handlers are named `{name}`; give each its own name and route")),
+        }
     }
 
     /// Sets up JSON logs unless a subscriber is set, and serves Lambda's invocations.
@@ -97,12 +92,13 @@ impl Builder {
 impl Processor {
     /// A builder with no handlers.
     pub fn builder() -> Builder {
-        Builder { handlers: BTreeMap::new() }
+        Builder { handlers: Vec::new() }
     }
 
     /// Processes records that `aws_lambda_events` has already parsed. Return the answer to Lambda.
     ///
-    /// [`Builder::run`] is faster, and survives a record that `aws_lambda_events` cannot parse.
+    /// [`Builder::run`] is faster, and survives a record that `aws_lambda_events` cannot parse. A context
+    /// without a deadline, such as the default one, allows Lambda's 15 minutes.
     ///
     /// # Errors
     /// When an unfinished record has no sequence number to report.
@@ -116,7 +112,7 @@ impl Processor {
 
     async fn process_json(&self, payload: &str, context: &Context) -> Result<DynamoDbEventResponse, Error> {
         let report = self.engine.process(payload, environment::deadline(context, Duration::from_secs(1))).await?;
-        stream::announce(&self.engine, &report);
+        announce(&self.engine, &report);
         let mut response = DynamoDbEventResponse::default();
         response.batch_item_failures.extend(report.checkpoint.map(|sequence| {
             let mut failure = DynamoDbBatchItemFailure::default();

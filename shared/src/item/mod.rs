@@ -9,6 +9,7 @@ mod plain;
 mod scan;
 mod sdk;
 mod size;
+mod write;
 
 use std::borrow::Cow;
 
@@ -20,6 +21,7 @@ pub use plain::from_plain;
 pub use scan::{Malformed, Scanner};
 pub use sdk::{SdkItem, from_sdk};
 pub use size::{MAX_ITEM_BYTES, write_units};
+pub use write::{write_joined, write_string};
 
 /// A DynamoDB data type.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -231,32 +233,6 @@ impl<'a> Item<'a> {
         });
         out
     }
-}
-
-/// Appends `text` as a JSON string.
-pub fn write_string(out: &mut String, text: &str) {
-    if text.bytes().any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
-        out.push_str(&serde_json::Value::from(text).to_string());
-    } else {
-        out.extend(["\"", text, "\""]);
-    }
-}
-
-/// Appends a JSON array or object, with a comma between its parts.
-pub fn write_joined<T>(
-    out: &mut String,
-    [open, close]: [char; 2],
-    parts: impl IntoIterator<Item = T>,
-    mut write: impl FnMut(&mut String, T),
-) {
-    out.push(open);
-    for (position, part) in parts.into_iter().enumerate() {
-        if position > 0 {
-            out.push(',');
-        }
-        write(out, part);
-    }
-    out.push(close);
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ impl<'a> Scanner<'a> {
 
     /// The next byte that is not white space.
     #[inline(always)]
-    pub fn peek(&mut self) -> Option<u8> {
+    pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
@@ -99,7 +99,7 @@ impl<'a> Scanner<'a> {
 
     /// What `read` returns, and the text that it consumed.
     #[inline(always)]
-    pub fn spanned<T>(&mut self, read: impl FnOnce(&mut Self) -> Scanned<T>) -> Scanned<(T, &'a str)> {
+    pub(crate) fn spanned<T>(&mut self, read: impl FnOnce(&mut Self) -> Scanned<T>) -> Scanned<(T, &'a str)> {
         self.peek();
         let start = self.at;
         let result = read(self)?;
@@ -112,7 +112,7 @@ impl<'a> Scanner<'a> {
 
     /// An item that probably repeats most of `twin`. A repeated attribute was checked once already,
     /// so comparing its bytes is enough.
-    pub fn item_like(&mut self, twin: Option<&Item<'a>>) -> Scanned<Item<'a>> {
+    pub(crate) fn item_like(&mut self, twin: Option<&Item<'a>>) -> Scanned<Item<'a>> {
         let known = twin.map_or(&[][..], |twin| &twin.attributes);
         let mut attributes = Vec::with_capacity(known.len().max(16));
         let ((), json) = self.spanned(|scanner| {

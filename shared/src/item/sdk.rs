@@ -15,9 +15,11 @@ pub fn from_sdk(item: SdkItem) -> String {
     serde_json::to_string(&sorted).expect("attribute values always serialise")
 }
 
-fn parse(json: &str) -> Result<AttributeValue, Malformed> {
+fn through_json(write: impl FnOnce(&mut String)) -> Result<AttributeValue, Malformed> {
+    let mut json = String::new();
+    write(&mut json);
     // The scanner has checked everything else.
-    let value = serde_json::from_str::<serde_dynamo::AttributeValue>(json);
+    let value = serde_json::from_str::<serde_dynamo::AttributeValue>(&json);
     value.map(Into::into).map_err(|error| Malformed { expected: "base64 in a binary value", offset: error.column() })
 }
 
@@ -26,9 +28,7 @@ impl Value<'_> {
         if self.kind == Kind::S {
             return Ok(AttributeValue::S(self.unquoted().into_owned()));
         }
-        let mut json = String::new();
-        self.write_json(&mut json);
-        parse(&json)
+        through_json(|json| self.write_json(json))
     }
 }
 
@@ -37,9 +37,7 @@ impl Scalar {
         if self.kind == Kind::S {
             return Ok(AttributeValue::S(self.text.clone()));
         }
-        let mut json = String::new();
-        self.write_json(&mut json);
-        parse(&json)
+        through_json(|json| self.write_json(json))
     }
 }
 

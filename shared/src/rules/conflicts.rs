@@ -1,24 +1,21 @@
-//! Works out what each type manages, and refuses rules under which one write would not settle an item.
+//! Refuses rules under which one write would not settle an item.
 
 use foldhash::HashMap;
 
 use super::Rules;
-use super::condition::Condition;
+
 use super::document::{Name, Reader};
 use super::indexes::IndexRule;
+use super::links::shape_reads;
 use super::pattern::Captures;
+use super::table::SIGNATURES;
 use super::types::TypeRule;
 use crate::item::{Item, Scalar};
 
 /// A repair's condition names every attribute that it depends on, and DynamoDB takes 4 KB of condition.
 const MAX_GUARDED: usize = 120;
 
-pub(super) fn link_and_check(reader: &mut Reader<'_>, rules: &mut Rules) {
-    for position in 0..rules.types.len() {
-        link(&mut rules.types[position], &rules.indexes);
-    }
-    rules.shape_reads = distinct(shape_reads(rules));
-
+pub(super) fn check(reader: &mut Reader<'_>, rules: &Rules) {
     let reserved = reserved(rules);
     if let Some(type_field) = &rules.table.type_field {
         check_type_field(reader, rules, type_field);
@@ -35,44 +32,18 @@ pub(super) fn link_and_check(reader: &mut Reader<'_>, rules: &mut Rules) {
     }
 }
 
-fn link(rule: &mut TypeRule, indexes: &[IndexRule]) {
-    let lists_it = |index: &IndexRule| index.types.contains(&rule.name);
-    rule.indexes = (0..indexes.len()).filter(|&position| lists_it(&indexes[position])).collect();
-    let own = || indexes.iter().filter(|index| lists_it(index));
-    rule.index_keys = own().flat_map(|index| &index.keys).map(|key| key.attribute.clone()).collect();
-    for key in indexes.iter().filter(|index| index.exclusive).flat_map(|index| &index.keys) {
-        if !rule.index_keys.contains(&key.attribute) {
-            rule.index_keys.push(key.attribute.clone());
-            rule.foreign_keys.push(key.attribute.clone());
-        }
-    }
-    let reads = rule.matcher.iter().flat_map(Condition::reads).chain(own().flat_map(|index| index.reads(rule)));
-    rule.touches = distinct(reads.chain(rule.also_stamp.iter().map(|(name, _)| name)).chain(&rule.index_keys));
-}
-
-fn shape_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
-    let matches = rules.types.iter().filter_map(|rule| rule.matcher.as_ref());
-    let depth_when = rules.depth.iter().filter_map(|depth| depth.when.as_ref());
-    matches.chain(depth_when).flat_map(Condition::reads).chain(rules.depth.iter().flat_map(|depth| &depth.key_fields))
-}
-
-fn distinct<'n>(names: impl Iterator<Item = &'n Name>) -> Vec<String> {
-    let names: std::collections::BTreeSet<_> = names.map(Name::as_str).collect();
-    names.into_iter().map(str::to_owned).collect()
-}
-
 /// The attributes that no type may manage, each with the reason.
 fn reserved(rules: &Rules) -> HashMap<&str, &'static str> {
     let table = &rules.table;
     let classifying = table.ignore.reads().chain(&table.discriminator).map(Name::as_str).chain(rules.shape_reads());
     let mut reserved: HashMap<_, _> = classifying.map(|name| (name, "classification reads it")).collect();
-    reserved.extend(super::SIGNATURES.map(|name| (name, "it holds a client-side signature")));
+    reserved.extend(SIGNATURES.map(|name| (name, "it holds a client-side signature")));
     reserved.extend(table.keys().map(|name| (name, "it is a key of the table")));
     reserved
 }
 
 fn check_type_field(reader: &mut Reader<'_>, rules: &Rules, type_field: &Name) {
-    if rules.table.is_key(type_field) || super::SIGNATURES.contains(&type_field.as_str()) {
+    if rules.table.is_key(type_field) || SIGNATURES.contains(&type_field.as_str()) {
         let message = format!("`{type_field}` cannot be stamped: it is a key or signature of the item");
         reader.refuse(
             type_field.at,

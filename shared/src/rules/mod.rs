@@ -2,10 +2,12 @@
 
 mod condition;
 mod conflicts;
+mod depth;
 mod digest;
 mod document;
 mod examples;
 mod indexes;
+mod links;
 mod overlap;
 mod pattern;
 mod placeholder;
@@ -22,15 +24,15 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-pub use condition::Condition;
+pub use depth::Depth;
 pub use document::Name;
 pub use examples::Example;
 pub use indexes::{IndexKey, IndexRule, KeySource};
 pub use pattern::Captures;
 pub use problem::{Problem, RulesError};
-pub use routes::{Destination, Images, Route, Service};
-pub use table::{Depth, SIGNATURES, TableRule};
-pub use template::{Field, Input, Template, Unbuilt};
+pub use routes::{Images, Route, Service};
+pub use table::TableRule;
+pub use template::{Input, Unbuilt};
 pub use types::{TypeRule, is_legal_name};
 
 use document::Reader;
@@ -89,7 +91,7 @@ impl Rules {
         let top = reader.section(document, &["table", "types", "depth", "indexes", "routes", "examples"]);
         let table = table::read(reader, &top);
         let mut types = types::read(reader, top.get("types"), &table);
-        let depth = top.get("depth").map(|node| table::read_depth(reader, node, &table, &mut types));
+        let depth = top.get("depth").map(|node| depth::read(reader, node, &table, &mut types));
         let by_name = types::names(reader, &types);
         let mut rules = Self {
             shortlist: Shortlist::new(&types),
@@ -110,7 +112,8 @@ impl Rules {
         let taking = |slot: usize| (0..rules.routes.len()).filter(|&route| rules.routes[route].takes[slot]).collect();
         rules.routes_by_slot = (0..rules.slot_names().count()).map(taking).collect();
         rules.examples = reader.each(top.get("examples"), examples::read);
-        conflicts::link_and_check(reader, &mut rules);
+        links::link(&mut rules);
+        conflicts::check(reader, &rules);
         rules
     }
 

@@ -63,7 +63,7 @@ pub enum RulesError {
 fn remedy_for(cause: &std::io::Error) -> &'static str {
     match cause.kind() {
         ErrorKind::InvalidData => "save it as UTF-8",
-        _ => "name it with --rules or TYPESTAMP_RULES, or draft one with `typestamp infer`",
+        _ => "name it with --rules (TYPESTAMP_RULES in a function), or draft one with `typestamp infer`",
     }
 }
 

@@ -35,7 +35,7 @@ impl Service {
     ];
 
     /// What the service takes in one request: by default, and at most.
-    pub fn request_bytes(self) -> (usize, usize) {
+    fn request_bytes(self) -> (usize, usize) {
         const MIB: usize = 1 << 20;
         match self {
             Self::Sqs => (MIB, MIB),

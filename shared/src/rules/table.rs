@@ -1,12 +1,10 @@
-//! The `[table]` and `[depth]` sections.
+//! The `[table]` section.
 
 use super::condition::Condition;
 use super::document::{Name, Node, Reader, Section};
-use super::types::{self, TypeRule};
-use crate::item::Kind;
 
 /// Attributes in which AWS's client-side encryption libraries sign an item.
-pub const SIGNATURES: [&str; 2] = ["aws_dbe_head", "*amzn-ddb-map-sig*"];
+pub(super) const SIGNATURES: [&str; 2] = ["aws_dbe_head", "*amzn-ddb-map-sig*"];
 
 const SETTINGS: [&str; 8] = [
     "partition_key",
@@ -50,15 +48,6 @@ impl TableRule {
     }
 }
 
-#[derive(Debug)]
-pub struct Depth {
-    pub key_fields: Vec<Name>,
-    pub labels: Vec<Name>,
-    pub when: Option<Condition>,
-    /// The position in `Rules::types` of each level's type.
-    pub types: Vec<usize>,
-}
-
 pub(super) fn read(reader: &mut Reader<'_>, top: &Section<'_, '_>) -> TableRule {
     let Some(node) = reader.required(top, "table", "[table] with partition_key = \"PK\"") else {
         return TableRule { separator: '#', ..TableRule::default() };
@@ -93,41 +82,4 @@ fn read_separator(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<char> {
         reader.refuse(node.span().start, "the separator must be one character", remedy);
     }
     separator
-}
-
-/// Also declares a type for each level that `[types]` does not have.
-pub(super) fn read_depth(
-    reader: &mut Reader<'_>,
-    node: &Node<'_>,
-    table: &TableRule,
-    all: &mut Vec<TypeRule>,
-) -> Depth {
-    let section = reader.section(node, &["key_fields", "labels", "when"]);
-    let key_fields = reader.required(&section, "key_fields", "key_fields = [\"state\", \"facility\"]");
-    let key_fields = key_fields.map(|node| reader.names(node)).unwrap_or_default();
-    let labels = section.get("labels").map(|node| {
-        let labels = reader.names(node);
-        if labels.len() != key_fields.len() {
-            let message = format!("{} labels for {} key fields", labels.len(), key_fields.len());
-            reader.refuse(node.span().start, message, "give one label per key field, or none");
-        }
-        labels
-    });
-    let numbered = || (1..=key_fields.len()).map(|level| Name { text: level.to_string(), at: section.at }).collect();
-    let declare = |name: Name| {
-        let position = all.iter().position(|declared| declared.name == name).unwrap_or_else(|| {
-            all.push(types::declare(reader, name, all.len()));
-            all.len() - 1
-        });
-        if labels.is_none() {
-            all[position].stamp.kind = Kind::N;
-        }
-        position
-    };
-    Depth {
-        types: labels.clone().unwrap_or_else(numbered).into_iter().map(declare).collect(),
-        when: section.get("when").map(|node| Condition::read(reader, node, table.separator)),
-        labels: labels.unwrap_or_default(),
-        key_fields,
-    }
 }

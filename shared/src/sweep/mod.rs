@@ -10,7 +10,7 @@ use futures_util::future::{Either, select};
 use serde::{Deserialize, Serialize};
 
 pub use fitness::{Unfit, key_names, unfit_indexes, unfit_keys, unfit_replicas, unfit_to_write};
-pub use progress::{Counts, Progress, Undone};
+pub use progress::{Counts, Progress, Reason, Undone};
 
 use crate::budget::Budget;
 use crate::fault::Fault;
@@ -49,7 +49,7 @@ enum Verdict {
     Nothing,
     Untyped,
     Repaired,
-    Undone(String),
+    Undone(Reason),
 }
 
 impl Sweep<'_> {
@@ -64,7 +64,13 @@ impl Sweep<'_> {
     ) -> Result<(), E> {
         let (segment, mut stop) = (Segment { number, of: self.assignment.segments }, pin!(stop));
         while !progress.done {
-            let read = Box::pin(self.read(segment, progress.cursor.as_deref()));
+            let read = Box::pin(read_page(
+                self.client,
+                self.reads,
+                &self.assignment.table,
+                segment,
+                progress.cursor.as_deref(),
+            ));
             let Some(page) = until(stop.as_mut(), read).await else { break };
             let page = page?;
             let writes = Writes::new(self, &page)?;
@@ -82,13 +88,6 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    async fn read(&self, segment: Segment, after: Option<&str>) -> Result<Page, Fault> {
-        self.reads.spend(0.0).await;
-        let page = patiently(async || self.client.scan(&self.assignment.table, segment, after).await).await?;
-        self.reads.charge(page.read_units);
-        Ok(page)
-    }
-
     /// Asked again whenever a repair is planned again, since the item may have become another.
     fn judge(&self, decision: &Decision<'_, '_>) -> Verdict {
         let Assignment { types, allow_removals, dry_run, .. } = self.assignment;
@@ -96,16 +95,30 @@ impl Sweep<'_> {
             None if decision.class.findings.has(Finding::Ignored) => Verdict::Nothing,
             None => Verdict::Untyped,
             Some(name) if !types.is_empty() && !types.iter().any(|wanted| wanted == name) => Verdict::Nothing,
-            Some(_) if decision.repair.is_empty() => {
-                decision.barred_by().map_or(Verdict::Nothing, |finding| Verdict::Undone(finding.name().to_owned()))
-            }
-            Some(_) if !decision.repair.remove.is_empty() && !allow_removals => {
-                Verdict::Undone("needs_removals".to_owned())
-            }
+            Some(_) if decision.repair.is_empty() => decision.barred_by().map_or(Verdict::Nothing, barred),
+            Some(_) if !decision.repair.remove.is_empty() && !allow_removals => Verdict::Undone(Reason::NeedsRemovals),
             Some(_) if *dry_run => Verdict::Repaired,
             Some(_) => Verdict::Open,
         }
     }
+}
+
+fn barred(by: Finding) -> Verdict {
+    Verdict::Undone(if by == Finding::Signed { Reason::Signed } else { Reason::TooLarge })
+}
+
+/// A scan's cost is known only afterwards, so each page waits until those before it are paid for.
+pub async fn read_page(
+    client: &dyn Table,
+    budget: &Budget,
+    table: &str,
+    segment: Segment,
+    after: Option<&str>,
+) -> Result<Page, Fault> {
+    budget.spend(0.0).await;
+    let page = patiently(async || client.scan(table, segment, after).await).await?;
+    budget.charge(page.read_units);
+    Ok(page)
 }
 
 async fn until<T>(stop: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
@@ -194,9 +207,9 @@ impl<'w> Writes<'w> {
             Ok(Outcome::Written { .. }) => Verdict::Repaired,
             Ok(Outcome::Needless) => Verdict::Nothing,
             Ok(Outcome::Withheld { .. }) => latest.into_inner(),
-            Ok(Outcome::Barred(finding)) => Verdict::Undone(finding.name().to_owned()),
-            Ok(Outcome::Outrun) => Verdict::Undone("kept_changing".to_owned()),
-            Err(fault) if fault.is_of_the_record() => Verdict::Undone("refused".to_owned()),
+            Ok(Outcome::Barred(finding)) => barred(finding),
+            Ok(Outcome::Outrun) => Verdict::Undone(Reason::KeptChanging),
+            Err(fault) if fault.is_of_the_record() => Verdict::Undone(Reason::Refused),
             Err(fault) => return Err(fault),
         })
     }

@@ -23,20 +23,36 @@ pub struct Counts {
     pub repaired: u64,
     pub untyped: u64,
     pub write_units: u64,
-    /// By reason.
-    pub undone: BTreeMap<String, u64>,
+
+    pub undone: BTreeMap<Reason, u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Undone {
     /// DynamoDB JSON.
     pub key: String,
-    pub reason: String,
+    pub reason: Reason,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    KeptChanging,
+    NeedsRemovals,
+    Refused,
+    Signed,
+    TooLarge,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl Progress {
     pub(super) fn note(&mut self, undone: &[Undone]) {
-        undone.iter().for_each(|item| *self.counts.undone.entry(item.reason.clone()).or_default() += 1);
+        undone.iter().for_each(|item| *self.counts.undone.entry(item.reason).or_default() += 1);
         let room = MAX_EXAMPLES.saturating_sub(self.examples.len());
         self.examples.extend(undone.iter().take(room).cloned());
     }
@@ -50,7 +66,7 @@ impl Counts {
             sum.repaired += counts.repaired;
             sum.untyped += counts.untyped;
             sum.write_units += counts.write_units;
-            counts.undone.iter().for_each(|(reason, count)| *sum.undone.entry(reason.clone()).or_default() += count);
+            counts.undone.iter().for_each(|(reason, count)| *sum.undone.entry(*reason).or_default() += count);
         }
         sum
     }

@@ -113,13 +113,17 @@ fn a_state_file_of_format_1_resumes() {
     table.put_all((1..4).map(|number| typed(json!({ "PK": "D#1", "SK": number.to_string() }))));
     let rules = "[table]\npartition_key = \"PK\"\nsort_key = \"SK\"\ntype_field = \"T\"\n[types.Doc]\nmatch = { PK = \"D#{id}\" }\n";
     let sandbox = Sandbox::new(rules).at(&table.aws.url);
-    let state = r#"{"version":1,"rules":"fa9f025267a3ef33ec5e6578b710d682",
+    let state = r#"{"version":1,"rules":"fa9f025267a3ef33ec5e6578b710d682","table_id":"ID",
         "assignment":{"table":"docs","segments":1,"types":[],"allow_removals":false,"dry_run":false},
         "segments":[{"cursor":"{\"PK\":{\"S\":\"D#1\"},\"SK\":{\"S\":\"2\"}}","done":false,"examples":[],
                      "counts":{"scanned":2,"repaired":0,"untyped":0,"write_units":0,"undone":{}}}]}"#;
     sandbox.write("state.json", state.replace("\"version\":1", "\"version\":2"));
     sandbox.typestamp("backfill --table docs --state state.json").exits(2).says("upgrade typestamp");
     sandbox.write("state.json", state);
+    sandbox.typestamp("backfill --table docs --state state.json").exits(2).says("another table named docs");
+    let described = table.call("DescribeTable", json!({}));
+    sandbox.write("state.json", state.replace("\"ID\"", &described["Table"]["TableId"].to_string()));
+
     sandbox.typestamp("backfill --table docs --state state.json").exits(0).says("Scanned 3 items and repaired 1");
 }
 

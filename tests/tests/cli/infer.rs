@@ -124,6 +124,31 @@ fn an_untyped_table_gets_names_and_index_rules_that_reproduce_its_keys() {
 }
 
 #[test]
+fn index_rules_are_found_although_some_items_are_stale() {
+    let item = |number: usize| {
+        let (workspace, day) = (format!("WS#w{}", number % 17), format!("2026-01-{:02}", 1 + number % 28));
+        let status = if number.is_multiple_of(2) { "open" } else { "closed" };
+        let mut item = json!({ "PK": workspace, "SK": format!("DOC#{number}"), "status": status, "day": day });
+        // One in 25 was closed or opened, and one in 22 edited, by a writer that left the keys alone.
+        if (status == "open") != number.is_multiple_of(25) {
+            item["GSI1PK"] = json!(workspace);
+            item["GSI1SK"] = json!(if number.is_multiple_of(22) { "2025-12-31" } else { &day });
+        }
+        item
+    };
+    let (draft, _) = infer(&Vec::from_iter((0..400).map(item)), "");
+    for line in [
+        "# when = { status = \"open\" }",
+        "8 of the sampled items would get these keys and 8 would lose them",
+        "have another GSI1SK",
+        "GSI1SK = \"{day}\"",
+    ] {
+        assert!(draft.contains(line), "{line}\n{draft}");
+    }
+    assert!(!draft.contains("another GSI1PK"), "{draft}");
+}
+
+#[test]
 fn libraries_are_recognised_with_their_companions_and_bookkeeping_rows() {
     let descriptor = json!({ "keyFields": [{ "name": "a" }, { "name": "b" }], "structuralKey": { "name": "_sk", "separator": "|" }, "typeLabels": ["top", "leaf"], "typeDiscriminator": { "name": "kind" } });
     let cases = [

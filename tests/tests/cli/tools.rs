@@ -1,7 +1,8 @@
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
-use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, repository, typed};
+use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository, typed};
 
 #[test]
 fn the_shipped_rules_pass_their_examples_without_a_warning() {
@@ -95,4 +96,58 @@ fn replay_holds_to_the_deployed_functions_rules_and_switches() {
         });
         Sandbox::new(DOCS).at(&lambda.url).typestamp("replay --function f --bucket aside").exits(2).says(refusal);
     }
+}
+
+#[test]
+fn the_shells_variables_do_not_redirect_a_deployed_functions_events() {
+    let rules = format!("{DOCS}[[routes]]\nname = 'main'\nto = {{ sqs = '${{QUEUE}}' }}");
+    let digest = typestamp::internal::Rules::parse(&rules, "docs").unwrap().digest();
+    let record = record(1, doc(1, json!({})), Value::Null);
+    let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
+        ("SendMessageBatch", _) => Reply::ok(json!({ "Successful": [{ "Id": "0" }] })),
+        ("POST", _) => Reply::ok(json!({ "version": "0.1.0", "rules": digest, "writes": true, "routes": true })),
+        (_, path) if path.ends_with("/configuration") => {
+            let variables = json!({ "QUEUE": "http://127.0.0.1/1/production", "TYPESTAMP_BUCKET": "aside" });
+            Reply::ok(json!({ "Environment": { "Variables": variables } }))
+        }
+        (_, "/aside/quarantine/1.json") => {
+            Reply::ok(json!({ "version": 1, "reason": "x", "stage": "route", "route": "main", "record": record }))
+        }
+        ("GET", "/aside/") => {
+            Reply::ok("<ListBucketResult><Contents><Key>quarantine/1.json</Key></Contents></ListBucketResult>")
+        }
+        ("PUT", _) => Reply::ok(""),
+        _ => Reply::error(404, "NotFound", ""),
+    });
+    let shell = Sandbox::new(&rules).with("QUEUE", "http://127.0.0.1/1/staging").with("TYPESTAMP_BUCKET", "other");
+    shell.at(&aws.url).typestamp("replay --function f --route main");
+    let queues: BTreeSet<_> =
+        aws.requests("SendMessageBatch").iter().map(|sent| sent.json()["QueueUrl"].to_string()).collect();
+    assert_eq!(queues, BTreeSet::from([json!("http://127.0.0.1/1/production").to_string()]));
+}
+
+#[test]
+fn doctor_fails_when_it_cannot_tell_whether_a_reader_is_ours() {
+    let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
+    let aws = Stub::start(move |request| match &request.path {
+        path if path.contains("event-source-mappings") => {
+            Reply::ok(json!({ "EventSourceMappings": [{ "FunctionArn": "arn:aws:lambda:us-east-1:1:function:f" }] }))
+        }
+        path if path.contains("functions") => Reply::error(403, "AccessDeniedException", ""),
+        _ => table.aws.forward(request),
+    });
+    let report = Sandbox::new(DOCS).at(&aws.url).typestamp("doctor --table docs").exits(1);
+    assert!(!report.says("cannot read the function f").stdout.contains("no typestamp function"));
+}
+
+#[test]
+fn a_closed_pipe_is_fine_only_where_the_status_carries_no_verdict() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items.json", doc(1, json!({})).to_string());
+    for (command, status) in [("explain items.json", 0), ("schema", 0), ("audit items.json", 2), ("check", 2)] {
+        let (_, writer) = std::io::pipe().unwrap();
+        let output = sandbox.command("typestamp").args(command.split(' ')).stdout(writer).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(status), Vec::new()), "{command}");
+    }
+    sandbox.typestamp("demo --json").exits(2).says("no JSON form");
 }

@@ -2,6 +2,7 @@
 
 mod events;
 mod faults;
+mod library;
 mod limits;
 mod ministack;
 mod repairs;

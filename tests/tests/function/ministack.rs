@@ -162,7 +162,9 @@ fn replay_finishes_parked_and_discarded_records_once() {
     };
     aws.rest("s3", "PUT", "/aside/quarantine/old.json", stored(1));
     aws.rest("s3", "PUT", "/aside/quarantine/new.json", stored(2));
-    sandbox.typestamp("replay").exits(1).says("sent 1 event").says("new.json: it has format version 2");
+    aws.rest("s3", "PUT", "/aside/quarantine/typo.json", stored(1).replace("\"route\":", "\"ruote\":"));
+    let replayed = sandbox.typestamp("replay").exits(1).says("sent 1 event");
+    replayed.says("new.json: it has format version 2").says("typo.json: its stage must be");
 }
 
 #[test]

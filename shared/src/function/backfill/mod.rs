@@ -1,93 +1,29 @@
 //! The backfill function, which the state machine calls: once to plan, then for each segment until it is done.
 
+mod messages;
+
 use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
-use serde::{Deserialize, Serialize};
+
+pub use messages::{Order, PROGRESS_VERSION, Published, progress_prefix};
 
 use super::{environment, logging};
-use crate::Error;
 use crate::aws::{DynamoDb, S3Bucket, s3_client, sdk_loader};
 use crate::budget::Budget;
+use crate::error::Error;
 use crate::lane::{Pace, patiently};
 use crate::rules::Rules;
 use crate::services::Bucket as _;
 use crate::sweep::{Assignment, Progress, Sweep, unfit_to_write};
+use messages::{Leg, Plan, Request};
 
 /// The list of segments, and the map's results, must each fit Step Functions' 256 KB.
-pub const MAX_DISTRIBUTED_SEGMENTS: u32 = 1_000;
-pub const PROGRESS_VERSION: u32 = 1;
+const MAX_DISTRIBUTED_SEGMENTS: u32 = 1_000;
+
 const MAX_WRITES_AT_ONCE: u16 = 64;
 const PUBLISH_EVERY: Duration = Duration::from_secs(10);
-
-/// The state machine's input. Every field has a default.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Order {
-    /// When given, it must be the function's table.
-    pub table: Option<String>,
-    /// When given, the function's rules must have this digest.
-    pub rules: Option<String>,
-    pub segments: u32,
-    /// For all segments together, like `max_rcu`.
-    pub max_wcu: f64,
-    pub max_rcu: Option<f64>,
-    pub types: Vec<String>,
-    pub allow_removals: bool,
-    pub dry_run: bool,
-}
-
-impl Default for Order {
-    fn default() -> Self {
-        Self {
-            table: None,
-            rules: None,
-            segments: 16,
-            max_wcu: 1_000.0,
-            max_rcu: None,
-            types: Vec::new(),
-            allow_removals: false,
-            dry_run: false,
-        }
-    }
-}
-
-/// What every segment of one run shares.
-#[derive(Debug, Serialize, Deserialize)]
-struct Plan {
-    run: String,
-    rules: String,
-    assignment: Assignment,
-    wcu_per_segment: f64,
-    rcu_per_segment: Option<f64>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Leg {
-    plan: Plan,
-    segment: u32,
-    #[serde(default)]
-    progress: Progress,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Request {
-    Plan { run: String, order: Order },
-    Sweep(Leg),
-}
-
-/// A segment's progress in the bucket, where the command line reads it.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Published {
-    pub version: u32,
-    pub progress: Progress,
-}
-
-pub fn progress_prefix(run: &str) -> String {
-    format!("backfill/{run}/")
-}
 
 struct Backfill {
     rules: Rules,

@@ -1,0 +1,65 @@
+//! A deployed function: its variables, and calls to it.
+
+use std::collections::HashMap;
+
+use anyhow::{Context as _, Result};
+use aws_config::SdkConfig;
+use aws_sdk_lambda::primitives::Blob;
+use typestamp::internal::{Callee, Cause, DESCRIBE, Description, Fault, fault_of, patient_answer, variable};
+
+#[derive(Clone)]
+pub struct Deployed {
+    client: aws_sdk_lambda::Client,
+    pub name: String,
+    pub variables: HashMap<String, String>,
+}
+
+impl Deployed {
+    pub async fn read(config: &SdkConfig, name: &str) -> Result<Self> {
+        let client = aws_sdk_lambda::Client::new(config);
+        let request = client.get_function_configuration().function_name(name);
+        let found = patient_answer(Callee::Function, || request.clone().send()).await;
+        let environment = found.with_context(|| format!("cannot read the function {name}"))?.environment;
+        Ok(Self {
+            client,
+            name: name.to_owned(),
+            variables: environment.and_then(|each| each.variables).unwrap_or_default(),
+        })
+    }
+
+    pub async fn describe(&self) -> Result<Description> {
+        let described = async { anyhow::Ok(serde_json::from_slice(&self.invoke(DESCRIBE.to_owned()).await?)?) };
+        described.await.with_context(|| format!("{} does not answer", self.name))
+    }
+
+    pub async fn invoke(&self, payload: String) -> Result<Vec<u8>, Fault> {
+        invoke(&self.client, &self.name, payload).await
+    }
+}
+
+/// With a function, only its own variables count: one left in the shell could send its events elsewhere.
+pub fn variable_of(deployed: Option<&Deployed>, name: &str) -> Option<String> {
+    match deployed {
+        Some(function) => function.variables.get(name).cloned().filter(|value| !value.is_empty()),
+        None => variable(name),
+    }
+}
+
+pub async fn invoke(client: &aws_sdk_lambda::Client, function: &str, payload: String) -> Result<Vec<u8>, Fault> {
+    let invoked = client.invoke().function_name(function).payload(Blob::new(payload)).send().await;
+    let invoked = invoked.map_err(|error| fault_of(Callee::Function, &error))?;
+    let body = invoked.payload.map(Blob::into_inner).unwrap_or_default();
+    match invoked.function_error {
+        Some(_) => {
+            let message = error_message(&String::from_utf8_lossy(&body));
+            Err(Fault::new(Cause::Record, format!("the function failed: {message}")))
+        }
+        None => Ok(body),
+    }
+}
+
+/// The words of a function's error object, which is JSON, and which may hold another.
+pub fn error_message(text: &str) -> String {
+    let object = serde_json::from_str::<serde_json::Value>(text).unwrap_or_default();
+    object["errorMessage"].as_str().map_or_else(|| text.to_owned(), error_message)
+}

@@ -1,0 +1,82 @@
+//! The objects that wait in the bucket, and their receipts. Users store these: see docs/formats.md.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context as _, Result};
+use serde::{Deserialize, Serialize};
+use typestamp::internal::{
+    Bucket as _, ON_FAILURE_PREFIX, QUARANTINE_PREFIX, Quarantined, RECEIPTS_PREFIX, S3Bucket, Stage, Task, patiently,
+    read_versioned,
+};
+
+use crate::aws::Objects;
+
+const RECEIPT_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Receipt {
+    version: u32,
+    done: BTreeSet<Task>,
+}
+
+pub struct Store {
+    objects: Objects,
+    /// The keys of the objects that are not finished.
+    pub open: Vec<String>,
+    pub finished: usize,
+    receipts: BTreeSet<String>,
+}
+
+pub struct Stored {
+    /// A stream event.
+    pub payload: String,
+    /// The one stage that it was stored for. `None` is every stage.
+    pub stage: Option<Stage>,
+    pub done: BTreeSet<Task>,
+}
+
+fn receipt_key(object: &str, is_finished: bool) -> String {
+    format!("{RECEIPTS_PREFIX}{}/{object}", if is_finished { "all" } else { "part" })
+}
+
+impl Store {
+    pub async fn list(objects: Objects) -> Result<Self> {
+        let keys = async |prefix| anyhow::Ok(objects.list(prefix).await?.into_iter().map(|(key, _)| key));
+        let receipts: BTreeSet<_> = keys(RECEIPTS_PREFIX).await?.collect();
+        let stored = keys(ON_FAILURE_PREFIX).await?.chain(keys(QUARANTINE_PREFIX).await?);
+        let (finished, open): (Vec<_>, _) =
+            stored.filter(|key| !key.ends_with('/')).partition(|key| receipts.contains(&receipt_key(key, true)));
+        Ok(Self { objects, open, finished: finished.len(), receipts })
+    }
+
+    pub async fn read(&self, key: &str) -> Result<Stored> {
+        let (payload, stage) = records_of(key, &self.objects.text(key).await?)?;
+        let mut done = BTreeSet::new();
+        if let Some(receipt) = self.receipts.get(&receipt_key(key, false)) {
+            let receipt = read_versioned::<Receipt>(&self.objects.text(receipt).await?, RECEIPT_VERSION);
+            done = receipt.map_err(anyhow::Error::msg).context("cannot read its receipt")?.done;
+        }
+        Ok(Stored { payload, stage, done })
+    }
+
+    pub async fn write_receipt(&self, key: &str, done: BTreeSet<Task>, is_finished: bool) -> Result<()> {
+        let bucket = S3Bucket { client: self.objects.client.clone(), name: self.objects.bucket.clone() };
+        let json = serde_json::to_string(&Receipt { version: RECEIPT_VERSION, done })?;
+        let stored = patiently(async || bucket.put(receipt_key(key, is_finished), json.clone()).await);
+        stored.await.context("cannot store its receipt")
+    }
+}
+
+fn records_of(key: &str, object: &str) -> Result<(String, Option<Stage>)> {
+    #[derive(Deserialize)]
+    struct OnFailure {
+        payload: String,
+    }
+    if key.starts_with(ON_FAILURE_PREFIX) {
+        let object: OnFailure = serde_json::from_str(object).context("it is not an on-failure record of Lambda's")?;
+        return Ok((object.payload, None));
+    }
+    let object = Quarantined::read(object).map_err(anyhow::Error::msg)?;
+    let stage = object.stage().map_err(anyhow::Error::msg)?;
+    Ok((format!(r#"{{"Records":[{}]}}"#, object.record), Some(stage).filter(|stage| *stage != Stage::Decode)))
+}
