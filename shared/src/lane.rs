@@ -177,7 +177,11 @@ pub async fn run(work: &impl Work, jobs: usize, limits: Limits, pace: &Pace) {
     let mut running = FuturesUnordered::new();
     let mut bytes_in_flight = 0;
     loop {
-        while running.len() < pace.allowed.get() as usize
+        let allowed = pace.allowed.get() as usize;
+        // Calls start in bursts, once a quarter of the places are free: the SDK's code then stays in the CPU's caches.
+        let has_room = running.len() * 4 <= allowed * 3;
+        while has_room
+            && running.len() < allowed
             && bytes_in_flight < MAX_BYTES_IN_FLIGHT
             && let Some((entries, bytes)) = agenda.next_call(work, limits)
         {

@@ -30,9 +30,14 @@ async def memory(command: list[str]) -> None:
 
 
 async def per_record(
-    command: list[str], label: str, cases: list[tuple[str, Batch]], rounds: int, variables: dict[str, str] | None = None
+    command: list[str],
+    label: str,
+    cases: list[tuple[str, Batch]],
+    rounds: int,
+    variables: dict[str, str] | None = None,
+    records_a_turn: int = 0,
 ) -> Row:
-    """Microseconds of CPU for each case, and the most over the least."""
+    """Microseconds of CPU for each case, and the most over the least. A turn is at least one batch."""
     samples: list[list[float]] = [[] for _ in cases]
     async with AsyncExitStack() as stack:
         functions = [await stack.enter_async_context(started(command, rules, variables)) for rules, _ in cases]
@@ -40,7 +45,9 @@ async def per_record(
             check(batch, await function.invoke(batch.payload))
         for _ in range(rounds):
             for function, (_, batch), costs in zip(functions, cases, samples, strict=True):
-                costs.append((await function.invoke(batch.payload)).cpu_ms * 1000 / len(batch.records))
+                batches = max(1, records_a_turn // len(batch.records))
+                cpu_ms = sum([(await function.invoke(batch.payload)).cpu_ms for _ in range(batches)])
+                costs.append(cpu_ms * 1000 / (batches * len(batch.records)))
     medians = [median(costs) for costs in samples]
     return [label, *medians, f"{max(medians) / min(medians):.2f}x"]
 
@@ -57,12 +64,15 @@ async def types(command: list[str]) -> None:
 
 async def sizes(command: list[str], floor: list[str]) -> None:
     """With tiny records, since 10,000 of any other size do not fit in an invocation."""
-    counts, rows = [100, 1000, 10_000], []
-    for need, label in NEEDS.items():
-        cases = [(RULES, documents(need, count, tiny)) for count in counts]
-        rows.append(await per_record(command, label, cases, 31 if need == "nothing" else 5))
-    cases = [(RULES, documents("nothing", count, tiny)) for count in counts]
-    rows.append(await per_record(floor, FLOOR, cases, 31))
+    counts = [100, 1000, 10_000]
+    cases = {need: [(RULES, documents(need, count, tiny)) for count in counts] for need in NEEDS}
+    rows = [
+        await per_record(command, label, cases[need], 31 if need == "nothing" else 5, records_a_turn=max(counts))
+        for need, label in NEEDS.items()
+    ]
+    rows.append(await per_record(floor, FLOOR, cases["nothing"], 31, records_a_turn=max(counts)))
+    for program, name in [(command, "nothing to do"), (floor, FLOOR)]:
+        rows.append(await per_record(program, f"{name}, one batch a turn", cases["nothing"], 31))
     table(["CPU a record (µs)", *[f"{count:,} records" for count in counts], "Spread"], rows)
 
 
