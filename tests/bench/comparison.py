@@ -44,7 +44,7 @@ async def costs(contenders: Contenders) -> None:
                         samples[f"CPU, {label} (ms)"][name].append(invocation.cpu_ms)
                         samples[f"Wall time, {label} (ms)"][name].append(invocation.wall_ms)
             for name, function in functions.items():
-                samples[f"Peak memory, {label} (MB)"][name].append(function.peak_mb())
+                samples[f"Peak memory, {label} (MB)"][name].append(function.memory_mb())
     for _ in range(STARTS):
         for name, command in contenders.items():
             async with started(command, RULES) as function:

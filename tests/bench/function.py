@@ -51,9 +51,10 @@ class Function:
         """User and system time of all threads, from the clock that clock_getcpuclockid(3) names on Linux."""
         return time.clock_gettime(~self.process.pid << 3 | 2) * 1000
 
-    def peak_mb(self) -> float:
+    def memory_mb(self, kind: str = "VmHWM") -> float:
+        """The peak resident set, or another line of proc_pid_status(5)."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+        return int(re.findall(rf"{kind}:\s*(\d+)", status)[0]) / 1024
 
     async def invoke(self, payload: bytes) -> Invocation:
         headers = (

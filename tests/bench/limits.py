@@ -23,10 +23,26 @@ async def memory(command: list[str]) -> None:
                 check(batch, await function.invoke(batch.payload))
                 for _ in range(4):
                     await function.invoke(batch.payload)
-                peaks.append(function.peak_mb())
+                peaks.append(function.memory_mb())
         row: Row = [f"{len(batch.records):,} {label}", *peaks]
         rows.append(row)
     table(["Peak memory, a full batch (MB)", *NEEDS.values()], rows)
+
+
+async def memory_parts(command: list[str], floor: list[str]) -> None:
+    """Where the memory goes with nothing to do, and what it costs to give freed memory back at once."""
+    batch, rows = documents("nothing"), []
+    for label, program, variables in [
+        ("typestamp", command, {}),
+        ("with MIMALLOC_PURGE_DELAY=0", command, {"MIMALLOC_PURGE_DELAY": "0"}),
+        (FLOOR, floor, {}),
+    ]:
+        async with started(program, RULES, variables) as function:
+            idle = function.memory_mb("RssAnon")
+            cpu_ms = median([(await function.invoke(batch.payload)).cpu_ms for _ in range(20)])
+            row: Row = [label, function.memory_mb("RssFile"), idle, function.memory_mb(), cpu_ms]
+        rows.append(row)
+    table(["Nothing to do", "Mapped code (MB)", "Heap at start (MB)", "Peak (MB)", "CPU (ms)"], rows)
 
 
 async def per_record(

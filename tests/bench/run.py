@@ -27,6 +27,7 @@ async def main(wanted: list[str]) -> None:
         "writes": lambda: comparison.writes(contenders),
         "https": lambda: comparison.first_request(contenders),
         "memory": lambda: limits.memory(processor),
+        "parts": lambda: limits.memory_parts(processor, contenders[comparison.FLOOR]),
         "types": lambda: limits.types(processor),
         "sizes": lambda: limits.sizes(processor, contenders[comparison.FLOOR]),
         "fifo": lambda: limits.fifo(processor),
