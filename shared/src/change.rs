@@ -179,10 +179,8 @@ impl<'a> Body<'a> {
 fn item_key<'a>(keys: &Item<'a>, rules: &Rules) -> Result<ItemKey<'a>, Fault> {
     let names = || keys.attributes().iter().map(|key| &*key.name);
     if names().count() != rules.table.keys().count() || !rules.table.keys().all(|name| keys.stored(name).is_some()) {
-        let (found, wanted): (Vec<_>, Vec<_>) = (names().collect(), rules.table.keys().collect());
-        let summary =
-            format!("the table's keys are {found:?} and the rules' are {wanted:?}: correct [table] in the rules");
-        return Err(Fault::new(Cause::SetUp, summary));
+        let mismatch = rules.table.key_mismatch(&Vec::from_iter(names()));
+        return Err(Fault::new(Cause::SetUp, format!("{mismatch}: correct [table] in the rules")));
     }
     let mut key = ItemKey::default();
     for (part, name) in key.iter_mut().zip(rules.table.keys()) {

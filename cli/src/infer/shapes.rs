@@ -99,36 +99,37 @@ impl Learner<'_> {
     fn fixed_words<'n>(&self, node: &Node<'n>, in_partition_key: bool) -> BTreeSet<&'n str> {
         let words: BTreeSet<_> =
             node.tokens.keys().copied().filter(|token| is_word(token) && !self.has_labels).collect();
-        let words = if in_partition_key && !node.ends_key { words } else { without_names(node, words) };
-        let (distinct, rows) = (words.len(), words.iter().map(|word| node.tokens[word]).sum::<usize>());
-        let repeat = rows >= 2 * distinct;
-        let is_before_capitals =
-            || node.rows.iter().all(|row| row.tokens.get(node.position + 1).is_some_and(|next| is_capitals(next)));
-        let are_capitals = words.iter().all(|word| is_capitals(word));
-        let are_fixed = match (node.follows_a_word, node.starts_key, node.ends_key) {
-            // `child#session#1`, where other keys start with `session`.
-            (true, _, false)
-                if node.tokens.len() == 1
-                    && self.rows.iter().any(|row| row.lengths[0] > 1 && words.contains(row.tokens[0].as_str())) =>
-            {
-                true
-            }
-            // `DOC#META` among `DOC#123`.
-            (true, ..) => are_capitals && distinct <= 3 && repeat && node.tokens.len() > distinct + 1,
-            // A tenant's name, as in `acme#USER#1`.
-            (_, true, false)
-                if in_partition_key && node.rows[0].lengths[0] > 2 && !are_capitals && is_before_capitals() =>
-            {
-                false
-            }
-            (_, true, false) => distinct <= 2 * FEW || (repeat && (are_capitals || !in_partition_key)),
-            (_, true, true) if in_partition_key => {
-                distinct == 1 || (distinct <= FEW && self.most_partitions_have_words())
-            }
-            _ => (distinct <= FEW && (repeat || distinct <= 6)) || (are_capitals && rows >= 4 * distinct),
-        };
         let is_a_leading_word = in_partition_key && !node.ends_key;
+        let words = if is_a_leading_word { words } else { without_names(node, words) };
+        let are_fixed = self.look_fixed(node, &words, in_partition_key);
         if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) { words } else { BTreeSet::new() }
+    }
+
+    /// By their place in the key, how few they are, and how often each occurs.
+    fn look_fixed(&self, node: &Node<'_>, words: &BTreeSet<&str>, in_partition_key: bool) -> bool {
+        let (distinct, rows) = (words.len(), words.iter().map(|word| node.tokens[word]).sum::<usize>());
+        let (repeat, are_capitals) = (rows >= 2 * distinct, words.iter().all(|word| is_capitals(word)));
+        if node.follows_a_word {
+            // `child#session#1`, where other keys start with `session`.
+            let starts_a_key = |row: &Row<'_>| row.lengths[0] > 1 && words.contains(row.tokens[0].as_str());
+            let is_a_second_tag = !node.ends_key && node.tokens.len() == 1 && self.rows.iter().any(starts_a_key);
+            // `DOC#META` among `DOC#123`.
+            let stand_among_ids = are_capitals && distinct <= 3 && repeat && node.tokens.len() > distinct + 1;
+            is_a_second_tag || stand_among_ids
+        } else if node.starts_key && !node.ends_key {
+            // `acme#USER#1`.
+            let is_before_capitals =
+                |row: &&Row<'_>| row.tokens.get(node.position + 1).is_some_and(|next| is_capitals(next));
+            let are_tenants = in_partition_key
+                && node.rows[0].lengths[0] > 2
+                && !are_capitals
+                && node.rows.iter().all(is_before_capitals);
+            !are_tenants && (distinct <= 2 * FEW || (repeat && (are_capitals || !in_partition_key)))
+        } else if node.starts_key && in_partition_key {
+            distinct == 1 || (distinct <= FEW && self.most_partitions_have_words())
+        } else {
+            (distinct <= FEW && (repeat || distinct <= 6)) || (are_capitals && rows >= 4 * distinct)
+        }
     }
 
     fn most_partitions_have_words(&self) -> bool {

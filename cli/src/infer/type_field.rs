@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use typestamp::internal::stored_name;
+use typestamp::internal::{Value, stored_name};
 
 use super::index_rules::is_named_like_an_index_key;
 use super::pattern::Shape;
@@ -46,63 +46,73 @@ pub fn find(rows: &[Row<'_>], shapes: &[Shape], keys: &[String]) -> (Option<Stri
     (best.map(str::to_owned), decoys.map(ToString::to_string).collect())
 }
 
-/// A real type attribute is found across shapes, and changes with the shape. A decoy, such as the kind of a
-/// shipment, lives in one shape or varies inside each.
-fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
-    let values: Vec<_> = rows.iter().map(|row| value(row, attribute).map(|text| plain(&text))).collect();
-    let (holders, distinct) = (values.iter().flatten().count(), values.iter().flatten().collect::<BTreeSet<_>>().len());
-    if holders == 0 || distinct > MAX_TYPES {
-        return None;
-    }
-    let commonest = shapes.iter().filter_map(|shape| {
-        let held = shape.rows.iter().copied().filter(|&row| values[row].is_some());
-        group(held, |row| &values[row]).into_iter().map(|(value, rows)| (rows.len(), value)).max()
-    });
-    let commonest: Vec<_> = commonest.collect();
-    let reach = commonest.len() as f64 / shapes.len().max(1) as f64;
-    let purity = commonest.iter().map(|(rows, _)| rows).sum::<usize>() as f64 / holders as f64;
-    let tells_shapes_apart = commonest.iter().map(|(_, value)| value).collect::<BTreeSet<_>>().len() >= 2;
-    let is_text = rows
-        .iter()
-        .filter_map(|row| row.item.get(attribute))
-        .all(|value| value.string().is_some_and(|text| text.contains(char::is_alphabetic)));
-    let echoes_a_key = |row: &Row<'_>, value: &str| {
-        row.tokens.iter().map(|token| plain(token)).any(|word| word.len() > 2 && value.starts_with(&word))
-    };
-    let echoes = rows
-        .iter()
-        .zip(&values)
-        .filter(|(row, value)| value.as_ref().is_some_and(|value| echoes_a_key(row, value)))
-        .count();
-    let is_pure =
-        |shape: &Shape| shape.rows.iter().filter_map(|&row| values[row].as_ref()).collect::<BTreeSet<_>>().len() == 1;
+/// How an attribute's values lie across the shapes.
+struct Evidence {
+    /// The rows that have it, and their different values.
+    holders: usize,
+    distinct: usize,
+    /// The shapes in which it occurs.
+    shapes: usize,
+    /// The share of the holders that have their shape's commonest value.
+    purity: f64,
+    has_a_pure_shape: bool,
+    tells_shapes_apart: bool,
+    /// The holders whose value starts with a word of their keys.
+    echoes: usize,
+}
 
-    let name = plain(attribute);
-    let (fits, bonus) = if SURE_NAMES.contains(&name.as_str()) && (name.len() > 3 || attribute.starts_with('_')) {
-        (true, 1.0)
-    } else if LIKELY_NAMES.contains(&name.as_str()) {
-        let is_everywhere = holders == rows.len() && shapes.len() <= 1;
-        (
-            (tells_shapes_apart && (purity >= 0.8 || (reach >= 0.99 && shapes.iter().any(is_pure))))
-                || is_everywhere
-                || echoes == holders,
-            0.5,
-        )
-    } else {
-        // A `status` can follow the shapes as well, and stamping that would invent data.
-        let is_a_name = is_text && 2 * echoes > holders;
-        let is_an_id = is_named_like_an_index_key(attribute) || name.ends_with("id") || holders < 3 * distinct;
-        (
-            tells_shapes_apart
-                && is_a_name
-                && purity >= 0.9
-                && reach >= 0.6
-                && 2 * distinct > commonest.len()
-                && !is_an_id,
-            0.0,
-        )
-    };
-    fits.then_some(reach * purity + bonus)
+impl Evidence {
+    fn of(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<Self> {
+        let values: Vec<_> = rows.iter().map(|row| value(row, attribute).map(|text| plain(&text))).collect();
+        let (holders, distinct) =
+            (values.iter().flatten().count(), values.iter().flatten().collect::<BTreeSet<_>>().len());
+        if holders == 0 || distinct > MAX_TYPES {
+            return None;
+        }
+        let by_value =
+            |shape: &Shape| group(shape.rows.iter().copied().filter(|&row| values[row].is_some()), |row| &values[row]);
+        let by_shape: Vec<_> = shapes.iter().map(by_value).collect();
+        let commonest: Vec<_> =
+            by_shape.iter().filter_map(|groups| groups.iter().map(|(value, rows)| (rows.len(), value)).max()).collect();
+        let echoes_a_key = |(row, value): &(&Row<'_>, &Option<String>)| {
+            let mut words = row.tokens.iter().map(|token| plain(token)).filter(|word| word.len() > 2);
+            value.as_ref().is_some_and(|value| words.any(|word| value.starts_with(&word)))
+        };
+        Some(Self {
+            holders,
+            distinct,
+            shapes: commonest.len(),
+            purity: commonest.iter().map(|(rows, _)| rows).sum::<usize>() as f64 / holders as f64,
+            has_a_pure_shape: by_shape.iter().any(|groups| groups.len() == 1),
+            tells_shapes_apart: commonest.iter().any(|(_, value)| *value != commonest[0].1),
+            echoes: rows.iter().zip(&values).filter(echoes_a_key).count(),
+        })
+    }
+}
+
+/// A real type attribute is found across shapes, and changes with the shape. A decoy, such as the kind of a
+/// shipment, lives in one shape or varies inside each. The less its name says, the more it must show.
+fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
+    let (seen, name) = (Evidence::of(rows, shapes, attribute)?, plain(attribute));
+    let reach = seen.shapes as f64 / shapes.len().max(1) as f64;
+    let fit = reach * seen.purity;
+    if SURE_NAMES.contains(&name.as_str()) && (name.len() > 3 || attribute.starts_with('_')) {
+        return Some(fit + 1.0);
+    }
+    if LIKELY_NAMES.contains(&name.as_str()) {
+        let follows_shapes =
+            seen.tells_shapes_apart && (seen.purity >= 0.8 || (reach >= 0.99 && seen.has_a_pure_shape));
+        let is_everywhere = seen.holders == rows.len() && shapes.len() <= 1;
+        return (follows_shapes || is_everywhere || seen.echoes == seen.holders).then_some(fit + 0.5);
+    }
+    // A `status` can follow the shapes as well, and stamping that would invent data.
+    let is_text = |value: Value<'_>| value.string().is_some_and(|text| text.contains(char::is_alphabetic));
+    let is_a_name =
+        2 * seen.echoes > seen.holders && rows.iter().filter_map(|row| row.item.get(attribute)).all(is_text);
+    let is_an_id = is_named_like_an_index_key(attribute) || name.ends_with("id") || seen.holders < 3 * seen.distinct;
+    let follows_shapes =
+        seen.tells_shapes_apart && seen.purity >= 0.9 && reach >= 0.6 && 2 * seen.distinct > seen.shapes;
+    (follows_shapes && is_a_name && !is_an_id).then_some(fit)
 }
 
 /// Labels the rows, and returns each type's other spellings.

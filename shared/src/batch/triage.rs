@@ -129,11 +129,7 @@ impl<'r, 'a> Triage<'r, 'a> {
         }
         // A replayed image is too old to say whether the item needs a repair.
         let repairs = is_wrong || self.mode == Mode::Replay;
-        if repairs {
-            self.repairs.insert((envelope.source.clone(), change.key.clone()), position);
-        } else if !self.repairs.is_empty() {
-            self.repairs.remove(&(envelope.source.clone(), change.key.clone()));
-        }
+        self.note_newest(&envelope, &change, repairs.then_some(position));
 
         let counts_as = match (meaning.silent, routes.is_empty()) {
             (true, _) => Metric::Silent,
@@ -158,6 +154,16 @@ impl<'r, 'a> Triage<'r, 'a> {
             findings,
             counts_as,
             need,
+        }
+    }
+
+    /// Only an item's newest image in the batch says whether it needs a repair.
+    fn note_newest(&mut self, envelope: &Envelope<'a>, change: &Change<'a>, repair: Option<usize>) {
+        let item = || (envelope.source.clone(), change.key.clone());
+        if let Some(position) = repair {
+            self.repairs.insert(item(), position);
+        } else if !self.repairs.is_empty() {
+            self.repairs.remove(&item());
         }
     }
 }

@@ -38,6 +38,11 @@ impl TableRule {
         self.keys().any(|key| key == attribute)
     }
 
+    /// For a table whose keys are not these.
+    pub(crate) fn key_mismatch(&self, found: &[&str]) -> String {
+        format!("the table's keys are {found:?} and the rules' are {:?}", Vec::from_iter(self.keys()))
+    }
+
     pub fn stamps_the_discriminator(&self) -> bool {
         self.type_field.is_some() && self.type_field == self.discriminator
     }

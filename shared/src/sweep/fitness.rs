@@ -26,9 +26,9 @@ pub fn unfit_to_write(rules: &Rules, table: &TableDescription) -> Option<Unfit> 
 }
 
 pub fn unfit_keys(rules: &Rules, table: &TableDescription) -> Option<Unfit> {
-    let (found, wanted) = (key_names(table.key_schema()), rules.table.keys().collect::<Vec<_>>());
-    (found != wanted).then(|| Unfit {
-        problem: format!("the table's keys are {found:?} and the rules' are {wanted:?}"),
+    let found = key_names(table.key_schema());
+    (found != Vec::from_iter(rules.table.keys())).then(|| Unfit {
+        problem: rules.table.key_mismatch(&found),
         remedy: "correct partition_key and sort_key in the rules".to_owned(),
     })
 }
