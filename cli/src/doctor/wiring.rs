@@ -45,13 +45,14 @@ pub async fn checks(
         match Deployed::read(config, name).await {
             Ok(deployed) if is_ours(&deployed) => ours.push((mapping, deployed)),
             Ok(_) => others.push(name),
-            // It may be ours, and then its mapping would go unchecked.
-            Err(error) if is_named || named.is_none() => checks.push(Check::fail(
-                "function",
-                format!("{error:#}"),
-                "allow lambda:GetFunctionConfiguration on it, or name ours with --function",
-            )),
-            Err(_) => others.push(name),
+            Err(error) => {
+                others.push(name);
+                // It may be ours, and then its mapping would go unchecked.
+                let remedy = "allow lambda:GetFunctionConfiguration on it, or name ours with --function";
+                checks.extend(
+                    (is_named || named.is_none()).then(|| Check::fail("function", format!("{error:#}"), remedy)),
+                );
+            }
         }
     }
     ours.sort_by_key(|(_, deployed)| named.map(function_name) != Some(&deployed.name));

@@ -10,7 +10,7 @@ use super::pattern::{Part, Shape};
 use super::separate::{exclude_narrower, labels, split_by_label};
 use super::shapes::Learner;
 use super::tokens::{self, Row, group, likeness, plain};
-use super::{Args, index_rules, type_field};
+use super::{Args, index_names, type_field};
 use crate::source::{IndexSchema, Schema};
 
 const MAX_SHAPES: usize = 300;
@@ -86,7 +86,7 @@ impl<'a> Draft<'a> {
                 .into_iter()
                 .map(|(name, aliases)| (name, DraftType { aliases, is_stored: true, ..DraftType::default() }))
                 .collect(),
-            indexes: index_rules::indexes(schema, &rows, &keys),
+            indexes: index_names::indexes(schema, &rows, &keys),
             ignored: kept_by_library.iter().map(|(_, weight)| weight).sum(),
             uses_depth: library.depth.is_some(),
             keys,

@@ -5,7 +5,9 @@
 //! run on the sample without its types, get no item wrong.
 
 mod draft;
+mod index_names;
 mod index_rules;
+mod key_source;
 mod library;
 mod pattern;
 mod render;

@@ -158,3 +158,8 @@ pub fn toml_key(name: &str) -> String {
     let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
     if is_bare { name.to_owned() } else { toml_string(name) }
 }
+
+/// The lines of `[table]` that name its keys.
+pub fn key_settings(keys: &[String]) -> impl Iterator<Item = String> {
+    ["partition_key", "sort_key"].iter().zip(keys).map(|(setting, name)| format!("{setting} = {}", toml_string(name)))
+}

@@ -6,7 +6,8 @@ use typestamp::internal::{Value, is_legal_name, printable};
 
 use super::draft::{Coverage, Draft, DraftType};
 use super::index_rules::Proposer;
-use super::pattern::{literal, toml_key, toml_string};
+use super::key_source::Guesser;
+use super::pattern::{key_settings, literal, toml_key, toml_string};
 use super::tokens::Row;
 use crate::output::{count, counted, key_text};
 
@@ -64,7 +65,7 @@ pub fn body(draft: &Draft<'_>) -> String {
     let proposals = index_proposals(draft);
     if !proposals.is_empty() {
         sections.push(vec![comment(
-            "Index rules that reproduce the keys in the items. Under a rule, typestamp sets and removes those keys.",
+            "Index rules that the keys in the items follow. Under a rule, typestamp sets and removes those keys.",
         )]);
         sections.extend(proposals);
     }
@@ -73,12 +74,7 @@ pub fn body(draft: &Draft<'_>) -> String {
 
 fn table(draft: &Draft<'_>) -> Vec<String> {
     let mut lines = vec!["[table]".to_owned()];
-    lines.extend(
-        ["partition_key", "sort_key"]
-            .iter()
-            .zip(&draft.keys)
-            .map(|(setting, name)| format!("{setting} = {}", toml_string(name))),
-    );
+    lines.extend(key_settings(&draft.keys));
     if draft.types.values().all(|each| !each.is_stored) {
         lines.push(comment("No item stores a type. The names below come from the keys: rename them as you like."));
     }
@@ -162,13 +158,8 @@ fn index_proposals(draft: &Draft<'_>) -> Vec<Vec<String>> {
     let mut proposals = Vec::new();
     for (name, each) in draft.types.iter().filter(|(name, _)| is_legal_name(name) && !draft.indexes.is_empty()) {
         let shape = each.shapes.first().filter(|_| each.shapes.len() == 1 && each.doubt.is_none());
-        let proposer = Proposer {
-            rows: rows_of(draft, name, each),
-            type_name: name,
-            shape,
-            type_field: &draft.type_field,
-            separator: draft.separator,
-        };
+        let guesser = Guesser { type_name: name, shape, type_field: &draft.type_field, separator: draft.separator };
+        let proposer = Proposer { rows: rows_of(draft, name, each), table_keys: &draft.keys, guesser };
         proposals.extend(draft.indexes.iter().map(|index| commented(proposer.propose(index)).collect::<Vec<_>>()));
     }
     proposals.retain(|lines| !lines.is_empty());

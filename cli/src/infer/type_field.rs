@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use typestamp::internal::{Value, stored_name};
 
-use super::index_rules::is_named_like_an_index_key;
+use super::index_names::is_named_like_an_index_key;
 use super::pattern::Shape;
 use super::tokens::{Row, group, likeness, plain};
 

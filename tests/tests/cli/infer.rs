@@ -139,13 +139,23 @@ fn index_rules_are_found_although_some_items_are_stale() {
     let (draft, _) = infer(&Vec::from_iter((0..400).map(item)), "");
     for line in [
         "# when = { status = \"open\" }",
-        "8 of the sampled items would get these keys and 8 would lose them",
-        "have another GSI1SK",
+        "Of 400 sampled items, 8 would enter the index, 18 get other keys, and 8 leave it",
         "GSI1SK = \"{day}\"",
     ] {
         assert!(draft.contains(line), "{line}\n{draft}");
     }
-    assert!(!draft.contains("another GSI1PK"), "{draft}");
+}
+
+#[test]
+fn a_key_that_takes_turns_among_fixed_values_gets_no_rule() {
+    for (transfers, sides) in [(1_000, &["DEBIT", "CREDIT"][..]), (60, &["DEBIT", "CREDIT", "FEE"])] {
+        let leg = |number: usize| {
+            let (transfer, leg) = (number / sides.len(), number % sides.len());
+            json!({ "PK": format!("TX#{transfer}"), "SK": format!("LEG#{leg}"), "GSI1PK": sides[leg] })
+        };
+        let (draft, _) = infer(&Vec::from_iter((0..transfers * sides.len()).map(leg)), "");
+        assert!(draft.contains("GSI1PK follows from nothing else") && !draft.contains("[[indexes]]"), "{draft}");
+    }
 }
 
 #[test]
