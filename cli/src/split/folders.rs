@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context as _, Result, ensure};
@@ -15,7 +15,8 @@ use flate2::{Compression, Crc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use typestamp::internal::{Rules, fingerprint};
 
-const MAX_FOLDERS: usize = 100_000;
+const MAX_TYPE_NAMES: usize = 100_000;
+const UNTYPED_FOLDER: &str = "_unknown";
 /// Of text. DynamoDB's import reads files side by side.
 const FILE_BYTES: u32 = 1 << 30;
 const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
@@ -25,7 +26,7 @@ const LAST_BLOCK: [u8; 2] = [3, 0];
 pub fn folder_name(rules: &Rules, type_name: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     if type_name.is_empty() {
-        return "_unknown".to_owned();
+        return UNTYPED_FOLDER.to_owned();
     }
     if rules.type_named(type_name).is_some() {
         return type_name.to_owned();
@@ -42,16 +43,27 @@ pub struct Block {
     items: u64,
 }
 
-impl Block {
-    pub fn of(lines: &str) -> Result<Self> {
-        let mut encoder = DeflateEncoder::new(Vec::with_capacity(lines.len() / 4), Compression::new(2));
-        encoder.write_all(lines.as_bytes())?;
+/// One for all of a worker's blocks. Its state is 300 KB, and a new one for each block leaves holes in the heap that
+/// are never used again.
+pub struct Deflater(DeflateEncoder<Vec<u8>>);
+
+impl Default for Deflater {
+    fn default() -> Self {
+        Self(DeflateEncoder::new(Vec::new(), Compression::new(2)))
+    }
+}
+
+impl Deflater {
+    pub fn block(&mut self, lines: &str) -> Result<Block> {
+        self.0.write_all(lines.as_bytes())?;
         // A flush ends on a whole byte without ending the stream.
-        encoder.flush()?;
+        self.0.flush()?;
+        let deflated = std::mem::take(self.0.get_mut());
+        // The next block may go to another file, so it must not refer back to this one.
+        self.0.reset(Vec::new())?;
         let mut crc = Crc::new();
         crc.update(lines.as_bytes());
-        let items = memchr::memchr_iter(b'\n', lines.as_bytes()).count() as u64;
-        Ok(Self { deflated: std::mem::take(encoder.get_mut()), crc, items })
+        Ok(Block { deflated, crc, items: memchr::memchr_iter(b'\n', lines.as_bytes()).count() as u64 })
     }
 }
 
@@ -63,20 +75,22 @@ pub struct Folder {
     open: Option<Crc>,
 }
 
-pub struct Folders<'p> {
-    root: &'p Path,
+pub struct Folders {
+    root: PathBuf,
     by_name: Mutex<BTreeMap<String, Folder>>,
 }
 
-impl<'p> Folders<'p> {
-    pub fn new(root: &'p Path) -> Self {
+impl Folders {
+    pub fn new(root: PathBuf) -> Self {
         Self { root, by_name: Mutex::default() }
     }
 
     pub fn append(&self, name: &str, block: Block) -> Result<()> {
         let mut by_name = self.by_name.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_a_new_name = name != UNTYPED_FOLDER && !by_name.contains_key(name);
+        let names = by_name.len() - usize::from(by_name.contains_key(UNTYPED_FOLDER));
         ensure!(
-            by_name.len() <= MAX_FOLDERS,
+            !is_a_new_name || names < MAX_TYPE_NAMES,
             "there are over 100,000 type names; check that the discriminator is the type attribute"
         );
         let new = || Folder { name: name.to_owned(), items: 0, files: Vec::new(), open: None };

@@ -3,12 +3,12 @@
 mod columns;
 mod folders;
 mod parquet;
+mod staging;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::Result;
 use foldhash::HashMap;
 use serde_json::json;
 use typestamp::internal::{Item, Rules, decide};
@@ -16,7 +16,8 @@ use typestamp::internal::{Item, Rules, decide};
 use crate::command::{Common, Status};
 use crate::output::{count, counted, print_json, say, table};
 use crate::source::{Source, SourceArgs};
-use folders::{Block, Folders, folder_name};
+use folders::{Deflater, Folders, folder_name};
+use staging::Staging;
 
 const BLOCK_BYTES: usize = 512 << 10;
 const MAX_BUFFERED_BYTES: usize = 4 << 20;
@@ -47,20 +48,15 @@ enum Format {
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, out) = (common.rules()?, &args.out);
     let source = Source::open(&args.source).await?;
-    fs::create_dir_all(out).with_context(|| format!("cannot create {}", out.display()))?;
-    ensure!(fs::read_dir(out)?.next().is_none(), "{} is not empty; give a new or empty folder", out.display());
-    // Folders appear only once they are whole.
-    let staging = tempfile::Builder::new().prefix(".unfinished-").tempdir_in(out)?;
-    let folders = Folders::new(staging.path());
+    let staging = Staging::begin(out)?;
+    let folders = Folders::new(staging.folders());
     let workers = source.fold(Buffers::default, |buffers, item| buffers.add(&rules, &folders, item))?;
     workers.into_iter().try_for_each(|mut buffers| buffers.flush(&rules, &folders))?;
     let written = folders.finish()?;
     if args.format == Format::Parquet {
         parquet::convert(&written)?;
     }
-    for entry in fs::read_dir(staging.path())?.collect::<Result<Vec<_>, _>>()? {
-        fs::rename(entry.path(), out.join(entry.file_name()))?;
-    }
+    staging.publish()?;
 
     let counts: BTreeMap<_, _> = written.iter().map(|folder| (folder.name.as_str(), folder.items)).collect();
     let items: u64 = counts.values().sum();
@@ -78,6 +74,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
 struct Buffers {
     by_type: HashMap<String, String>,
     bytes: usize,
+    deflater: Deflater,
 }
 
 impl Buffers {
@@ -96,7 +93,7 @@ impl Buffers {
         if lines.len() >= BLOCK_BYTES {
             let lines = self.by_type.remove(name).unwrap_or_default();
             self.bytes -= lines.len();
-            folders.append(&folder_name(rules, name), Block::of(&lines)?)?;
+            folders.append(&folder_name(rules, name), self.deflater.block(&lines)?)?;
         } else if self.bytes >= MAX_BUFFERED_BYTES {
             self.flush(rules, folders)?;
         }
@@ -105,8 +102,9 @@ impl Buffers {
 
     fn flush(&mut self, rules: &Rules, folders: &Folders) -> Result<()> {
         self.bytes = 0;
-        self.by_type
-            .drain()
-            .try_for_each(|(name, lines)| folders.append(&folder_name(rules, &name), Block::of(&lines)?))
+        for (name, lines) in self.by_type.drain() {
+            folders.append(&folder_name(rules, &name), self.deflater.block(&lines)?)?;
+        }
+        Ok(())
     }
 }

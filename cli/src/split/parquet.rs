@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use anyhow::{Context as _, Result};
+use foldhash::HashMap;
 use parquet::basic::{Compression, ConvertedType, Repetition, Type as Physical};
 use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, FixedLenByteArrayType, Int64Type};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::schema::types::Type;
-use typestamp::internal::{Item, Value};
+use typestamp::internal::{Item, Kind, Value};
 
 use super::columns::{Column, Columns, unscaled};
 use super::folders::Folder;
@@ -89,36 +90,55 @@ fn field((name, column): (&str, Column)) -> Result<Arc<Type>> {
     Ok(Arc::new(builder.build()?))
 }
 
-fn write_row_group(writer: &mut SerializedFileWriter<File>, columns: &Columns, rows: &str) -> Result<u64> {
-    let items = rows.lines().map(Item::parse).collect::<Result<Vec<_>, _>>()?;
+/// The values of one column, each with its row. Rows without one are left out.
+type Cells<V> = Vec<(usize, V)>;
+
+fn write_row_group(writer: &mut SerializedFileWriter<File>, columns: &Columns, lines: &str) -> Result<u64> {
+    let mut by_name: HashMap<&str, Cells<Value<'_>>> = columns.named().map(|(name, _)| (name, Vec::new())).collect();
+    let (mut rests, has_rest, mut rows) = (Cells::new(), columns.rest().is_some(), 0);
+    for line in lines.lines() {
+        let item = Item::parse(line)?;
+        for attribute in item.attributes().iter().filter(|attribute| attribute.value.kind() != Kind::Null) {
+            let Some(cells) = by_name.get_mut(&*attribute.name) else { continue };
+            // JSON can repeat a name. The rules see the first.
+            if cells.last().is_none_or(|(row, _)| *row != rows) {
+                cells.push((rows, attribute.value));
+            }
+        }
+        if has_rest {
+            rests.push((rows, item.without(|name| columns.has(name))));
+        }
+        rows += 1;
+    }
+
     let mut group = writer.next_row_group()?;
     for (name, column) in columns.named() {
         let out = group.next_column()?.context("the schema has too few columns")?;
-        let values = items.iter().map(|item| item.get(name));
-        match column {
-            Column::Text => write::<ByteArrayType, _>(out, values, |value| Some(value.text()?.as_ref().into())),
-            Column::Json => {
-                write::<ByteArrayType, _>(out, values, |value: Value<'_>| Some(plain(|json| value.write_plain(json))))
-            }
-            Column::Binary => write::<ByteArrayType, _>(out, values, |value| Some(value.binary()?.into())),
-            Column::Boolean => write::<BoolType, _>(out, values, Value::boolean),
-            Column::Integer => write::<Int64Type, _>(out, values, |value| value.text()?.parse().ok()),
-            Column::Decimal { scale } => write::<FixedLenByteArrayType, _>(out, values, |value| {
-                Some(unscaled(&value.text()?, scale)?.to_be_bytes().to_vec().into())
-            }),
-        }
-        .with_context(|| format!("cannot write the attribute {name}"))?;
+        write_column(out, column, rows, by_name.remove(name).unwrap_or_default())
+            .with_context(|| format!("cannot write the attribute {name}"))?;
     }
     if let Some(out) = group.next_column()? {
-        let rests = items.iter().map(|item| {
-            Some(item.project(item.attributes().iter().map(|each| &*each.name).filter(|name| !columns.has(name))))
-        });
-        write::<ByteArrayType, _>(out, rests, |rest| {
+        write::<ByteArrayType, _>(out, rows, rests, |rest| {
             Item::parse(&rest).ok().map(|rest| plain(|json| rest.write_plain(json)))
         })?;
     }
     group.close()?;
-    Ok(items.len() as u64)
+    Ok(rows as u64)
+}
+
+fn write_column(out: SerializedColumnWriter<'_>, column: Column, rows: usize, cells: Cells<Value<'_>>) -> Result<()> {
+    match column {
+        Column::Text => write::<ByteArrayType, _>(out, rows, cells, |value| Some(value.text()?.as_ref().into())),
+        Column::Json => {
+            write::<ByteArrayType, _>(out, rows, cells, |value| Some(plain(|json| value.write_plain(json))))
+        }
+        Column::Binary => write::<ByteArrayType, _>(out, rows, cells, |value| Some(value.binary()?.into())),
+        Column::Boolean => write::<BoolType, _>(out, rows, cells, Value::boolean),
+        Column::Integer => write::<Int64Type, _>(out, rows, cells, |value| value.text()?.parse().ok()),
+        Column::Decimal { scale } => write::<FixedLenByteArrayType, _>(out, rows, cells, |value| {
+            Some(unscaled(&value.text()?, scale)?.to_be_bytes().to_vec().into())
+        }),
+    }
 }
 
 fn plain(write: impl FnOnce(&mut String)) -> ByteArray {
@@ -129,13 +149,14 @@ fn plain(write: impl FnOnce(&mut String)) -> ByteArray {
 
 fn write<T: DataType, V>(
     mut out: SerializedColumnWriter<'_>,
-    cells: impl Iterator<Item = Option<V>>,
+    rows: usize,
+    cells: Cells<V>,
     convert: impl Fn(V) -> Option<T::T>,
 ) -> Result<()> {
-    let (mut values, mut presence) = (Vec::new(), Vec::new());
-    for cell in cells {
-        presence.push(i16::from(cell.is_some()));
-        values.extend(cell.map(|cell| convert(cell).context("a value is not what its type tag says")).transpose()?);
+    let (mut values, mut presence) = (Vec::with_capacity(cells.len()), vec![0; rows]);
+    for (row, cell) in cells {
+        presence[row] = 1;
+        values.push(convert(cell).context("a value is not what its type tag says")?);
     }
     out.typed::<T>().write_batch(&values, Some(&presence), None)?;
     Ok(out.close()?)

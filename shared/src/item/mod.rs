@@ -224,7 +224,15 @@ impl<'a> Item<'a> {
         self.stored(name).filter(|value| value.kind != Kind::Null)
     }
 
-    /// DynamoDB JSON of just these attributes, in this order.
+    /// DynamoDB JSON of all attributes but these.
+    pub fn without(&self, is_left_out: impl Fn(&str) -> bool) -> String {
+        let kept = self.attributes.iter().filter(|attribute| !is_left_out(&attribute.name));
+        let mut out = String::new();
+        write_joined(&mut out, ['{', '}'], kept, |out, attribute| out.push_str(attribute.json));
+        out
+    }
+
+    /// DynamoDB JSON of just these few attributes, in this order.
     pub fn project<'n>(&self, names: impl IntoIterator<Item = &'n str>) -> String {
         let find = |name| self.attributes.iter().find(|attribute| attribute.name == name);
         let mut out = String::new();

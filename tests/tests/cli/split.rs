@@ -1,8 +1,9 @@
 use std::fs;
-use std::io::Read as _;
+use std::io::{Read as _, Write as _};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
-use typestamp_tests::{DOCS, Sandbox, doc, typed};
+use typestamp_tests::{DOCS, Running, Sandbox, doc, typed};
 
 use crate::{export, lines};
 
@@ -67,4 +68,73 @@ fn hostile_and_numerous_names_stay_inside_the_folder_with_few_file_handles() {
     assert!(limited.status.success(), "{limited:?}");
     let count = |folder| fs::read_dir(sandbox.path(folder)).unwrap().count();
     assert_eq!((count("in"), count("in/out"), sandbox.path("in/out/_unknown").exists()), (1, names.len(), false));
+}
+
+fn names_in(sandbox: &Sandbox, folder: &str) -> Vec<String> {
+    let entries = fs::read_dir(sandbox.path(folder)).unwrap();
+    entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+/// A split into `out` that has been given `items` and waits for more.
+fn unfinished_split(sandbox: &Sandbox, items: &str) -> Running {
+    let mut running =
+        Running::start(sandbox.command("typestamp").args(["split", "-", "--out", "out"]).stdin(Stdio::piped()));
+    running.child.stdin.as_mut().unwrap().write_all(items.as_bytes()).unwrap();
+    running
+}
+
+#[test]
+fn a_live_run_keeps_its_folder_and_a_killed_one_does_not() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([doc(1, json!({}))]));
+    let running =
+        unfinished_split(&sandbox, &lines((0..3_000).map(|number| doc(number, json!({ "b": "x".repeat(999) })))));
+    running.wait_until(|_| sandbox.path("out/.unfinished/folders/Document").exists());
+    sandbox.typestamp("split items --out out").exits(2).says("another split is writing");
+    drop(running);
+    sandbox.typestamp("split items --out out").exits(0);
+    assert_eq!((names_in(&sandbox, "out"), items_in(&sandbox, "out/Document").len()), (vec!["Document".to_owned()], 1));
+}
+
+#[test]
+fn folders_that_a_killed_run_had_moved_are_cleared_and_nothing_else() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([doc(1, json!({}))]));
+    sandbox.write("out/.unfinished/moving", "Comment\nDocument");
+    for file in [".unfinished/folders/Document/old", ".unfinished-Ab12Cd/Document/old", "Comment/old", "mine/notes"] {
+        sandbox.write(&format!("out/{file}"), "x");
+    }
+    sandbox.typestamp("split items --out out").exits(2).says("not empty");
+    assert_eq!(names_in(&sandbox, "out").len(), 4);
+    fs::remove_dir_all(sandbox.path("out/mine")).unwrap();
+    sandbox.typestamp("split items --out out").exits(0);
+    assert_eq!((names_in(&sandbox, "out"), items_in(&sandbox, "out/Document").len()), (vec!["Document".to_owned()], 1));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_type_name_costs_little_memory() {
+    let sandbox = Sandbox::new(DOCS);
+    let item = |number: usize| doc(1, json!({ "EntityType": format!("T{number:060}") }));
+    sandbox.write("items", lines((0..3_000).map(item)));
+    // The report is more than a pipe holds, so the process is still there when its first byte comes.
+    let mut command = sandbox.command("typestamp");
+    let mut child = command.args(["split", "items", "--out", "out"]).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    assert!(child.wait_with_output().unwrap().status.success());
+    let peak = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
+    assert!(peak.parse::<u64>().unwrap() < 200_000, "{peak} KB");
+}
+
+#[test]
+fn attributes_past_the_last_column_go_together() {
+    let mut item = json!({ "PK": "WS#a", "SK": "DOC#1", "EntityType": "Document" });
+    (0..499).for_each(|number| item[format!("a{number:03}")] = json!(number));
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([item]));
+    sandbox.typestamp("split items --out out --format parquet").exits(0);
+    let file = fs::read(sandbox.path("out/Document").join(&names_in(&sandbox, "out/Document")[0])).unwrap();
+    // The file's statistics hold each column's least value as it is.
+    assert!(String::from_utf8_lossy(&file).contains(r#"{"a497":497,"a498":498}"#));
 }
