@@ -1,11 +1,13 @@
 //! Proposes index rules. Each guess is tried with the real rules, on all sampled items of its type.
 
-use typestamp::internal::{Rules, decide};
+use std::collections::BTreeMap;
+
+use typestamp::internal::{Rules, Value, decide};
 
 use super::index_names::is_named_like_an_index_key;
 use super::key_source::Guesser;
 use super::pattern::{key_settings, literal, toml_key, toml_string};
-use super::tokens::Row;
+use super::tokens::{Row, holders};
 use crate::source::IndexSchema;
 
 pub struct Proposer<'p> {
@@ -99,18 +101,22 @@ fn condition(members: &[&Row<'_>], others: &[&Row<'_>]) -> Option<String> {
     if members.len() <= 2 || others.is_empty() {
         return None;
     }
+    let (members_by_name, others_by_name) = (holders(members.iter().copied()), holders(others.iter().copied()));
     let candidates = members.iter().take(TRIED_ROWS).flat_map(|row| row.item.attributes());
     let fitting = candidates.filter(|each| !is_named_like_an_index_key(&each.name)).filter_map(|attribute| {
         let test = match attribute.value.boolean() {
             Some(truth) => truth.to_string(),
             None => toml_string(&literal(&attribute.value.string()?)),
         };
-        let has_it =
-            |row: &&&Row<'_>| row.item.get(&attribute.name).is_some_and(|value| value.same_as(attribute.value));
-        let leaving = members.len() - members.iter().filter(has_it).count();
-        let entering = others.iter().filter(has_it).count();
+        let leaving = members.len() - count_having(members, &members_by_name, &attribute.name, attribute.value);
+        let entering = count_having(others, &others_by_name, &attribute.name, attribute.value);
         let when = format!("when = {{ {} = {test} }}", toml_key(&attribute.name));
         (leaving * 10 <= members.len() && entering * 10 <= others.len()).then_some((when, leaving + entering))
     });
     fitting.min_by_key(|(_, misfits)| *misfits).map(|(when, _)| when)
+}
+
+fn count_having(rows: &[&Row<'_>], holders: &BTreeMap<&str, Vec<usize>>, name: &str, value: Value<'_>) -> usize {
+    let values = holders.get(name).into_iter().flatten().filter_map(|&row| rows[row].get(name));
+    values.filter(|held| held.same_as(value)).count()
 }

@@ -59,12 +59,13 @@ impl Guesser<'_> {
                 && !is_named_like_an_index_key(name)
                 && name.chars().all(|letter| letter.is_alphanumeric() || "_-.#".contains(letter))
         };
+        let captures = inputs.len();
         for name in rows[0].names().into_iter().filter(is_usable) {
-            let texts = rows
-                .iter()
-                .map(|row| row.item.get(name).filter(|value| value.kind() != Kind::B)?.text().map(Into::into));
-            if let Some(texts) =
-                texts.collect::<Option<_>>().filter(|_| inputs.iter().all(|input: &Input| input.name != name))
+            let texts =
+                rows.iter().map(|row| row.get(name).filter(|value| value.kind() != Kind::B)?.text().map(Into::into));
+            if let Some(texts) = texts
+                .collect::<Option<_>>()
+                .filter(|_| inputs[..captures].iter().all(|input: &Input| input.name != name))
             {
                 inputs.push(Input { name: name.to_owned(), tag: None, texts });
             }
@@ -80,9 +81,7 @@ impl Guesser<'_> {
             .collect::<Option<Vec<String>>>()
         else {
             let is_copied = |input: &&Input| {
-                rows.iter().all(|row| {
-                    row.item.get(&input.name).zip(row.item.get(key)).is_some_and(|(from, to)| from.same_as(to))
-                })
+                rows.iter().all(|row| row.get(&input.name).zip(row.get(key)).is_some_and(|(from, to)| from.same_as(to)))
             };
             let kind = rows[0].item.get(key)?.kind().tag();
             return Some(format!(

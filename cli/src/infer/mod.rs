@@ -52,12 +52,16 @@ pub struct Args {
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let source = Source::open(&args.source).await?;
     let (name, schema) = (source.name.clone(), source.schema.clone());
-    let samples = source.fold(Sample::default, |sample, item| {
-        sample.add(item);
-        Ok(())
-    })?;
-    let sample = samples.into_iter().fold(Sample::default(), Sample::merge);
-    let items = sample.weighted().map(|(json, weight)| Ok((Item::parse(json)?, weight))).collect::<Result<Vec<_>>>()?;
+    let sample = Sample::default();
+    source.fold(
+        || (),
+        |(), item| {
+            sample.add(item);
+            Ok(())
+        },
+    )?;
+    let sample = sample.into_weighted();
+    let items = sample.iter().map(|(json, weight)| Ok((Item::parse(json)?, *weight))).collect::<Result<Vec<_>>>()?;
     ensure!(!items.is_empty(), "{name} holds no items to infer from");
 
     let keys = keys(&args, schema.as_ref(), &items)?;

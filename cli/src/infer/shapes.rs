@@ -142,8 +142,7 @@ impl Learner<'_> {
         let Some(first) = rows.first() else { return false };
         let repeats = |name: &str| {
             let is_echo = |row: &Row<'_>| {
-                row.item
-                    .get(name)
+                row.get(name)
                     .and_then(Value::string)
                     .is_some_and(|text| text.eq_ignore_ascii_case(&row.tokens[node.position]))
             };

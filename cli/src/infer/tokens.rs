@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use typestamp::internal::{Item, Value};
+use typestamp::internal::{Item, Kind, Value};
 
 /// A sampled item, with the tokens of its partition key and then of its sort key.
 pub struct Row<'a> {
@@ -15,6 +15,8 @@ pub struct Row<'a> {
     pub lengths: [usize; 2],
     /// The stored type, with aliases resolved.
     pub label: Option<String>,
+    /// The positions of the item's attributes, in the order of their names.
+    by_name: Vec<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,12 +58,32 @@ impl<'a> Row<'a> {
             *length = pieces.len();
             tokens.extend(pieces);
         }
-        Self { item, weight, tokens, lengths, label: None }
+        let mut by_name = Vec::from_iter(0..item.attributes().len());
+        by_name.sort_by_key(|&position| &item.attributes()[position].name);
+        Self { item, weight, tokens, lengths, label: None, by_name }
+    }
+
+    /// As `Item::get`, but quick enough to call for every name of a wide item.
+    pub fn get(&self, name: &str) -> Option<Value<'a>> {
+        let attributes = self.item.attributes();
+        let place = self.by_name.partition_point(|&position| &*attributes[position].name < name);
+        let attribute = &attributes[*self.by_name.get(place)?];
+        (attribute.name == name && attribute.value.kind() != Kind::Null).then_some(attribute.value)
     }
 
     pub fn names(&self) -> BTreeSet<&str> {
         self.item.attributes().iter().map(|attribute| &*attribute.name).collect()
     }
+}
+
+/// By attribute name, the positions of the rows that have it. Asking every row for every name takes too long where
+/// names are data.
+pub fn holders<'r>(rows: impl IntoIterator<Item = &'r Row<'r>>) -> BTreeMap<&'r str, Vec<usize>> {
+    let mut holders = BTreeMap::<_, Vec<usize>>::new();
+    for (position, row) in rows.into_iter().enumerate() {
+        row.names().into_iter().for_each(|name| holders.entry(name).or_default().push(position));
+    }
+    holders
 }
 
 pub fn cut(mut text: &str, separator: char) -> Vec<String> {
@@ -164,6 +186,7 @@ pub fn plain(text: &str) -> String {
 
 /// From 0 for no name in common to 1 for the same names.
 pub fn likeness(one: &BTreeSet<&str>, other: &BTreeSet<&str>) -> f64 {
-    let all = one.union(other).count();
-    if all == 0 { 1.0 } else { one.intersection(other).count() as f64 / all as f64 }
+    let shared = one.intersection(other).count();
+    let all = one.len() + other.len() - shared;
+    if all == 0 { 1.0 } else { shared as f64 / all as f64 }
 }

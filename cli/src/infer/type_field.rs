@@ -7,7 +7,7 @@ use typestamp::internal::{Value, stored_name};
 
 use super::index_names::is_named_like_an_index_key;
 use super::pattern::Shape;
-use super::tokens::{Row, group, likeness, plain};
+use super::tokens::{Row, group, holders, likeness, plain};
 
 const MAX_TYPES: usize = 300;
 const SURE_NAMES: [&str; 13] = [
@@ -33,17 +33,30 @@ pub fn is_named_like_a_type(name: &str) -> bool {
 }
 
 fn value(row: &Row<'_>, attribute: &str) -> Option<String> {
-    stored_name(row.item.get(attribute)?).map(Into::into)
+    stored_name(row.get(attribute)?).map(Into::into)
 }
 
 /// The best attribute, and those that only sound like one.
 pub fn find(rows: &[Row<'_>], shapes: &[Shape], keys: &[String]) -> (Option<String>, Vec<String>) {
-    let names: BTreeSet<_> =
-        rows.iter().flat_map(Row::names).filter(|name| !keys.iter().any(|key| key == name)).collect();
-    let scored = names.iter().filter_map(|&name| Some((score(rows, shapes, name)?, name)));
+    let mut by_name = holders(rows);
+    by_name.retain(|name, _| !keys.iter().any(|key| key == name));
+    let shape_of = shape_of_each(rows, shapes);
+    let scored = by_name.iter().filter_map(|(&name, holders)| {
+        let seen = Evidence::of(rows, &shape_of, name, holders)?;
+        Some((score(&seen, rows.len(), shapes.len(), name)?, name))
+    });
     let best = scored.max_by(|one, other| one.0.total_cmp(&other.0)).map(|(_, name)| name);
-    let decoys = names.iter().filter(|&&name| Some(name) != best && ["type", "kind"].contains(&plain(name).as_str()));
+    let decoys = by_name.keys().filter(|&&name| Some(name) != best && ["type", "kind"].contains(&plain(name).as_str()));
     (best.map(str::to_owned), decoys.map(ToString::to_string).collect())
+}
+
+/// By row, the position of its shape.
+fn shape_of_each(rows: &[Row<'_>], shapes: &[Shape]) -> Vec<Option<usize>> {
+    let mut shape_of = vec![None; rows.len()];
+    for (position, shape) in shapes.iter().enumerate() {
+        shape.rows.iter().for_each(|&row| shape_of[row] = Some(position));
+    }
+    shape_of
 }
 
 /// How an attribute's values lie across the shapes.
@@ -59,42 +72,51 @@ struct Evidence {
     tells_shapes_apart: bool,
     /// The holders whose value starts with a word of their keys.
     echoes: usize,
+    /// Whether every value is a string with a letter in it.
+    is_text: bool,
 }
 
 impl Evidence {
-    fn of(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<Self> {
-        let values: Vec<_> = rows.iter().map(|row| value(row, attribute).map(|text| plain(&text))).collect();
-        let (holders, distinct) =
-            (values.iter().flatten().count(), values.iter().flatten().collect::<BTreeSet<_>>().len());
-        if holders == 0 || distinct > MAX_TYPES {
+    fn of(rows: &[Row<'_>], shape_of: &[Option<usize>], attribute: &str, holders: &[usize]) -> Option<Self> {
+        let values: Vec<_> =
+            holders.iter().filter_map(|&row| Some((row, plain(&value(&rows[row], attribute)?)))).collect();
+        let distinct = values.iter().map(|(_, value)| value).collect::<BTreeSet<_>>().len();
+        if values.is_empty() || distinct > MAX_TYPES {
             return None;
         }
-        let by_value =
-            |shape: &Shape| group(shape.rows.iter().copied().filter(|&row| values[row].is_some()), |row| &values[row]);
-        let by_shape: Vec<_> = shapes.iter().map(by_value).collect();
-        let commonest: Vec<_> =
-            by_shape.iter().filter_map(|groups| groups.iter().map(|(value, rows)| (rows.len(), value)).max()).collect();
-        let echoes_a_key = |(row, value): &(&Row<'_>, &Option<String>)| {
-            let mut words = row.tokens.iter().map(|token| plain(token)).filter(|word| word.len() > 2);
-            value.as_ref().is_some_and(|value| words.any(|word| value.starts_with(&word)))
+        let mut counts_by_shape = BTreeMap::<usize, BTreeMap<&str, usize>>::new();
+        for (row, value) in &values {
+            if let Some(shape) = shape_of[*row] {
+                *counts_by_shape.entry(shape).or_default().entry(value).or_default() += 1;
+            }
+        }
+        let commonest: Vec<_> = counts_by_shape
+            .values()
+            .filter_map(|counts| counts.iter().map(|(&value, &count)| (count, value)).max())
+            .collect();
+        let echoes_a_key = |(row, value): &&(usize, String)| {
+            let mut words = rows[*row].tokens.iter().map(|token| plain(token)).filter(|word| word.len() > 2);
+            words.any(|word| value.starts_with(&word))
         };
+        let is_text = |value: Value<'_>| value.string().is_some_and(|text| text.contains(char::is_alphabetic));
         Some(Self {
-            holders,
+            holders: values.len(),
             distinct,
             shapes: commonest.len(),
-            purity: commonest.iter().map(|(rows, _)| rows).sum::<usize>() as f64 / holders as f64,
-            has_a_pure_shape: by_shape.iter().any(|groups| groups.len() == 1),
+            purity: commonest.iter().map(|(rows, _)| rows).sum::<usize>() as f64 / values.len() as f64,
+            has_a_pure_shape: counts_by_shape.values().any(|counts| counts.len() == 1),
             tells_shapes_apart: commonest.iter().any(|(_, value)| *value != commonest[0].1),
-            echoes: rows.iter().zip(&values).filter(echoes_a_key).count(),
+            echoes: values.iter().filter(echoes_a_key).count(),
+            is_text: holders.iter().filter_map(|&row| rows[row].get(attribute)).all(is_text),
         })
     }
 }
 
 /// A real type attribute is found across shapes, and changes with the shape. A decoy, such as the kind of a
 /// shipment, lives in one shape or varies inside each. The less its name says, the more it must show.
-fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
-    let (seen, name) = (Evidence::of(rows, shapes, attribute)?, plain(attribute));
-    let reach = seen.shapes as f64 / shapes.len().max(1) as f64;
+fn score(seen: &Evidence, all_rows: usize, all_shapes: usize, attribute: &str) -> Option<f64> {
+    let name = plain(attribute);
+    let reach = seen.shapes as f64 / all_shapes.max(1) as f64;
     let fit = reach * seen.purity;
     if SURE_NAMES.contains(&name.as_str()) && (name.len() > 3 || attribute.starts_with('_')) {
         return Some(fit + 1.0);
@@ -102,13 +124,11 @@ fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
     if LIKELY_NAMES.contains(&name.as_str()) {
         let follows_shapes =
             seen.tells_shapes_apart && (seen.purity >= 0.8 || (reach >= 0.99 && seen.has_a_pure_shape));
-        let is_everywhere = seen.holders == rows.len() && shapes.len() <= 1;
+        let is_everywhere = seen.holders == all_rows && all_shapes <= 1;
         return (follows_shapes || is_everywhere || seen.echoes == seen.holders).then_some(fit + 0.5);
     }
     // A `status` can follow the shapes as well, and stamping that would invent data.
-    let is_text = |value: Value<'_>| value.string().is_some_and(|text| text.contains(char::is_alphabetic));
-    let is_a_name =
-        2 * seen.echoes > seen.holders && rows.iter().filter_map(|row| row.item.get(attribute)).all(is_text);
+    let is_a_name = 2 * seen.echoes > seen.holders && seen.is_text;
     let is_an_id = is_named_like_an_index_key(attribute) || name.ends_with("id") || seen.holders < 3 * seen.distinct;
     let follows_shapes =
         seen.tells_shapes_apart && seen.purity >= 0.9 && reach >= 0.6 && 2 * seen.distinct > seen.shapes;
@@ -117,11 +137,7 @@ fn score(rows: &[Row<'_>], shapes: &[Shape], attribute: &str) -> Option<f64> {
 
 /// Labels the rows, and returns each type's other spellings.
 pub fn label(rows: &mut [Row<'_>], shapes: &[Shape], attribute: &str) -> BTreeMap<String, Vec<String>> {
-    let mut shape_of = vec![None; rows.len()];
-    shapes
-        .iter()
-        .enumerate()
-        .for_each(|(position, shape)| shape.rows.iter().for_each(|&row| shape_of[row] = Some(position)));
+    let shape_of = shape_of_each(rows, shapes);
     let mut spellings: Vec<_> = group(0..rows.len(), |row| value(&rows[row], attribute))
         .into_iter()
         .filter_map(|(name, rows)| Some((name?, rows)))

@@ -34,7 +34,7 @@ pub fn checked(draft: &mut Draft<'_>, source: &str) -> Result<(String, Coverage)
 fn measure(draft: &Draft<'_>, rules: &Rules) -> Result<(Coverage, BTreeMap<String, String>)> {
     let (mut sums, mut mistaken) = ([0.0; 4], BTreeMap::new());
     for row in &draft.rows {
-        let stripped = row.item.project(row.names().into_iter().filter(|name| *name != draft.type_field));
+        let stripped = row.item.without(|name| name == draft.type_field);
         let class = classify(rules, &Item::parse(&stripped)?);
         let (given, stored) = (class.name().filter(|_| !class.findings.has(Finding::Ignored)), row.label.as_deref());
         let holds = [true, given.is_some(), stored.is_some(), given.is_some() && given == stored];

@@ -262,3 +262,17 @@ fn paths_and_names_are_ids_and_not_types() {
         assert!(draft.contains(pattern) && types.iter().all(|name| name.is_string() && *name == types[0]), "{draft}");
     }
 }
+
+#[test]
+fn attribute_names_that_are_data_hide_neither_the_type_nor_an_index() {
+    let item = |number: usize| {
+        let (word, name) = [("DOC", "Document"), ("TAG", "Tag")][number % 2];
+        let mut item = json!({ "PK": format!("WS#{}", number / 9), "SK": format!("{word}#{number}"), "kind": name });
+        (item["GSI1PK"], item[format!("seen{number}_pk")]) = (item["SK"].clone(), json!(1));
+        item
+    };
+    let items: Vec<_> = (0..2_000).map(item).collect();
+    let (draft, types) = infer(&items, "kind");
+    assert!(types.iter().eq(items.iter().map(|item| &item["kind"])), "{draft}");
+    assert!(draft.contains("name = \"GSI1\"") && draft.matches("seen").count() < 1_000, "{draft}");
+}
