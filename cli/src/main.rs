@@ -28,6 +28,7 @@ use clap::{CommandFactory as _, Parser, Subcommand};
 use typestamp::internal::printable;
 
 use command::{Common, Status};
+use output::note;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -127,7 +128,7 @@ async fn main() -> ExitCode {
         }
         Err(error) => {
             let message = format!("{error:#}");
-            eprintln!("error: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+            note!("error: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
             ExitCode::from(2)
         }
     }

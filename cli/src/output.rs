@@ -17,6 +17,15 @@ macro_rules! say {
 }
 pub(crate) use say;
 
+/// `eprintln!` that never panics. If standard error is full or closed, there is nowhere left to report that.
+macro_rules! note {
+    ($($text:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($text)*);
+    }};
+}
+pub(crate) use note;
+
 pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(report)?)?)
 }

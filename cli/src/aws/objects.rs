@@ -1,18 +1,28 @@
 //! Reading a bucket.
 
-use anyhow::{Context as _, Result, anyhow};
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use aws_config::SdkConfig;
-use typestamp::internal::{Callee, patient_answer, s3_client};
+use aws_sdk_s3::primitives::ByteStream;
+use tokio::runtime::Handle;
+use tokio_util::bytes::{Buf as _, Bytes};
+use typestamp::internal::{Callee, Cause, Fault, answer, patiently, s3_client, through_outages};
+
+const REPLACED: &str = "it was replaced while it was being read; run the command again";
 
 #[derive(Clone)]
 pub struct Objects {
     pub client: aws_sdk_s3::Client,
     pub bucket: String,
+    has_answered: Arc<AtomicBool>,
 }
 
 impl Objects {
     pub fn new(config: &SdkConfig, bucket: &str) -> Self {
-        Self { client: s3_client(config), bucket: bucket.to_owned() }
+        Self { client: s3_client(config), bucket: bucket.to_owned(), has_answered: Arc::default() }
     }
 
     pub fn url(&self, key: &str) -> String {
@@ -25,7 +35,7 @@ impl Objects {
         loop {
             let request =
                 self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).set_continuation_token(token);
-            let page = patient_answer(Callee::Bucket, || request.clone().send()).await;
+            let page = self.retrying(async || answer(Callee::Bucket, request.clone().send()).await).await;
             let page = page.with_context(|| format!("cannot list {}", self.url(prefix)))?;
             let named = page
                 .contents()
@@ -39,14 +49,109 @@ impl Objects {
         }
     }
 
-    pub async fn open(&self, key: &str) -> Result<aws_sdk_s3::primitives::ByteStream> {
+    pub async fn open(&self, key: &str) -> Result<Download> {
         let request = self.client.get_object().bucket(&self.bucket).key(key);
-        let object = patient_answer(Callee::Bucket, || request.clone().send()).await;
-        Ok(object.with_context(|| format!("cannot read {}", self.url(key)))?.body)
+        let object = self.retrying(async || answer(Callee::Bucket, request.clone().send()).await).await;
+        let object = object.with_context(|| format!("cannot read {}", self.url(key)))?;
+        Ok(Download {
+            objects: self.clone(),
+            key: key.to_owned(),
+            e_tag: object.e_tag,
+            length: object.content_length.map(i64::unsigned_abs),
+            received: 0,
+            body: object.body,
+        })
     }
 
     pub async fn text(&self, key: &str) -> Result<String> {
-        Ok(String::from_utf8(self.open(key).await?.collect().await?.to_vec())?)
+        let (mut download, mut text) = (self.open(key).await?, Vec::new());
+        while let Some(bytes) = download.next().await.with_context(|| format!("cannot read {}", self.url(key)))? {
+            text.extend_from_slice(&bytes);
+        }
+        Ok(String::from_utf8(text)?)
+    }
+
+    /// Until the bucket has answered once, silence more likely means a wrong endpoint than an outage.
+    async fn retrying<T>(&self, call: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
+        if self.has_answered.load(Relaxed) {
+            return through_outages(call).await;
+        }
+        patiently(call).await.inspect(|_| self.has_answered.store(true, Relaxed))
+    }
+}
+
+/// An object's bytes. When the connection drops, it asks for the rest of the same object.
+pub struct Download {
+    objects: Objects,
+    key: String,
+    e_tag: Option<String>,
+    length: Option<u64>,
+    received: u64,
+    body: ByteStream,
+}
+
+impl Download {
+    /// For a thread outside the runtime.
+    pub fn into_reader(self, runtime: Handle) -> impl Read + Send {
+        BlockingDownload { download: self, runtime, unread: Bytes::new() }
+    }
+
+    /// `None` at the end.
+    async fn next(&mut self) -> Result<Option<Bytes>> {
+        let bytes = match self.body.try_next().await {
+            Ok(bytes) => bytes,
+            // With nothing left to ask for, it is the checksum that failed.
+            Err(error) if Some(self.received) == self.length => {
+                return Err(error).context("it arrived damaged; run the command again");
+            }
+            Err(_) => self.resume().await?,
+        };
+        self.received += bytes.as_ref().map_or(0, |bytes| bytes.len() as u64);
+        Ok(bytes)
+    }
+
+    /// Returns the first bytes of the rest. Only they end an outage, so answers that bring none cannot go on for ever.
+    async fn resume(&mut self) -> Result<Option<Bytes>> {
+        let request = self.objects.client.get_object().bucket(&self.objects.bucket).key(&self.key);
+        let request = request.set_range((self.received > 0).then(|| format!("bytes={}-", self.received)));
+        let request = request.set_if_match(self.e_tag.clone());
+        let attempt = async || {
+            let mut rest = answer(Callee::Bucket, request.clone().send()).await?;
+            let first = rest.body.try_next().await;
+            let first = first.map_err(|_| Fault::new(Cause::Passing, "the download keeps breaking off"))?;
+            Ok((rest, first))
+        };
+        let (rest, first) = match through_outages(attempt).await {
+            Err(fault) if fault.summary.starts_with("PreconditionFailed") => bail!(REPLACED),
+            result => result?,
+        };
+        // Not every server that speaks S3 heeds `If-Match`.
+        ensure!(rest.e_tag.is_none() || rest.e_tag == self.e_tag, REPLACED);
+        let expected_range = format!("bytes {}-", self.received);
+        ensure!(
+            self.received == 0 || rest.content_range().is_some_and(|range| range.starts_with(&expected_range)),
+            "the download broke off, and the server does not resume one; run the command again"
+        );
+        self.body = rest.body;
+        Ok(first)
+    }
+}
+
+struct BlockingDownload {
+    download: Download,
+    runtime: Handle,
+    unread: Bytes,
+}
+
+impl Read for BlockingDownload {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.unread.is_empty() {
+            match self.runtime.block_on(self.download.next()).map_err(io::Error::other)? {
+                Some(bytes) => self.unread = bytes,
+                None => return Ok(0),
+            }
+        }
+        (&mut self.unread).reader().read(buffer)
     }
 }
 

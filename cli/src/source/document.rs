@@ -22,57 +22,113 @@ enum Form<'a> {
     Workbench(&'a str),
 }
 
-/// An item may have an attribute named `Items` or `Records`, so the members around it must fit too.
-fn form_of(json: &str) -> Option<Form<'_>> {
-    let members = members(json).ok()?;
+const SCAN_MEMBERS: [&str; 6] = ["Items", "Count", "ScannedCount", "ConsumedCapacity", "LastEvaluatedKey", "NextToken"];
+/// Of Lambda's event, with or without a tumbling window, and of `GetRecords`.
+const EVENT_MEMBERS: [&str; 8] = [
+    "Records",
+    "window",
+    "state",
+    "shardId",
+    "eventSourceARN",
+    "isFinalInvokeForWindow",
+    "isWindowTerminatedEarly",
+    "NextShardIterator",
+];
+const RECORD_MEMBERS: [&str; 10] = [
+    "dynamodb",
+    "awsRegion",
+    "eventID",
+    "eventName",
+    "eventSource",
+    "eventSourceARN",
+    "eventVersion",
+    "recordFormat",
+    "tableName",
+    "userIdentity",
+];
+const MODEL_MEMBERS: [&str; 3] = ["DataModel", "ModelName", "ModelMetadata"];
+/// What the SDKs add to any answer.
+const SDK_MEMBERS: [&str; 2] = ["ResponseMetadata", "$metadata"];
+
+/// An item may have an attribute of any name, such as `Items` or `DataModel`. But it also has a key, so an object
+/// is a container only if every one of its members belongs to that container.
+fn form_of<'a>(members: &[(String, &'a str)]) -> Form<'a> {
     let member = |wanted: &str| members.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     let list = |name| member(name).filter(|value| value.starts_with('['));
-    let has_only = |known: &[&str]| members.iter().all(|(name, _)| known.contains(&name.as_str()));
-    let of_a_scan = [
-        "Items",
-        "Count",
-        "ScannedCount",
-        "ConsumedCapacity",
-        "LastEvaluatedKey",
-        "NextToken",
-        "ResponseMetadata",
-        "$metadata",
-    ];
-    let is_stream = |records: &&str| members.len() == 1 || records.contains("\"dynamodb\"");
-    Some(if let Some(list) = list("Items").filter(|_| has_only(&of_a_scan)) {
+    let has_only = |known: &[&str]| {
+        members.iter().all(|(name, _)| known.contains(&name.as_str()) || SDK_MEMBERS.contains(&name.as_str()))
+    };
+    if let Some(list) = list("Items")
+        && has_only(&SCAN_MEMBERS)
+    {
         Form::Items { list, table: None }
-    } else if let Some(list) = list("items").filter(|_| has_only(&["items", "createTable"])) {
+    } else if let Some(list) = list("items")
+        && has_only(&["items", "createTable"])
+    {
         Form::Items { list, table: member("createTable") }
-    } else if let Some(records) = list("Records").filter(is_stream) {
+    } else if let Some(records) = list("Records")
+        && has_only(&EVENT_MEMBERS)
+        && (members.len() == 1 || member("NextShardIterator").is_some() || each_has_one_of(records, &["dynamodb"]))
+    {
         Form::Records(records)
-    } else if let Some(tables) = list("DataModel") {
+    } else if let Some(tables) = list("DataModel")
+        && has_only(&MODEL_MEMBERS)
+        && each_has_one_of(tables, &["KeyAttributes", "TableData", "TableFacets"])
+    {
         Form::Workbench(tables)
+    } else if let Some(change) = member("dynamodb")
+        && has_only(&RECORD_MEMBERS)
+        && Scanner::member_of(change, "Keys").is_some()
+    {
+        Form::Record(change)
     } else {
-        member("dynamodb")
-            .filter(|change| Scanner::member_of(change, "Keys").is_some())
-            .map_or(Form::Item, Form::Record)
-    })
+        Form::Item
+    }
+}
+
+/// Whether the list has objects, and each has a member of one of these names. This decides where a member of the
+/// container, such as `ModelName`, could also be an item's key.
+fn each_has_one_of(list: &str, names: &[&str]) -> bool {
+    let objects = elements(list).unwrap_or_default();
+    let has_one = |object: &&str| names.iter().any(|name| Scanner::member_of(object, name).is_some());
+    !objects.is_empty() && objects.iter().all(has_one)
+}
+
+pub fn are_of_an_item(members: &[(String, &str)]) -> bool {
+    matches!(form_of(members), Form::Item)
 }
 
 pub fn is_one_item(json: &str) -> bool {
-    matches!(form_of(json), Some(Form::Item))
+    members(json).is_ok_and(|members| are_of_an_item(&members))
 }
 
 pub fn read(text: &str) -> Result<Found<'_>> {
-    let mut found = Found::default();
-    for document in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let document = document.map_err(|error| match error.is_eof() {
-            true => anyhow!("it is cut short ({error}); copy it again"),
-            false => {
-                anyhow!("it is not JSON ({error}); give items as JSON, or a DynamoDB export in DYNAMODB_JSON format")
-            }
-        });
-        match document?.get() {
+    let (mut found, mut rest) = (Found::default(), text);
+    loop {
+        // Files that were joined with `cat` keep their byte order marks.
+        rest = rest.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
+        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
+        let Some(document) = documents.next() else { return Ok(found) };
+        let before = &text[..text.len() - rest.len()];
+        match document.map_err(|error| not_json(&error, before))?.get() {
             list if list.starts_with('[') => elements(list)?.into_iter().try_for_each(|element| found.add(element))?,
             object => found.add(object)?,
         }
+        rest = &rest[documents.byte_offset()..];
     }
-    Ok(found)
+}
+
+/// `before` is the text before the document, which the error's own position leaves out.
+fn not_json(error: &serde_json::Error, before: &str) -> anyhow::Error {
+    let cause = match before.matches('\n').count() {
+        0 => error.to_string(),
+        lines => format!("{error} of the document that starts on line {}", lines + 1),
+    };
+    if error.is_eof() {
+        anyhow!("it is cut short ({cause}); copy it again")
+    } else {
+        anyhow!("it is not JSON ({cause}); give items as JSON, or a DynamoDB export in DYNAMODB_JSON format")
+    }
 }
 
 /// The members of a JSON object, as text.
@@ -94,7 +150,9 @@ fn list_in<'a>(object: &'a str, name: &str) -> Result<Vec<&'a str>> {
 
 impl<'a> Found<'a> {
     fn add(&mut self, json: &'a str) -> Result<()> {
-        match form_of(json).with_context(|| format!("item {} is not a JSON object", self.items.len() + 1))? {
+        let members =
+            members(json).ok().with_context(|| format!("item {} is not a JSON object", self.items.len() + 1))?;
+        match form_of(&members) {
             Form::Item => self.items.push(json.into()),
             Form::Items { list, table } => {
                 self.items.extend(elements(list)?.into_iter().map(Cow::from));

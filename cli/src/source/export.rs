@@ -1,19 +1,20 @@
 //! A DynamoDB export, in a folder or on S3, checked against its manifest. Without a manifest, any data files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
 use serde::Deserialize;
 use tokio::runtime::Handle;
-use tokio_util::io::SyncIoBridge;
+use typestamp::internal::printable;
 
 use super::file::Counted;
 use super::lines::{Lines, Text, text_of};
-use super::{Extent, Part, Source};
+use super::{Extent, Part, Source, loose};
 use crate::aws::{self, Objects};
+use crate::output::note;
 
 const SUMMARY: &str = "manifest-summary.json";
 const FILES: &str = "manifest-files.json";
@@ -53,10 +54,18 @@ impl Store {
         Ok(match self {
             Self::Folder => text_of(Counted(File::open(path)?, read))?,
             Self::S3(objects, runtime) => {
-                let body = runtime.block_on(objects.open(path))?.into_async_read();
-                text_of(Counted(SyncIoBridge::new_with_handle(Box::pin(body), runtime.clone()), read))?
+                let download = runtime.block_on(objects.open(path))?;
+                text_of(Counted(download.into_reader(runtime.clone()), read))?
             }
         })
+    }
+
+    /// The same for every link to one file.
+    fn identity(&self, path: &str) -> PathBuf {
+        match self {
+            Self::Folder => fs::canonicalize(path).unwrap_or_else(|_| path.into()),
+            Self::S3(..) => path.into(),
+        }
     }
 }
 
@@ -121,12 +130,12 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Resul
                 named("_started").is_empty(),
                 "{name} has no {FILES}, so the export is not finished or not whole; wait, or copy it again"
             );
-            let is_data = |path: &&String| {
-                [".json", ".jsonl", ".ndjson", ".ion"].iter().any(|end| path.trim_end_matches(".gz").ends_with(end))
-            };
-            let data: Vec<_> = files.keys().filter(is_data).map(|path| (path, None)).collect();
-            ensure!(!data.is_empty(), "{name} holds no export: no {FILES} and no .json.gz files");
-            data
+            let choice = loose::choose(files, |path| store.identity(path));
+            ensure!(!choice.data.is_empty(), "{name} holds no export: no {FILES} and no .json.gz files");
+            for omission in choice.omissions() {
+                note!("warning: {}", printable(&omission));
+            }
+            choice.data.into_iter().map(|path| (path, None)).collect()
         }
     };
     let (total, read) = (data.iter().map(|(path, _)| files[*path]).sum(), Arc::default());
@@ -165,6 +174,8 @@ async fn listed_files<'f>(
     if let Some(total) = total.filter(|&total| total != sum) {
         bail!("its files hold {sum} items and {SUMMARY} says {total}; copy the export again");
     }
+    let names: BTreeSet<_> = listed.iter().map(|file| file_name(&file.data_file_s3_key)).collect();
+    ensure!(names.len() == listed.len(), "it lists a file twice; copy the export again");
     let by_name: BTreeMap<_, _> = files.keys().map(|path| (file_name(path), path)).collect();
     let find = |file: &Listed| {
         let name = file_name(&file.data_file_s3_key);

@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::lines::{Lines, as_text, text_of, unreadable};
 use super::{Chunk, Extent, Source, document, line};
+use crate::output::note;
 
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 
@@ -46,7 +47,7 @@ pub fn open(path: &str) -> Result<Source> {
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
     let whole = as_text(head)?;
     if whole.trim_ascii().is_empty() {
-        eprintln!("warning: {} is empty", typestamp::internal::printable(name));
+        note!("warning: {} is empty", typestamp::internal::printable(name));
     }
     let found = document::read(&whole)?;
 

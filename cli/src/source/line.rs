@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use typestamp::internal::{Item, from_plain};
 
-use super::document::{is_one_item, members};
+use super::document::{are_of_an_item, members};
 
 const EXPORT_OPENING: &str = r#"{"Item":"#;
 const FULL_EXPORT: &str = "make a full export in DYNAMODB_JSON format";
@@ -22,10 +22,13 @@ pub fn read<T>(line: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
     }
     refuse_ion(line)?;
     let json = unwrapped(line)?;
+    let members = members(json)?;
     // A plain item has a key, which is no object.
-    if members(json)?.iter().any(|(_, value)| !value.starts_with('{')) {
-        let is_a_list = ["\"Items\"", "\"Records\""].iter().any(|name| json.contains(name)) && !is_one_item(json);
-        ensure!(!is_a_list, "this is a list where one item should be; give a file of such lists by its own name");
+    if members.iter().any(|(_, value)| !value.starts_with('{')) {
+        ensure!(
+            are_of_an_item(&members),
+            "this is a list or a stream record where one item should be; give a file of those by its own name"
+        );
         return Ok(visit(&Item::parse(&from_plain(json)?)?));
     }
     Ok(visit(&Item::parse(json)?))

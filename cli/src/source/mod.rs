@@ -5,6 +5,7 @@ mod export;
 mod file;
 mod line;
 mod lines;
+mod loose;
 mod pool;
 mod schema;
 mod table;
@@ -34,9 +35,9 @@ pub struct SourceArgs {
     /// Stop after this many items
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
-    /// Read units a second that a scan may use
-    #[arg(long, value_name = "N", default_value = "4000", value_parser = at_least::<1>)]
-    max_rcu: f64,
+    /// Read units a second that a scan may use [default: a quarter of the table's capacity, or 4000 if it has no limit]
+    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
+    max_rcu: Option<f64>,
     /// Segments that are scanned side by side
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=256))]
     segments: u32,

@@ -1,6 +1,6 @@
 //! A table's keys and indexes, where the source tells them.
 
-use aws_sdk_dynamodb::types::{KeySchemaElement, Projection, ProjectionType, TableDescription};
+use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, Projection, ProjectionType, TableDescription};
 use serde_json::Value;
 use typestamp::internal::key_names;
 
@@ -14,7 +14,9 @@ pub struct Schema {
 #[derive(Debug, Clone)]
 pub struct IndexSchema {
     pub name: String,
+    /// The attributes of the partition key, then those of the sort key.
     pub keys: Vec<String>,
+    partition_key_count: usize,
     pub projects: Projects,
 }
 
@@ -26,8 +28,17 @@ pub enum Projects {
 }
 
 impl IndexSchema {
+    /// An index of which only the keys are known. The first is taken for the partition key.
     pub fn whole(name: &str, keys: Vec<String>) -> Self {
-        Self { name: name.to_owned(), keys, projects: Projects::All }
+        Self { name: name.to_owned(), keys, partition_key_count: 1, projects: Projects::All }
+    }
+
+    pub fn partition_keys(&self) -> &[String] {
+        &self.keys[..self.partition_key_count.min(self.keys.len())]
+    }
+
+    pub fn sort_keys(&self) -> &[String] {
+        &self.keys[self.partition_keys().len()..]
     }
 
     pub fn projects_all(&self) -> bool {
@@ -45,9 +56,10 @@ impl IndexSchema {
 impl Schema {
     pub fn of_table(table: &TableDescription) -> Self {
         let names = |schema: &[KeySchemaElement]| key_names(schema).into_iter().map(str::to_owned).collect();
-        let index = |name: Option<&str>, schema, projection: Option<&Projection>| IndexSchema {
+        let index = |name: Option<&str>, schema: &[KeySchemaElement], projection: Option<&Projection>| IndexSchema {
             name: name.unwrap_or_default().to_owned(),
             keys: names(schema),
+            partition_key_count: schema.iter().filter(|key| key.key_type == KeyType::Hash).count(),
             projects: projection
                 .filter(|projection| projection.projection_type() != Some(&ProjectionType::All))
                 .map_or(Projects::All, |projection| Projects::Only(projection.non_key_attributes().to_vec())),
@@ -83,7 +95,10 @@ impl Schema {
             .into_iter()
             .filter_map(|list| table[list].as_array())
             .flatten();
-        let indexes = indexes.filter_map(|index| Some(IndexSchema::whole(index["IndexName"].as_str()?, names(index))));
+        let indexes = indexes.filter_map(|index| {
+            let partition_key_count = keys_of(index).iter().filter(|key| key["KeyType"] == "HASH").count().max(1);
+            Some(IndexSchema { partition_key_count, ..IndexSchema::whole(index["IndexName"].as_str()?, names(index)) })
+        });
         let schema = Self { keys: names(&table), indexes: indexes.filter(|index| !index.keys.is_empty()).collect() };
         (!schema.keys.is_empty()).then_some(schema)
     }

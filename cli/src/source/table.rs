@@ -1,17 +1,20 @@
-//! A live table, read by a parallel Scan under a budget.
+//! A live table, read by a parallel Scan under a rate limit.
 
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use tokio::runtime::Handle;
-use typestamp::internal::{Budget, DynamoDb, Segment, read_page};
+use typestamp::internal::{Budget, DynamoDb, Rate, Segment, read_page};
 
 use super::{Chunk, Extent, Part, Schema, Source, SourceArgs};
 use crate::aws;
+use crate::output::note;
 
 pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
     let (client, description) = aws::open_table(&aws::config().await?, name).await?;
-    let budget = Arc::new(Budget::new(Some(args.max_rcu)));
+    let rate = Rate::for_reads(&description, args.max_rcu);
+    note!("{rate}");
+    let budget = Arc::new(Budget::new(Some(rate.units_per_second)));
     let part = |number| -> Box<dyn Part> {
         Box::new(Scan {
             runtime: Handle::current(),
