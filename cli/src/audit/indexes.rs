@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use typestamp::internal::{Decision, Item, Rules, write_units};
+use typestamp::internal::{Decision, IndexRule, Item, Rules, write_joined, write_string, write_units};
 
 use super::top::Top;
 use crate::source::{IndexSchema, Schema};
@@ -26,12 +26,28 @@ pub fn all(rules: &Rules, schema: Option<&Schema>) -> Vec<Index> {
         }
     }
     let index = |schema: IndexSchema| {
-        let own = || rules.indexes.iter().filter(|rule| rule.name.as_str() == schema.name);
-        let managed = own().flat_map(|rule| &rule.keys).map(|key| key.attribute.to_string()).collect();
-        let lists = rules.types.iter().map(|each| own().any(|rule| rule.types.contains(&each.name))).collect();
+        let is_own = |rule: &IndexRule| rule.name.as_str() == schema.name;
+        let mut managed = Vec::new();
+        for key in rules.indexes.iter().filter(|rule| is_own(rule)).flat_map(|rule| &rule.keys) {
+            let name = key.attribute.to_string();
+            if !managed.contains(&name) {
+                managed.push(name);
+            }
+        }
+        let lists = rules.types.iter().map(|each| rules.indexes_of(each).any(is_own)).collect();
         Index { schema, managed, lists }
     };
     schemas.into_iter().map(index).collect()
+}
+
+/// The partition key's value. Several make a JSON array, since any separator could also be part of a value.
+fn partition_name<'v>(keys: &[String], value_of: impl Fn(&str) -> Cow<'v, str>) -> Cow<'v, str> {
+    if let [key] = keys {
+        return value_of(key);
+    }
+    let mut name = String::new();
+    write_joined(&mut name, ['[', ']'], keys, |name, key| write_string(name, &value_of(key)));
+    name.into()
 }
 
 pub struct IndexCensus {
@@ -74,7 +90,8 @@ impl IndexCensus {
         if is_member {
             self.members_after += 1;
             self.bytes_after += size_after as u64;
-            self.partitions.add(&after(&keys[0]).unwrap_or_default(), 1);
+            let partition = partition_name(index.schema.partition_keys(), |key| after(key).unwrap_or_default());
+            self.partitions.add(&partition, 1);
         }
         if let Some(rule) = class.rule().filter(|rule| !index.lists[rule.position])
             && let Some(key) = index.managed.iter().find(|key| item.get(key).is_some())

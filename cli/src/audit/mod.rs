@@ -2,6 +2,7 @@
 
 mod census;
 mod indexes;
+mod page;
 mod partitions;
 mod report;
 mod sections;
@@ -10,14 +11,12 @@ mod top;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use askama::Template;
 
 use crate::command::{Common, Status, at_least};
 use crate::output::{print_json, say, table};
 use crate::source::{Source, SourceArgs};
 use census::{Census, Layout};
 use report::Report;
-use sections::Section;
 
 /// Count types, findings and drift, and price a backfill. Writes nothing to the table
 #[derive(clap::Args)]
@@ -47,16 +46,12 @@ pub struct Prices {
     wipes_per_second: f64,
 }
 
-#[derive(Template)]
-#[template(path = "audit.html")]
-struct Page<'p> {
-    report: &'p Report,
-    figures: [(String, &'static str); 4],
-    sections: &'p [Section],
-}
-
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
+    // Before the reading, which can take hours.
+    if let Some(path) = args.html.as_ref().filter(|path| path.as_os_str() != "-") {
+        page::check_destination(path)?;
+    }
     let source = Source::open(&args.source).await?;
     let (name, sample, layout) = (source.name.clone(), source.sample, Layout::new(&rules, source.schema.as_ref()));
     let censuses = source.fold(
@@ -72,7 +67,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let status = Status::fine_if(report.is_clean);
 
     if let Some(path) = &args.html {
-        let page = Page { report: &report, figures: sections::figures(&report), sections: &sections }.render()?;
+        let page = page::render(&report, &sections)?;
         if path.as_os_str() == "-" {
             say!("{page}")?;
             return Ok(status);

@@ -16,6 +16,7 @@ pub fn read_units(bytes: u64) -> f64 {
 #[derive(Default)]
 struct Partition {
     bytes: u64,
+    /// Sorted.
     groups: Vec<usize>,
 }
 
@@ -38,8 +39,8 @@ impl Partitions {
         let partition = self.by_hash.entry(hash).or_default();
         partition.bytes += bytes;
         for group in groups {
-            if !partition.groups.contains(&group) {
-                partition.groups.push(group);
+            if let Err(place) = partition.groups.binary_search(&group) {
+                partition.groups.insert(place, group);
             }
         }
         if self.by_hash.len() > MAX_PARTITIONS {
@@ -64,10 +65,14 @@ impl Partitions {
         self.level == 0
     }
 
-    /// For one Query on each partition that holds an item of the group.
-    pub fn filtered_read_units(&self, group: usize) -> f64 {
-        let holding = self.by_hash.values().filter(|partition| partition.groups.contains(&group));
-        holding.fold(0.0, |units, partition| units + read_units(partition.bytes)) * f64::from(self.level).exp2()
+    /// By group, for one Query on each partition that holds an item of it.
+    pub fn filtered_read_units(&self, groups: usize) -> Vec<f64> {
+        let mut by_group = vec![0.0; groups];
+        for partition in self.by_hash.values() {
+            let units = read_units(partition.bytes) * f64::from(self.level).exp2();
+            partition.groups.iter().for_each(|&group| by_group[group] += units);
+        }
+        by_group
     }
 }
 
@@ -84,7 +89,7 @@ mod tests {
     fn the_estimate_is_close_past_the_bound() {
         let mut partitions = Partitions::default();
         (0..200_000).for_each(|number| partitions.add(&format!("U#{number}"), 5_000, std::iter::once(number % 2)));
-        let error = partitions.filtered_read_units(0) / 100_000.0 - 1.0;
+        let error = partitions.filtered_read_units(2)[0] / 100_000.0 - 1.0;
         assert!(!partitions.is_exact() && error.abs() < 0.05, "{error}");
     }
 }

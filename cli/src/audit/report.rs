@@ -218,13 +218,14 @@ fn readings(layout: &Layout<'_>, census: &Census<'_>) -> Vec<Reading> {
         .iter()
         .zip(&census.by_slot)
         .map(|(rule, sums)| ("type", rule.name.as_str(), sums.items, sums.bytes, rule.position));
+    let filtered = census.partitions.filtered_read_units(layout.group_of_index(layout.indexes.len()));
     let readings =
         indexes.chain(types).filter(|(_, _, items, ..)| *items > 0).map(|(of, name, items, bytes, group)| Reading {
             of,
             name: name.to_owned(),
             items,
             // An estimate can miss a rare group's partitions, and reading them costs at least the group itself.
-            filtered_query_read_units: census.partitions.filtered_read_units(group).max(read_units(bytes)),
+            filtered_query_read_units: filtered[group].max(read_units(bytes)),
             sparse_index_read_units: read_units(bytes),
             exact: census.partitions.is_exact(),
         });

@@ -1,5 +1,5 @@
 use serde_json::json;
-use typestamp_tests::{Aws, DOCS, Sandbox, doc, typed};
+use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, typed};
 
 use crate::{export, lines};
 
@@ -82,4 +82,61 @@ fn it_scans_or_samples_a_live_table_and_writes_nothing() {
     assert_eq!([counted(""), counted(" --sample 50")], [(120, false), (50, true)]);
     assert_eq!(table.records().len(), 120);
     sandbox.typestamp("audit --table absent").exits(2).says("check the table's name");
+}
+
+#[test]
+fn the_page_replaces_only_a_page_and_cannot_steer_a_terminal() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("data/items.json", lines([doc(1, json!({ "EntityType": "\u{1b}[2J" }))]));
+    std::fs::hard_link(sandbox.path("data/items.json"), sandbox.path("link.html")).unwrap();
+    for file in ["data/items.json", "link.html", "typestamp.toml"] {
+        let before = sandbox.read(file);
+        sandbox.typestamp(&format!("audit data --html {file}")).exits(2).says("would overwrite");
+        assert_eq!(sandbox.read(file), before);
+    }
+    for _ in 0..2 {
+        sandbox.typestamp("audit data --html data/page.html").exits(1);
+    }
+    assert!(!sandbox.typestamp("audit data --html").says(r"\u{1b}[2J").stdout.contains('\u{1b}'));
+}
+
+#[test]
+fn the_hottest_partition_is_of_all_partition_attributes() {
+    let schema = [("tenant", "HASH"), ("region", "HASH"), ("SK", "RANGE")]
+        .map(|(name, role)| json!({ "AttributeName": name, "KeyType": role }));
+    let table = json!({
+        "KeySchema": [{ "AttributeName": "PK", "KeyType": "HASH" }],
+        "GlobalSecondaryIndexes": [{ "IndexName": "ByPlace", "KeySchema": schema }],
+    });
+    let items = [("a", "x"), ("a", "y"), ("a", "z"), ("b", "x"), ("b", "x")]
+        .map(|(tenant, region)| doc(1, json!({ "tenant": tenant, "region": region })));
+    let aws = Stub::start({
+        let answer = json!({ "Table": table, "Items": items });
+        move |_| Reply::ok(&answer)
+    });
+    let sandbox = Sandbox::new(DOCS).at(&aws.url);
+    sandbox.write("items", json!({ "createTable": table, "items": items }).to_string());
+    for source in ["items", "--table docs --segments 1"] {
+        let report = sandbox.typestamp(&format!("audit {source} --json")).exits(1).json();
+        assert_eq!(
+            report["indexes"][0]["hottest_partition"],
+            json!({ "key": r#"["b","x"]"#, "items": 2, "exact": true })
+        );
+    }
+}
+
+#[test]
+fn a_scan_takes_a_quarter_of_the_tables_capacity_and_says_so() {
+    let aws = Stub::start(|_| {
+        let table = json!({
+            "KeySchema": [{ "AttributeName": "PK", "KeyType": "HASH" }],
+            "ProvisionedThroughput": { "ReadCapacityUnits": 148, "WriteCapacityUnits": 1 },
+        });
+        Reply::ok(json!({ "Table": table, "Items": [doc(1, json!({ "EntityType": "Document" }))] }))
+    });
+    let sandbox = Sandbox::new(DOCS).at(&aws.url);
+    for (command, rate) in [("audit", "37"), ("infer", "37"), ("split --out out", "37"), ("audit --max-rcu 59", "59")] {
+        let said = sandbox.typestamp(&format!("{command} --table docs")).exits(0).stderr;
+        assert!(said.contains(rate), "{command}: {said}");
+    }
 }
