@@ -92,12 +92,12 @@ Globals:
     Architectures: [!Ref Architecture]
 
 Resources:
-  # Data. Both outlive the stack.
+  # Data. Both outlive the stack, unless its first deployment fails.
 
   ExampleTable:
     Type: AWS::DynamoDB::Table
     Condition: CreatesTable
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -119,7 +119,7 @@ Resources:
 
   Bucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       PublicAccessBlockConfiguration:
@@ -183,6 +183,17 @@ Resources:
                   - CreatesTable
                   - !GetAtt ExampleTable.Arn
                   - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+              # Repairs are withheld on a global table that other regions write to.
+              - Sid: FindReplicas
+                Effect: Allow
+                Action: ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"]
+                Resource:
+                  - !Sub
+                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                  - !Sub
+                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Name}
+                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
               - Sid: ReadStream
                 Effect: Allow
                 Action:
@@ -191,13 +202,12 @@ Resources:
                   - dynamodb:GetShardIterator
                   - dynamodb:ListStreams
                 Resource: !If [CreatesTable, !GetAtt ExampleTable.StreamArn, !Ref StreamArn]
+              # The whole bucket: Lambda refuses a mapping whose role may write to only a part of its destination.
               - Sid: SetAside
                 Effect: Allow
                 Action: s3:PutObject
-                Resource:
-                  - !Sub ${Bucket.Arn}/quarantine/*
-                  - !Sub ${Bucket.Arn}/aws/lambda/*
-                  - !Sub ${Bucket.Arn}/events/*
+                Resource: !Sub ${Bucket.Arn}/*
+                Condition: { StringEquals: { "s3:ResourceAccount": !Ref "AWS::AccountId" } }
               - Sid: OnFailure
                 Effect: Allow
                 Action: s3:ListBucket
@@ -213,6 +223,8 @@ Resources:
 
   StreamMapping:
     Type: AWS::Lambda::EventSourceMapping
+    # Late, because it can fill the bucket at once, and a rollback cannot delete a bucket that holds something.
+    DependsOn: [BackfillMachine, Dashboard]
     Properties:
       FunctionName: !Ref Processor
       EventSourceArn: !If [CreatesTable, !GetAtt ExampleTable.StreamArn, !Ref StreamArn]
@@ -276,6 +288,21 @@ Resources:
                   - CreatesTable
                   - !GetAtt ExampleTable.Arn
                   - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+              - Sid: FindReplicas
+                Effect: Allow
+                Action: dynamodb:DescribeGlobalTable
+                Resource:
+                  - !Sub
+                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
+                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                  - !Sub
+                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Name}
+                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+              # To leave the processor its concurrency. This action takes no resource.
+              - Sid: ReadConcurrency
+                Effect: Allow
+                Action: lambda:GetAccountSettings
+                Resource: "*"
               - Sid: PublishProgress
                 Effect: Allow
                 Action: s3:PutObject
@@ -381,7 +408,9 @@ Resources:
               - Sid: FollowSegments
                 Effect: Allow
                 Action: ["states:DescribeExecution", "states:RedriveExecution", "states:StopExecution"]
-                Resource: !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-Backfill/*
+                Resource:
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-Backfill:*
+                  - !Sub arn:${AWS::Partition}:states:${AWS::Region}:${AWS::AccountId}:execution:${AWS::StackName}-Backfill/*
 
   # The targets of the example rules, and a consumer of one.
 
@@ -462,6 +491,22 @@ Resources:
                 Resource: !GetAtt VehiclesQueue.Arn
 
   # Alarms and the dashboard. The processor sends no zeros, so missing data is good news.
+
+  # Not so here: a mapping that polls reports a count even when that is 0, and a stopped one reports nothing.
+  StoppedMappingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Nothing has read the stream for an hour, and it keeps 24. Run typestamp doctor.
+      Namespace: AWS/Lambda
+      MetricName: PolledEventCount
+      Dimensions: [{ Name: EventSourceMappingUUID, Value: !Ref StreamMapping }]
+      Statistic: SampleCount
+      Period: 900
+      EvaluationPeriods: 4
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
   IteratorAgeAlarm:
     Type: AWS::CloudWatch::Alarm

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::{Value, json};
 use typestamp::internal::{
-    ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, Route, Rules, Service, variable,
+    Location, ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, Route, Rules, Service, variable,
 };
 
 use crate::command::{Common, Status};
@@ -25,7 +25,7 @@ pub struct Args {
     /// Without one, the policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
-    /// The function that `replay --function` names
+    /// The deployed stream function, which `backfill` and `replay` ask for its rules
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
@@ -49,48 +49,87 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     Ok(Status::Fine)
 }
 
-/// A statement's name, actions and resources.
-type Grant = (&'static str, &'static [&'static str], Vec<String>);
-
-fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
-    let sends = sends(rules, args).into_iter().filter(|_| args.role != Role::Backfill);
-    let needed = storage(rules, args).into_iter().chain(sends).filter(|(_, _, resources)| !resources.is_empty());
-    let statement = |(name, actions, resources)| json!({ "Sid": name, "Effect": "Allow", "Action": actions, "Resource": resources });
-    needed.map(statement).collect()
+/// One statement of the policy.
+struct Grant {
+    name: &'static str,
+    actions: &'static [&'static str],
+    resources: Vec<String>,
+    condition: Option<Value>,
 }
 
-/// All but the routes' targets.
-fn storage(rules: &Rules, args: &Args) -> Vec<Grant> {
+fn grant(name: &'static str, actions: &'static [&'static str], resources: impl IntoIterator<Item = String>) -> Grant {
+    Grant { name, actions, resources: resources.into_iter().collect(), condition: None }
+}
+
+impl Grant {
+    fn into_statement(self) -> Value {
+        let mut statement =
+            json!({ "Sid": self.name, "Effect": "Allow", "Action": self.actions, "Resource": self.resources });
+        if let Some(condition) = self.condition {
+            statement["Condition"] = condition;
+        }
+        statement
+    }
+}
+
+fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
+    let mut grants = Vec::new();
+    match args.role {
+        Role::Processor => grants.extend(processor_grants(args)),
+        Role::Backfill => grants.push(grant("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], [args.table_arn()])),
+        Role::Replay => grants.extend(replay_grants(rules, args)),
+    }
+    if rules.writes_anything() {
+        grants.extend(repair_grants(args));
+    }
+    if args.role != Role::Backfill {
+        grants.extend(sends(rules, args));
+    }
+    grants.into_iter().filter(|grant| !grant.resources.is_empty()).map(Grant::into_statement).collect()
+}
+
+fn repair_grants(args: &Args) -> Vec<Grant> {
+    let global_table = format!("arn:{}:dynamodb::{}:global-table/{}", args.partition(), args.account, args.table);
+    let mut grants = vec![
+        grant("Repair", &["dynamodb:UpdateItem"], [args.table_arn()]),
+        grant(
+            "FindReplicas",
+            &["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"],
+            [args.table_arn(), global_table],
+        ),
+    ];
+    // The command asks the function on the table's stream for its rules. Mappings can only be listed all together.
+    if args.role != Role::Processor && args.function.is_some() {
+        grants.push(grant("FindFunction", &["lambda:ListEventSourceMappings"], ["*".to_owned()]));
+    }
+    if args.role == Role::Backfill {
+        grants.push(args.ask_function());
+    }
+    grants
+}
+
+fn processor_grants(args: &Args) -> [Grant; 3] {
     const READ_STREAM: &[&str] =
         &["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"];
-    let table = args.arn("dynamodb", &format!("table/{}", args.table));
-    let writes = rules.table.type_field.is_some()
-        || !rules.indexes.is_empty()
-        || rules.types.iter().any(|rule| !rule.also_stamp.is_empty());
-    let bucket = Vec::from_iter(args.bucket.as_ref().map(|name| format!("arn:{}:s3:::{name}", args.partition())));
-    let under = |prefixes: &[&str]| -> Vec<String> {
-        let used = prefixes.iter().filter(|&&prefix| prefix != OVERSIZED_PREFIX || !rules.routes.is_empty());
-        used.flat_map(|prefix| bucket.iter().map(move |bucket| format!("{bucket}/{prefix}*"))).collect()
-    };
-    let function = Vec::from_iter(args.function.as_ref().map(|name| args.arn("lambda", &format!("function:{name}"))));
-    let repair: Grant = ("Repair", &["dynamodb:UpdateItem"], Vec::from_iter(writes.then(|| table.clone())));
-    match args.role {
-        Role::Backfill => vec![repair, ("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], vec![table])],
-        Role::Processor => vec![
-            repair,
-            ("ReadStream", READ_STREAM, vec![format!("{table}/stream/*")]),
-            ("SetAside", &["s3:PutObject"], under(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, OVERSIZED_PREFIX])),
-            ("OnFailure", &["s3:ListBucket"], bucket.clone()),
-        ],
-        Role::Replay => vec![
-            repair,
-            ("ReadItems", &["dynamodb:GetItem"], vec![table]),
-            ("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], function),
-            ("FindRecords", &["s3:ListBucket"], bucket.clone()),
-            ("ReadRecords", &["s3:GetObject"], under(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
-            ("Receipts", &["s3:PutObject"], under(&[RECEIPTS_PREFIX, OVERSIZED_PREFIX])),
-        ],
-    }
+    // Lambda refuses a mapping whose role may write to only a part of the on-failure bucket.
+    let store = grant("SetAside", &["s3:PutObject"], args.objects(&[""]));
+    [
+        grant("ReadStream", READ_STREAM, [format!("{}/stream/*", args.table_arn())]),
+        Grant { condition: Some(json!({ "StringEquals": { "s3:ResourceAccount": args.account } })), ..store },
+        grant("OnFailure", &["s3:ListBucket"], args.bucket_arn()),
+    ]
+}
+
+fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 5] {
+    let written: &[&str] =
+        if rules.routes.is_empty() { &[RECEIPTS_PREFIX] } else { &[RECEIPTS_PREFIX, OVERSIZED_PREFIX] };
+    [
+        grant("ReadItems", &["dynamodb:GetItem"], [args.table_arn()]),
+        args.ask_function(),
+        grant("FindRecords", &["s3:ListBucket"], args.bucket_arn()),
+        grant("ReadRecords", &["s3:GetObject"], args.objects(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
+        grant("Receipts", &["s3:PutObject"], args.objects(written)),
+    ]
 }
 
 fn sends(rules: &Rules, args: &Args) -> [Grant; 4] {
@@ -99,10 +138,10 @@ fn sends(rules: &Rules, args: &Args) -> [Grant; 4] {
         Vec::from_iter(routes.map(|route| args.arn_of(route)).collect::<BTreeSet<_>>())
     };
     [
-        ("Queues", &["sqs:SendMessage"], targets(Service::Sqs)),
-        ("Topics", &["sns:Publish"], targets(Service::Sns)),
-        ("Buses", &["events:DescribeEventBus", "events:PutEvents"], targets(Service::EventBridge)),
-        ("Functions", &["lambda:InvokeFunction"], targets(Service::Lambda)),
+        grant("Queues", &["sqs:SendMessage"], targets(Service::Sqs)),
+        grant("Topics", &["sns:Publish"], targets(Service::Sns)),
+        grant("Buses", &["events:DescribeEventBus", "events:PutEvents"], targets(Service::EventBridge)),
+        grant("Functions", &["lambda:InvokeFunction"], targets(Service::Lambda)),
     ]
 }
 
@@ -115,12 +154,29 @@ impl Args {
         format!("arn:{}:{service}:{}:{}:{resource}", self.partition(), self.region, self.account)
     }
 
+    fn table_arn(&self) -> String {
+        self.arn("dynamodb", &format!("table/{}", self.table))
+    }
+
+    fn bucket_arn(&self) -> Option<String> {
+        self.bucket.as_ref().map(|name| format!("arn:{}:s3:::{name}", self.partition()))
+    }
+
+    fn objects(&self, prefixes: &[&str]) -> Vec<String> {
+        prefixes.iter().filter_map(|prefix| Some(format!("{}/{prefix}*", self.bucket_arn()?))).collect()
+    }
+
+    fn ask_function(&self) -> Grant {
+        let function = self.function.as_ref().map(|name| self.arn("lambda", &format!("function:{name}")));
+        grant("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], function)
+    }
+
     fn arn_of(&self, route: &Route) -> String {
         let address = route.address(&variable).unwrap_or_else(|_| route.to.address.replace("${", "").replace('}', ""));
         match (route.to.service, &address.split('/').collect::<Vec<_>>()[..]) {
             _ if address.starts_with("arn:") => address,
-            (Service::Sqs, [_, "", host, account, queue]) => {
-                let region = host.strip_prefix("sqs.").and_then(|rest| rest.split('.').next()).unwrap_or(&self.region);
+            (Service::Sqs, [_, "", _, account, queue]) => {
+                let region = Location::of(&address).region.unwrap_or(&self.region);
                 format!("arn:{}:sqs:{region}:{account}:{queue}", partition_of(region))
             }
             (Service::Sqs, _) => self.arn("sqs", &address),

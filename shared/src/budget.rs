@@ -18,6 +18,10 @@ impl Budget {
         Self { units_per_second, paid_until: Mutex::new(Instant::now()) }
     }
 
+    pub fn units_per_second(&self) -> Option<f64> {
+        self.units_per_second
+    }
+
     /// Waits until earlier charges are paid for, then charges these units.
     pub async fn spend(&self, units: f64) {
         while let Some(until) = self.charge_if_clear(units) {

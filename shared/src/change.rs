@@ -6,6 +6,7 @@ use crate::fault::{Cause, Fault};
 use crate::item::{Item, Malformed, Scanner};
 use crate::op::Op;
 use crate::rules::Rules;
+use crate::time::record_seconds;
 
 /// What names a record, as far as it could be read.
 #[derive(Debug, Clone, Default)]
@@ -34,6 +35,8 @@ pub struct Body<'a> {
     name: Cow<'a, str>,
     view: Cow<'a, str>,
     by_ttl: bool,
+    /// It came from a Kinesis stream, a queue or anything else but the table's own stream.
+    is_foreign: bool,
     keys: Option<Item<'a>>,
     pub new: Option<Item<'a>>,
     pub old: Option<Item<'a>>,
@@ -90,6 +93,17 @@ fn read_record<'a>(
             "eventName" => body.name = scanner.string()?,
             "eventSourceARN" => envelope.source = scanner.string()?,
             "userIdentity" => body.by_ttl = scanner.any()?.contains("\"dynamodb.amazonaws.com\""),
+            "eventSource" | "EventSource" => {
+                let service = scanner.string()?;
+                body.is_foreign |= service.starts_with("aws:") && service != "aws:dynamodb";
+            }
+            "kinesis" | "recordFormat" => {
+                body.is_foreign = true;
+                // With Kinesis's own number, the record can be reported.
+                if let Some(number) = Scanner::member_of(scanner.any()?, "sequenceNumber") {
+                    envelope.sequence = Scanner::new(number).string()?;
+                }
+            }
             "dynamodb" => read_change(scanner, envelope, body)?,
             _ => drop(scanner.any()?),
         }
@@ -102,7 +116,7 @@ fn read_change<'a>(
     envelope: &mut Envelope<'a>,
     body: &mut Body<'a>,
 ) -> Result<(), Malformed> {
-    // aws_lambda_events writes an absent image as an empty one, and an absent time as 1970.
+    // aws_lambda_events writes an absent image as an empty one.
     let filled = |image: Item<'a>| Some(image).filter(|image| !image.attributes().is_empty());
     scanner.object(|scanner, name| {
         match name {
@@ -112,10 +126,7 @@ fn read_change<'a>(
             "OldImage" => body.old = filled(scanner.item_like(body.new.as_ref())?),
             "SequenceNumber" => envelope.sequence = scanner.string()?,
             "StreamViewType" => body.view = scanner.string()?,
-            "ApproximateCreationDateTime" => {
-                let seconds = scanner.any()?.trim_matches('"').parse::<f64>().ok();
-                envelope.time = seconds.map(|seconds| seconds as i64).filter(|&seconds| seconds > 0);
-            }
+            "ApproximateCreationDateTime" => envelope.time = record_seconds(scanner.any()?.trim_matches('"')),
             _ => drop(scanner.any()?),
         }
         Ok(())
@@ -143,6 +154,11 @@ fn undecodable(why: &str) -> Fault {
 
 impl<'a> Body<'a> {
     pub fn into_change(self, envelope: &Envelope<'_>, rules: &Rules) -> Result<Change<'a>, Fault> {
+        if self.is_foreign {
+            let summary = "this is no DynamoDB Streams record: map the function to the table's own stream \
+                           (its LatestStreamArn), not to a Kinesis stream or a queue";
+            return Err(Fault::new(Cause::SetUp, summary));
+        }
         let op = match &*self.name {
             "INSERT" => Op::Insert,
             "MODIFY" => Op::Modify,

@@ -38,8 +38,10 @@ pub struct Fault {
     pub cause: Cause,
     /// Never quotes an item.
     pub summary: String,
-    /// In a fault of one record this may quote the item, so it goes to the quarantine and not to the log.
+    /// The service's own words.
     pub detail: String,
+    /// If so, `detail` goes to the quarantine and the owner's terminal, and not to the log.
+    may_quote_item: bool,
 }
 
 const THROTTLES: [&str; 4] = ["ProvisionedThroughputExceeded", "RequestLimitExceeded", "TooManyRequests", "SlowDown"];
@@ -55,6 +57,21 @@ const PASSING: [&str; 8] = [
 ];
 const SIZE_WORDS: [&str; 4] = ["too long", "shorter than", "over the limit", "too large"];
 
+/// DynamoDB's `ValidationException`s that are known to be about one item. It sends the same code for a disabled
+/// KMS key, a wrong key schema and much else.
+const ITEM_WORDS: [&str; 8] = [
+    "type mismatch for index key",
+    "size limit exceeded for index key",
+    "value specified for a secondary index key",
+    "nesting levels",
+    "expressionattributevalues contains invalid value",
+    "significant digits",
+    "number overflow",
+    "number underflow",
+];
+/// The same for a target's `InvalidParameter` and `InvalidArgument`.
+const MESSAGE_WORDS: [&str; 5] = ["invalid character", "unicode", "message body", "message attribute", "detail"];
+
 /// A complaint in these words is a complaint about every request.
 fn set_up_words(callee: Callee) -> &'static [&'static str] {
     match callee {
@@ -64,9 +81,18 @@ fn set_up_words(callee: Callee) -> &'static [&'static str] {
     }
 }
 
+/// A service's refusal of a call, or of one entry in it.
+struct Refusal<'r> {
+    callee: Callee,
+    code: &'r str,
+    /// In lower case.
+    message: String,
+}
+
 impl Fault {
     pub fn new(cause: Cause, summary: impl Into<String>) -> Self {
-        Self { cause, summary: summary.into(), detail: String::new() }
+        let may_quote_item = matches!(cause, Cause::Record | Cause::Oversized);
+        Self { cause, summary: summary.into(), detail: String::new(), may_quote_item }
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
@@ -80,34 +106,32 @@ impl Fault {
 
     /// A call that was answered with an error.
     pub fn of_call(callee: Callee, status: u16, code: &str, message: &str) -> Self {
-        let is_content = matches!(
-            (callee, code),
-            (Callee::Table, "ValidationException" | "ItemCollectionSizeLimitExceededException")
-                | (_, "InvalidMessageContents" | "InvalidRequestContentException")
-        );
+        let code = if code.is_empty() { &format!("HTTP {status}") } else { code };
+        let refusal = Refusal { callee, code, message: message.to_lowercase() };
         let cause = match status {
             429 => Cause::Throttled,
             413 if !matches!(callee, Callee::Bucket | Callee::Table) => Cause::Oversized,
-            _ => sort(callee, code, message, is_content, status >= 500 || status == 408),
+            _ => refusal.cause(status >= 500 || status == 408),
         };
-        Self::answered(callee, cause, if code.is_empty() { format!("HTTP {status}") } else { code.to_owned() }, message)
+        refusal.into_fault(cause).with_detail(message)
     }
 
     /// An entry that failed inside an HTTP 200. EventBridge does not say whose fault it was.
     pub fn of_entry(callee: Callee, code: &str, message: &str, senders_fault: Option<bool>) -> Self {
-        let content = ["InvalidMessageContents", "InvalidParameter", "InvalidArgument", "MalformedDetail"];
-        let is_content = content.iter().any(|known| code.starts_with(known));
-        Self::answered(
-            callee,
-            sort(callee, code, message, is_content, senders_fault == Some(false)),
-            code.to_owned(),
-            message,
-        )
+        let refusal = Refusal { callee, code, message: message.to_lowercase() };
+        let cause = refusal.cause(senders_fault == Some(false));
+        refusal.into_fault(cause).with_detail(message)
     }
 
-    fn answered(callee: Callee, cause: Cause, code: String, message: &str) -> Self {
-        let summary = if cause == Cause::SetUp { format!("{code}: {}", remedy(callee, &code)) } else { code };
-        Self::new(cause, summary).with_detail(message)
+    /// Whether the caller may not make this call.
+    pub fn is_denied(&self) -> bool {
+        self.cause == Cause::SetUp && self.summary.split(':').next().is_some_and(is_denial)
+    }
+
+    /// The attribute that DynamoDB refused because an index has it with another type.
+    pub fn mistyped_index_key(&self) -> Option<&str> {
+        let (_, rest) = self.detail.split_once("Type mismatch for Index Key ")?;
+        rest.split_once(" Expected:").map(|(attribute, _)| attribute)
     }
 
     pub fn is_passing(&self) -> bool {
@@ -124,49 +148,99 @@ impl Fault {
     }
 }
 
-fn sort(callee: Callee, code: &str, message: &str, is_content: bool, is_the_services: bool) -> Cause {
-    let message = message.to_lowercase();
-    let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
-    let is_validation = code.starts_with("Invalid") || code.starts_with("Validation");
-    if code.contains("Throttl") || THROTTLES.iter().any(|known| code.starts_with(known)) {
-        Cause::Throttled
-    } else if is_the_services || PASSING.iter().any(|known| code.starts_with(known)) {
-        Cause::Passing
-    } else if callee == Callee::Bucket || says(set_up_words(callee)) {
-        Cause::SetUp
-    } else if code.contains("TooLong")
-        || (is_validation && says(if callee == Callee::Table { &["item size"] } else { &SIZE_WORDS }))
-    {
-        Cause::Oversized
-    } else if is_content {
-        Cause::Record
-    } else {
-        Cause::SetUp
+impl Refusal<'_> {
+    fn says(&self, words: &[&str]) -> bool {
+        words.iter().any(|word| self.message.contains(word))
+    }
+
+    fn is_one_of(&self, codes: &[&str]) -> bool {
+        codes.iter().any(|known| self.code.starts_with(known))
+    }
+
+    fn is_validation(&self) -> bool {
+        self.is_one_of(&["Invalid", "Validation"])
+    }
+
+    fn is_about_a_kms_key(&self) -> bool {
+        self.is_one_of(&["Kms", "KMS"]) || self.message.starts_with("kms ")
+    }
+
+    fn is_about_every_request(&self) -> bool {
+        self.callee == Callee::Bucket || self.is_about_a_kms_key() || self.says(set_up_words(self.callee))
+    }
+
+    fn is_about_size(&self) -> bool {
+        let words: &[&str] = if self.callee == Callee::Table { &["item size"] } else { &SIZE_WORDS };
+        self.code.contains("TooLong") || (self.is_validation() && self.says(words))
+    }
+
+    fn is_about_content(&self) -> bool {
+        if self.callee == Callee::Table {
+            return self.is_one_of(&["ItemCollectionSizeLimit"]) || (self.is_validation() && self.says(&ITEM_WORDS));
+        }
+        self.is_one_of(&["InvalidMessageContents", "InvalidRequestContent", "MalformedDetail"])
+            || (self.is_validation() && self.says(&MESSAGE_WORDS))
+    }
+
+    fn cause(&self, is_the_services: bool) -> Cause {
+        if self.code.contains("Throttl") || self.is_one_of(&THROTTLES) {
+            Cause::Throttled
+        } else if is_the_services || self.is_one_of(&PASSING) {
+            Cause::Passing
+        } else if self.is_about_every_request() {
+            Cause::SetUp
+        } else if self.is_about_size() {
+            Cause::Oversized
+        } else if self.is_about_content() {
+            Cause::Record
+        } else {
+            Cause::SetUp
+        }
+    }
+
+    fn into_fault(self, cause: Cause) -> Fault {
+        if cause != Cause::SetUp {
+            return Fault::new(cause, self.code);
+        }
+        let may_quote_item = self.is_validation() && !self.is_about_every_request();
+        let remedy = if may_quote_item {
+            "run `typestamp doctor`. The service's words may quote an item, so only the command shows them"
+        } else {
+            self.remedy()
+        };
+        Fault { may_quote_item, ..Fault::new(cause, format!("{}: {remedy}", self.code)) }
+    }
+
+    fn remedy(&self) -> &'static str {
+        if self.is_about_a_kms_key() {
+            return "enable the KMS key, and let this role use it";
+        }
+        if is_denial(self.code) {
+            return "grant this action; `typestamp policy` prints what each role needs";
+        }
+        if ["Token", "Signature", "UnrecognizedClient", "AccessKey"].iter().any(|word| self.code.contains(word)) {
+            return "renew the AWS credentials";
+        }
+        match self.callee {
+            Callee::Table => "check the table's name and region, and that its keys are those of the rules",
+            Callee::Queue => "check that the queue exists and that the route has its URL",
+            Callee::Topic => "check that the topic exists and that the route has its ARN",
+            Callee::Bus => "check that the event bus exists and that the route has its name",
+            Callee::Function => "check the function's name and region",
+            Callee::StateMachine => "check that the stack is deployed in this region",
+            Callee::Bucket => "check that the bucket exists in this region",
+        }
     }
 }
 
-fn remedy(callee: Callee, code: &str) -> &'static str {
-    if ["Denied", "Authoriz", "Forbidden"].iter().any(|word| code.contains(word)) {
-        return "grant this action; `typestamp policy` prints what each role needs";
-    }
-    if ["Token", "Signature", "UnrecognizedClient", "AccessKey"].iter().any(|word| code.contains(word)) {
-        return "renew the AWS credentials";
-    }
-    match callee {
-        Callee::Table => "check the table's name and region, and that its keys are those of the rules",
-        Callee::Queue => "check that the queue exists and that the route has its URL",
-        Callee::Topic => "check that the topic exists and that the route has its ARN",
-        Callee::Bus => "check that the event bus exists and that the route has its name",
-        Callee::Function => "check the function's name and region",
-        Callee::StateMachine => "check that the stack is deployed in this region",
-        Callee::Bucket => "check that the bucket exists in this region",
-    }
+fn is_denial(code: &str) -> bool {
+    ["Denied", "Authoriz", "Forbidden", "HTTP 403"].iter().any(|word| code.contains(word))
 }
 
 /// What may be logged.
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_of_the_record() { f.write_str(&self.summary) } else { f.write_str(&self.in_full()) }
+        if self.may_quote_item { f.write_str(&self.summary) } else { f.write_str(&self.in_full()) }
     }
 }
 
@@ -208,7 +282,13 @@ mod tests {
                 Record,
             ),
             (Table, 400, "ValidationException", "Item size to update has exceeded the maximum allowed size", Oversized),
-            (Table, 400, "ValidationException", "Expression size has exceeded the maximum allowed size", Record),
+            (Table, 400, "ValidationException", "Expression size has exceeded the maximum allowed size", SetUp),
+            (Table, 400, "ValidationException", "KMS key disabled error: the key is disabled", SetUp),
+            (Table, 400, "ValidationException", "KMS validation error: item size is not the matter", SetUp),
+            (Table, 400, "ValidationException", "Write operations are not allowed on this replica", SetUp),
+            (Table, 400, "ValidationException", "", SetUp),
+            (Table, 400, "ValidationException", "Nesting Levels have exceeded supported limits", Record),
+            (Table, 400, "ValidationException", "Size limit exceeded for Index Key G Actual Size: 3000", Record),
             (Table, 400, "ItemCollectionSizeLimitExceededException", "", Record),
             (Queue, 400, "AWS.SimpleQueueService.NonExistentQueue", "", SetUp),
             (Queue, 400, "AWS.SimpleQueueService.BatchRequestTooLong", "", Oversized),
@@ -242,6 +322,8 @@ mod tests {
                 SetUp,
             ),
             (Queue, "AccessDenied", "", Some(true), SetUp),
+            (Queue, "InvalidParameterValue", "Something that nobody has seen yet", Some(true), SetUp),
+            (Topic, "InvalidParameter", "Invalid parameter: Message has an invalid character", Some(true), Record),
             (Topic, "KMSDisabled", "", Some(true), SetUp),
             (Bus, "ThrottlingException", "", None, Throttled),
             (Bus, "InternalFailure", "", None, Passing),
@@ -256,7 +338,11 @@ mod tests {
     #[test]
     fn the_log_gets_the_remedy_and_no_item_contents() {
         assert!(Fault::of_call(Queue, 403, "AccessDenied", "no").to_string().contains("typestamp policy"));
-        let refused = Fault::of_call(Table, 400, "ValidationException", "bad value: secret");
-        assert!(!refused.to_string().contains("secret") && refused.in_full().contains("secret"));
+        for message in ["bad value: secret", "Nesting Levels have exceeded supported limits under secret"] {
+            let refused = Fault::of_call(Table, 400, "ValidationException", message);
+            assert!(!refused.to_string().contains("secret") && refused.in_full().contains("secret"));
+        }
+        let disabled = Fault::of_call(Table, 400, "ValidationException", "KMS key disabled error: arn:key");
+        assert!(disabled.to_string().contains("enable the KMS key") && disabled.to_string().contains("arn:key"));
     }
 }

@@ -3,19 +3,26 @@
 use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::StreamExt as _;
 use futures_util::future::Either;
 use futures_util::stream::FuturesUnordered;
+use tokio::time::Instant;
 
 use crate::fault::{Cause, Fault};
 
 /// Tries that span a second or two, for a stream that will bring the record again.
 pub const BRISK: u32 = 6;
 /// Tries that span about a minute, for work that nothing brings again.
-pub const PATIENT: u32 = 20;
+const PATIENT: u32 = 20;
+/// Tries that span a quarter of an hour, for a job of hours that an outage must not end.
+pub const THROUGH_OUTAGES: u32 = 250;
+/// The log target of the warnings that such a job is waiting. The command shows these.
+pub const OUTAGE_LOG: &str = "typestamp::outage";
 /// Bounds memory when messages are large. A lane can always have one call.
 const MAX_BYTES_IN_FLIGHT: usize = 2 << 20;
 
@@ -102,6 +109,32 @@ pub async fn patiently<T>(call: impl AsyncFn() -> Result<T, Fault>) -> Result<T,
     }
 }
 
+/// Repeats one call for as long as an outage may last. Use it once the service has answered before, so that a wrong
+/// address still fails at once.
+pub async fn through_outages<T>(call: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
+    let mut failures = 0;
+    loop {
+        failures += 1;
+        match call().await {
+            Err(fault) if fault.is_passing() && failures < THROUGH_OUTAGES => warn_of_outage(&fault, failures),
+            result => return result,
+        }
+        tokio::time::sleep(backoff(failures)).await;
+    }
+}
+
+/// Many calls wait side by side, and one warning now and then speaks for all of them.
+fn warn_of_outage(fault: &Fault, failures: u32) {
+    static WARNED_AT: Mutex<Option<Instant>> = Mutex::new(None);
+    if failures >= BRISK
+        && let Ok(mut warned_at) = WARNED_AT.lock()
+        && warned_at.is_none_or(|at| at.elapsed() >= Duration::from_secs(60))
+    {
+        *warned_at = Some(Instant::now());
+        tracing::warn!(target: OUTAGE_LOG, "{fault}; still trying, for about 15 minutes in all");
+    }
+}
+
 enum Step {
     Answered { jobs: Vec<usize>, results: Vec<Result<(), Fault>>, bytes: usize, cuts: u32 },
     Rested(Vec<usize>),
@@ -115,11 +148,11 @@ struct Agenda {
 }
 
 impl Agenda {
-    fn new(work: &impl Work, jobs: usize) -> Self {
-        let mut agenda =
-            Self { ready: BinaryHeap::with_capacity(jobs), followers: vec![None; jobs], failures: vec![0; jobs] };
+    fn new(work: &impl Work, jobs: Range<usize>) -> Self {
+        let ready = BinaryHeap::with_capacity(jobs.len());
+        let mut agenda = Self { ready, followers: vec![None; jobs.end], failures: vec![0; jobs.end] };
         let mut latest = HashMap::default();
-        for job in 0..jobs {
+        for job in jobs {
             match work.order_key(job).and_then(|key| latest.insert(key, job)) {
                 Some(earlier) => agenda.followers[earlier] = Some(job),
                 None => agenda.ready.push(Reverse(job)),
@@ -159,7 +192,11 @@ impl Agenda {
         let mut again = Vec::new();
         for (job, result) in jobs.into_iter().zip(results) {
             self.failures[job] += u32::from(result.is_err());
-            if result.as_ref().is_err_and(Fault::is_passing) && self.failures[job] < limits.attempts {
+            if let Err(fault) = &result
+                && fault.is_passing()
+                && self.failures[job] < limits.attempts
+            {
+                warn_of_outage(fault, self.failures[job]);
                 again.push(job);
             } else {
                 work.finish(job, result);
@@ -171,7 +208,7 @@ impl Agenda {
 }
 
 /// Safe to drop at any point: a job that `finish` has not heard of is not done.
-pub async fn run(work: &impl Work, jobs: usize, limits: Limits, pace: &Pace) {
+pub async fn run(work: &impl Work, jobs: Range<usize>, limits: Limits, pace: &Pace) {
     let mut agenda = Agenda::new(work, jobs);
     // A pause before a retry keeps its place here, so that a failing service gets fewer calls.
     let mut running = FuturesUnordered::new();

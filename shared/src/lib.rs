@@ -59,6 +59,7 @@ mod rules;
 mod services;
 mod sweep;
 mod text;
+mod time;
 mod update;
 mod versioned;
 
@@ -71,7 +72,10 @@ pub use op::Op;
 /// Not part of the public interface: it changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::aws::{DynamoDb, S3Bucket, answer, fault_of, patient_answer, s3_client, sdk_loader};
+    pub use crate::aws::{
+        DynamoDb, Location, S3Bucket, answer, config_for, fault_of, patient_answer, s3_client, sdk_loader,
+        unreserved_concurrency,
+    };
     pub use crate::batch::{Engine, Report, Services, Settings, Task};
     pub use crate::budget::Budget;
     pub use crate::change::{Change, Envelope, read_records};
@@ -87,7 +91,7 @@ pub mod internal {
         Decimal, Item, Kind, Malformed, Scanner, SdkItem, Value, from_plain, from_sdk, write_joined, write_string,
         write_units,
     };
-    pub use crate::lane::{Pace, patiently};
+    pub use crate::lane::{OUTAGE_LOG, Pace, patiently, through_outages};
     pub use crate::message::{Dispatch, Message, Notice, Side};
     pub use crate::metrics::Metric;
     pub use crate::plan::{Decision, Repair, decide};
@@ -99,10 +103,10 @@ pub mod internal {
         Example, IndexRule, Input, KeySource, Name, Problem, Route, Rules, RulesError, Service, TypeRule, UNKNOWN,
         Unbuilt, is_legal_name,
     };
-    pub use crate::services::{Bucket, Call, Page, Segment, Table, Target, Updated};
+    pub use crate::services::{Bucket, Call, Page, Replication, ScanRequest, Segment, Table, Target, Updated};
     pub use crate::sweep::{
-        Assignment, Counts, Progress, Reason, Sweep, Undone, Unfit, key_names, read_page, unfit_indexes, unfit_keys,
-        unfit_replicas, unfit_to_write,
+        Assignment, Counts, Progress, Rate, Reason, Sweep, Undone, Unfit, key_names, read_page, segments_within,
+        unfit_indexes, unfit_keys, unfit_replicas, unfit_to_write, unfit_types,
     };
     pub use crate::text::{fingerprint, printable};
     pub use crate::update::Update;

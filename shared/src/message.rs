@@ -42,6 +42,17 @@ pub struct Dispatch<'d> {
     pub replayed: bool,
 }
 
+/// How much of an event a message holds. Each form leaves out more than the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Form {
+    Whole,
+    WithoutImages,
+    /// Also without `changed` and without type names that are not legal, since an item can make these any size.
+    WithKeysOnly,
+    /// Also with empty `keys`.
+    Bare,
+}
+
 #[derive(Debug)]
 pub struct Message<'d> {
     pub about: Dispatch<'d>,
@@ -70,13 +81,23 @@ impl<'d> Dispatch<'d> {
         fingerprint(&[&self.envelope.id, &self.route.name])
     }
 
-    /// The event, with its images or else with the address of the whole.
-    pub fn message(self, dataref: Option<&str>) -> Message<'d> {
+    pub fn message(self) -> Message<'d> {
+        self.write(Form::Whole, None)
+    }
+
+    /// A part of the event, with the address of the whole.
+    pub fn reference(self, form: Form, dataref: &str) -> Message<'d> {
+        self.write(form, Some(dataref))
+    }
+
+    fn write(self, form: Form, dataref: Option<&str>) -> Message<'d> {
         let Self { envelope, notice, .. } = self;
-        let has_images = dataref.is_none() && self.route.images != Images::None;
+        let has_images = form == Form::Whole && self.route.images != Images::None;
         let images = [("new", &notice.new), ("old", &notice.old)]
             .map(|(name, side)| side.as_ref().filter(|_| has_images).map(|side| (name, side.json)));
-        let images = || [("keys", notice.keys)].into_iter().chain(images.into_iter().flatten());
+        let keys = if form == Form::Bare { "{}" } else { notice.keys };
+        let images = || [("keys", keys)].into_iter().chain(images.into_iter().flatten());
+        let fits = |name: &&str| form < Form::WithKeysOnly || is_legal_name(name);
         let mut out = String::with_capacity(480 + images().map(|(_, json)| json.len()).sum::<usize>());
 
         out.push_str(r#"{"specversion":"1.0""#);
@@ -94,9 +115,9 @@ impl<'d> Dispatch<'d> {
         }
         out.push_str(r#","data":{"table":"#);
         write_string(&mut out, self.table);
-        write_field(&mut out, "entity", self.entity());
+        write_field(&mut out, "entity", self.entity().filter(fits));
         if let Some(old) = notice.old.as_ref().filter(|_| notice.retyped) {
-            write_field(&mut out, "previous_entity", old.entity.as_ref().map(Entity::name));
+            write_field(&mut out, "previous_entity", old.entity.as_ref().map(Entity::name).filter(fits));
         }
         write_field(&mut out, "op", Some(notice.op.as_str()));
         write_field(&mut out, "sequence", Some(&envelope.sequence));
@@ -107,7 +128,7 @@ impl<'d> Dispatch<'d> {
                 Images::Dynamodb | Images::None => out.push_str(json),
             }
         }
-        if notice.op == Op::Modify {
+        if notice.op == Op::Modify && form < Form::WithKeysOnly {
             out.push_str(r#","changed":"#);
             write_joined(&mut out, ['[', ']'], &notice.changed, |out, name| write_string(out, name));
         }

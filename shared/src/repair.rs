@@ -78,6 +78,12 @@ impl<'r> Mender<'r> {
                 }
                 // The guard does not cover the item's size, which may have grown since the image.
                 Err(fault) if fault.cause == Cause::Oversized => return Ok(Outcome::Barred(Finding::TooLarge)),
+                // The rules fix the type of what we write, so every repair of this kind would be refused.
+                Err(fault) if fault.mistyped_index_key().is_some_and(|attribute| repair.touches(attribute)) => {
+                    let summary =
+                        "the rules write an index key with another type than the table's: run `typestamp doctor`";
+                    return Err(Fault::new(Cause::SetUp, summary).with_detail(fault.detail));
+                }
                 Err(fault) => return Err(fault),
             }
         }

@@ -11,6 +11,9 @@ use crate::item::{Item, Scalar};
 use crate::op::Op;
 use crate::rules::Rules;
 
+/// A global table of version 2017 keeps its bookkeeping in attributes that start so, and writes them after each write.
+const REPLICATION_PREFIX: &str = "aws:rep:";
+
 /// An image with its type.
 pub type Classified<'v, 'r, 'a> = (&'v Item<'a>, &'v Class<'r, 'a>);
 
@@ -21,6 +24,8 @@ pub struct Meaning<'a> {
     pub retyped: bool,
     /// A modify that changed nothing but what the rules manage.
     pub silent: bool,
+    /// Whether a stamp or an index key changed.
+    pub touches_managed: bool,
 }
 
 pub fn meaning<'a>(
@@ -31,11 +36,13 @@ pub fn meaning<'a>(
     let (Some((new, class)), Some((old, old_class))) = (new, old) else { return Meaning::default() };
     let retyped = class.name() != old_class.name();
     let mut changed = new.changed_from(old);
+    changed.retain(|name| !name.starts_with(REPLICATION_PREFIX));
+    let with_managed = changed.len();
     if let Some(entity) = &class.entity {
         let names_the_type = |name: &str| rules.table.discriminator.as_deref() == Some(name);
         changed.retain(|name| (retyped && names_the_type(name)) || !is_managed_move(rules, entity, name, new, old));
     }
-    Meaning { silent: !retyped && changed.is_empty(), retyped, changed }
+    Meaning { silent: !retyped && changed.is_empty(), touches_managed: changed.len() < with_managed, retyped, changed }
 }
 
 fn is_managed_move(rules: &Rules, entity: &Entity<'_>, name: &str, new: &Item<'_>, old: &Item<'_>) -> bool {

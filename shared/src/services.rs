@@ -18,7 +18,30 @@ pub trait Table {
     /// A strongly consistent read.
     fn get<'c>(&'c self, table: &'c str, key: &'c str) -> Call<'c, Option<String>>;
 
-    fn scan<'c>(&'c self, table: &'c str, segment: Segment, after: Option<&'c str>) -> Call<'c, Page>;
+    fn scan<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page>;
+
+    /// Fails only with a transient fault.
+    fn replication<'c>(&'c self, table: &'c str) -> Call<'c, Replication>;
+}
+
+/// Whether other regions hold the table too.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Replication {
+    SingleRegion,
+    /// A global table on which a condition sees every region's writes.
+    Strong,
+    /// A global table on which the last write wins, for the whole item.
+    Eventual,
+    /// The role may not look.
+    Unknown(Fault),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct ScanRequest<'c> {
+    pub segment: Segment,
+    pub after: Option<&'c str>,
+    /// In items. Without it, a page is a megabyte.
+    pub limit: Option<u32>,
 }
 
 #[derive(Debug)]

@@ -81,7 +81,7 @@ fn building_an_event(criterion: &mut Criterion) {
         Envelope { json: "", id: "1".into(), sequence: "1".into(), source: STREAM.into(), time: Some(1_767_607_200) };
     let dispatch =
         Dispatch { envelope: &envelope, notice: &notice, table: "docs", route: &rules.routes[0], replayed: false };
-    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(dispatch).message(None)));
+    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(dispatch).message()));
 }
 
 criterion_group!(benches, decoding, deciding, building_an_event);

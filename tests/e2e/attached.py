@@ -48,7 +48,8 @@ def check(template: Path) -> None:
     expect("attached, the stack creates no table", "ExampleTable" not in stack.ids)
     check_mapping(stack)
     actions = [alarm["AlarmActions"] for alarm in monitoring.alarms(stack)]
-    expect("every alarm goes to the topic", actions, [[topic]] * 6)
+    expect("every alarm goes to the topic", actions, [[topic]] * 7)
+    monitoring.check_stopped_mapping_alarm(stack)
     permissions.check_words(stack)
 
     before = table.items()
@@ -67,6 +68,7 @@ def check(template: Path) -> None:
     table.put(document("live"))
     eventually("a new item is repaired, and no old one", table.indexed, {"DOC#live"})
 
+    backfill.check_other_rules(table, template.parent)
     backfill.check(stack, table, OLD_ITEMS + 1)
     open_ones = {key for key, item in table.items().items() if item["status"] == "open"}
     expect("the index holds the open documents", table.indexed(), open_ones)

@@ -2,9 +2,10 @@
 
 import json
 import time
+from pathlib import Path
 
 from emulator import client
-from harness import eventually, expect, passed, typestamp
+from harness import ROOT, eventually, expect, passed, typestamp
 from stack import Stack
 from table import Table
 
@@ -16,6 +17,15 @@ def execute(stack: Stack, order: dict[str, object], claim: str, status: str) -> 
     machines = client("stepfunctions")
     started = machines.start_execution(stateMachineArn=stack.outputs["BackfillStateMachine"], input=json.dumps(order))
     eventually(claim, lambda: machines.describe_execution(executionArn=started["executionArn"])["status"], status)
+
+
+def check_other_rules(table: Table, scratch: Path) -> None:
+    other = scratch / "other.toml"
+    other.write_text((ROOT / "typestamp.toml").read_text().replace("{updatedAt}", "U#{updatedAt}"))
+    before = table.items()
+    refusal = typestamp("backfill", "--table", table.name, "--rules", other, status=2)
+    expect("backfill refuses other rules than the deployed ones", "would write these changes back" in refusal)
+    expect("and writes nothing", table.items(), before)
 
 
 def check(stack: Stack, table: Table, untyped: int) -> None:

@@ -5,6 +5,7 @@ import os
 
 from emulator import ACCOUNT, REGION, client
 from harness import eventually, expect, run, typestamp
+from permissions import check_on_failure_grant
 from roles import add_translations, create_lambda_role
 from stack import waiting
 from table import Table, document
@@ -23,6 +24,7 @@ def check() -> None:
     role = create_lambda_role(NAME)
     policy = typestamp("policy", "--table", NAME, "--account", ACCOUNT, "--region", REGION, env=variables)
     client("iam").put_role_policy(RoleName=NAME, PolicyName="typestamp", PolicyDocument=policy)
+    check_on_failure_grant(NAME, NAME)
     add_translations(NAME)
     run(
         *["cargo", "lambda", "deploy", NAME, "--binary-name", "processor", "--include", "typestamp.toml"],

@@ -33,6 +33,13 @@ def check_alarms(stack: Stack) -> None:
     eventually("the processor emits each of them", lambda: watched - emitted(stack), set())
 
 
+def check_stopped_mapping_alarm(stack: Stack) -> None:
+    [alarm] = client("cloudwatch").describe_alarms(AlarmNames=[stack.ids["StoppedMappingAlarm"]])["MetricAlarms"]
+    watched = [alarm["MetricName"], alarm["Dimensions"][0]["Value"], alarm["TreatMissingData"]]
+    expect("the mapping's silence is an alarm", watched, ["PolledEventCount", stack.ids["StreamMapping"], "breaching"])
+    expect("long before the stream forgets", alarm["Period"] * alarm["EvaluationPeriods"] <= 4 * 3600)
+
+
 def check_dashboard(stack: Stack, silent: set[str]) -> None:
     """`silent` are the metrics that this stack has had no cause to emit."""
     body = json.loads(client("cloudwatch").get_dashboard(DashboardName=stack.outputs["Dashboard"])["DashboardBody"])

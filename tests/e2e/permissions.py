@@ -1,12 +1,32 @@
 """The roles: what they say, and what ministack lets them do."""
 
 import json
+from fnmatch import fnmatchcase
 
 from emulator import ACCOUNT, REGION, client
 from harness import expect, typestamp
-from roles import granted, grants
+from roles import Grants, granted, grants
 from stack import Stack
 from table import Table
+
+ACCOUNT_SETTINGS = ("lambda:GetAccountSettings", "*")
+
+
+def effective(given: Grants) -> Grants:
+    """DescribeTable means nothing on a global table's ARN."""
+    return {(action, on) for action, on in given if action != "dynamodb:DescribeTable" or ":global-table/" not in on}
+
+
+def lambda_accepts_destination(given: Grants, bucket: str) -> bool:
+    """What Lambda asks of the role when a mapping is created. ministack asks nothing."""
+    needed = [("s3:PutObject", f"arn:aws:s3:::{bucket}/*"), ("s3:ListBucket", f"arn:aws:s3:::{bucket}")]
+    return all(any(action == want and fnmatchcase(on, pattern) for action, pattern in given) for want, on in needed)
+
+
+def check_on_failure_grant(role: str, bucket: str) -> None:
+    expect("Lambda would accept the role for the on-failure bucket", lambda_accepts_destination(granted(role), bucket))
+    by_prefix = {(action, on.replace(f"{bucket}/*", f"{bucket}/aws/lambda/*")) for action, on in granted(role)}
+    expect("but not with a grant on aws/lambda/* alone", lambda_accepts_destination(by_prefix, bucket), False)
 
 
 def check_words(stack: Stack) -> None:
@@ -16,14 +36,17 @@ def check_words(stack: Stack) -> None:
         "VEHICLES_QUEUE_URL": stack.outputs["VehiclesQueueUrl"],
     }
     stream = Table(table).stream()
-    for role, extra in [("processor", set()), ("backfill", {("s3:PutObject", f"arn:aws:s3:::{bucket}/backfill/*")})]:
+    only_deployed = {("s3:PutObject", f"arn:aws:s3:::{bucket}/backfill/*"), ACCOUNT_SETTINGS}
+    for role, extra in [("processor", set()), ("backfill", only_deployed)]:
         options = ["--role", role, "--table", table, "--bucket", bucket, "--account", ACCOUNT, "--region", REGION]
         printed = grants(json.loads(typestamp("policy", *options, env=queues)))
         least = {(action, stream if on.endswith("/stream/*") else on) for action, on in printed}
         deployed = {grant for grant in granted(stack.ids[f"{role.title()}Role"]) if not grant[0].startswith("logs:")}
-        expect(f"the {role} role agrees with `typestamp policy`", deployed, least | extra)
+        expect(f"the {role} role agrees with `typestamp policy`", effective(deployed), effective(least | extra))
     every = {grant for name, role in stack.ids.items() if name.endswith("Role") for grant in granted(role)}
-    expect("no role has a wildcard action or resource", [g for g in every if "*" in g[0] or g[1] == "*"], [])
+    wildcards = [grant for grant in every if "*" in grant[0] or grant[1] == "*"]
+    expect("no role has a wildcard, but for the action that takes no resource", wildcards, [ACCOUNT_SETTINGS])
+    check_on_failure_grant(stack.ids["ProcessorRole"], bucket)
 
 
 def check_deeds(stack: Stack) -> None:

@@ -11,6 +11,7 @@ import attached
 import build
 import cargo_lambda
 import emulator
+import failed_start
 import new_table
 import own_routes
 import schema
@@ -31,6 +32,7 @@ def main() -> None:
     schema.check()
     with tempfile.TemporaryDirectory(prefix="typestamp-e2e-") as folder, emulator.running(Path(folder)):
         template = build.check(Path(folder), reuse)
+        failed_start.check(template)
         new_table.check(template)
         attached.check(template)
         own_routes.check(Path(folder))

@@ -23,9 +23,14 @@ pub struct Request {
     pub operation: String,
     pub path: String,
     pub body: String,
+    headers: HeaderMap,
 }
 
 impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap()
     }
@@ -60,8 +65,12 @@ impl Stub {
         let handler = move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
             let target = headers.get("x-amz-target").and_then(|target| target.to_str().ok()?.rsplit('.').next());
             let operation = target.unwrap_or(method.as_str()).to_owned();
-            let request =
-                Request { operation, path: uri.path().to_owned(), body: String::from_utf8_lossy(&body).into_owned() };
+            let request = Request {
+                operation,
+                path: uri.path().to_owned(),
+                body: String::from_utf8_lossy(&body).into_owned(),
+                headers,
+            };
             seen.lock().unwrap().push(request.clone());
             let reply = tokio::task::spawn_blocking(move || answer(&request)).await.unwrap();
             let response = reply

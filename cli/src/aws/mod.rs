@@ -2,6 +2,7 @@
 
 mod deployed;
 mod objects;
+mod readers;
 
 use std::time::Duration;
 
@@ -9,12 +10,27 @@ use anyhow::{Context as _, Result, ensure};
 use aws_config::SdkConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::types::TableDescription;
-use typestamp::internal::{DynamoDb, sdk_loader};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt as _;
+use tracing_subscriber::util::SubscriberInitExt as _;
+use typestamp::internal::{DynamoDb, OUTAGE_LOG, sdk_loader};
 
 pub use deployed::{Deployed, error_message, invoke, variable_of};
 pub use objects::{Objects, split_url};
+pub use readers::{OnConflict, Readers, check_deployed_rules};
+
+/// Without these, a command that waits out an outage would seem to hang.
+fn show_outage_warnings() {
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let _ = tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target(OUTAGE_LOG, LevelFilter::WARN))
+        .try_init();
+}
 
 pub async fn config() -> Result<SdkConfig> {
+    show_outage_warnings();
     // Our own timeouts end when an answer begins. This ends a download that goes quiet after that.
     let downloads =
         StalledStreamProtectionConfig::enabled().upload_enabled(false).grace_period(Duration::from_secs(60));

@@ -5,16 +5,17 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_sfn::Client;
+use aws_sdk_sfn::operation::describe_execution::DescribeExecutionOutput;
 use aws_sdk_sfn::types::ExecutionStatus;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use typestamp::internal::{
-    Callee, Counts, Order, PROGRESS_VERSION, Progress, Published, Rules, answer, patient_answer, progress_prefix,
-    read_versioned,
+    Callee, Counts, Fault, Order, PROGRESS_VERSION, Progress, Published, Rules, answer, patient_answer,
+    progress_prefix, read_versioned, segments_within, through_outages, unreserved_concurrency,
 };
 
 use super::{Args, summary};
 use crate::aws::{Objects, error_message};
-use crate::output::progress;
+use crate::output::{note, progress};
 
 /// The template's definition names its bucket in its comment, after these words.
 const MARKER: &str = "typestamp backfill, with progress in s3://";
@@ -33,13 +34,18 @@ pub async fn run(
         rules: Some(rules.repair_digest()),
         segments: args.segments.unwrap_or(Order::default().segments),
         max_wcu: args.max_wcu,
-        max_rcu: Some(args.max_rcu),
+        max_rcu: args.max_rcu,
         types,
         allow_removals: args.allow_removals,
         dry_run: args.dry_run,
     };
+    // The function cuts the segments down by the same rule. This only tells the user.
+    if let Ok(concurrency) = unreserved_concurrency(config).await {
+        let segments = segments_within(order.segments, concurrency);
+        note!("Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}.");
+    }
     let execution = start_or_join(&client, &machine, &order).await?;
-    eprintln!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+    note!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
 
     let (objects, bar) = (Objects::new(config, &bucket), progress(items));
     let prefix = progress_prefix(execution.rsplit(':').next().unwrap_or_default());
@@ -47,21 +53,51 @@ pub async fn run(
     loop {
         pause = (pause * 5 / 4).min(Duration::from_secs(10));
         let request = client.describe_execution().execution_arn(&execution);
-        let described = patient_answer(Callee::StateMachine, || request.clone().send()).await?;
+        let described = through_outages(async || answer(Callee::StateMachine, request.clone().send()).await).await?;
         let mut segments = read_progress(&objects, &prefix).await?;
         summary::show(&bar, &Counts::sum(&segments));
         match described.status() {
             ExecutionStatus::Running => tokio::time::sleep(pause).await,
             ExecutionStatus::Succeeded => {
-                segments.resize(order.segments as usize, Progress::default());
+                // The output lists the segments that ran.
+                let ran = serde_json::from_str::<Vec<u32>>(described.output().unwrap_or_default());
+                segments.resize(ran.map_or(order.segments as usize, |ran| ran.len()), Progress::default());
                 return Ok(segments);
             }
-            other => bail!(
-                "the execution ended as {other}: {}. A redrive keeps its progress, and a new run starts over",
-                error_message(described.cause().or(described.error()).unwrap_or("no cause given"))
-            ),
+            other => {
+                let cause = match cause_in_a_segment(&client, &execution).await {
+                    Ok(Some(cause)) => cause,
+                    Ok(None) => cause_of(&described),
+                    Err(fault) => format!("{} (cannot look at its segments: {fault})", cause_of(&described)),
+                };
+                bail!(
+                    "the execution ended as {other}: {cause}. A redrive keeps its progress, and a new run starts over"
+                )
+            }
         }
     }
+}
+
+fn cause_of(execution: &DescribeExecutionOutput) -> String {
+    error_message(execution.cause().or(execution.error()).unwrap_or("no cause given"))
+}
+
+/// Each segment is an execution of its own. The whole run's cause says only that one of them failed.
+async fn cause_in_a_segment(client: &Client, execution: &str) -> Result<Option<String>, Fault> {
+    let runs = patient_answer(Callee::StateMachine, || client.list_map_runs().execution_arn(execution).send()).await?;
+    for run in runs.map_runs() {
+        let failed = client.list_executions().map_run_arn(run.map_run_arn()).status_filter(ExecutionStatus::Failed);
+        if let Some(segment) =
+            patient_answer(Callee::StateMachine, || failed.clone().send()).await?.executions().first()
+        {
+            let describe = || client.describe_execution().execution_arn(segment.execution_arn()).send();
+            return Ok(Some(format!(
+                "a segment failed: {}",
+                cause_of(&patient_answer(Callee::StateMachine, describe).await?)
+            )));
+        }
+    }
+    Ok(None)
 }
 
 /// Its ARN and its bucket.

@@ -9,14 +9,17 @@ use std::fs::OpenOptions;
 use std::io::Write as _;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _, stream};
-use typestamp::internal::{Assignment, Budget, Counts, DynamoDb, Pace, Progress, Rules, Sweep, Undone, unfit_to_write};
+use typestamp::internal::{
+    Assignment, Budget, Counts, DynamoDb, Fault, Pace, Progress, Rate, Replication, Rules, Sweep, Table as _, Undone,
+    patiently, printable, unfit_to_write,
+};
 
-use crate::aws;
+use crate::aws::{self, OnConflict};
 use crate::command::{Common, Status, at_least};
-use crate::output::progress;
+use crate::output::{note, progress};
 use state::{State, StateFile};
 
 const DEFAULT_SEGMENTS: u32 = 8;
@@ -41,12 +44,16 @@ pub struct Args {
     /// Also repair items that lose attributes by it, such as stale index keys
     #[arg(long)]
     allow_removals: bool,
-    /// Write units a second, index writes included
-    #[arg(long, value_name = "N", default_value = "1000", value_parser = at_least::<1>)]
-    max_wcu: f64,
-    /// Read units a second
-    #[arg(long, value_name = "N", default_value = "4000", value_parser = at_least::<1>)]
-    max_rcu: f64,
+    /// Write units a second, index writes included [default: a quarter of the table's or its smallest index's
+    /// capacity, 1000 at most]
+    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
+    max_wcu: Option<f64>,
+    /// Read units a second [default: a quarter of the table's capacity, 4000 at most]
+    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
+    max_rcu: Option<f64>,
+    /// Go on although the deployed function has other rules, and would write the changes back
+    #[arg(long)]
+    ignore_deployed: bool,
     /// Scan segments [default: 8, or 16 with --distributed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     segments: Option<u32>,
@@ -69,7 +76,17 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let types = rules.declared_names(&args.types).map_err(anyhow::Error::msg)?;
     let config = aws::config().await?;
     let (client, description) = aws::open_table(&config, &args.table).await?;
-    unfit_to_write(&rules, &description).map_or(Ok(()), Err)?;
+    let replication = patiently(async || client.replication(&args.table).await).await?;
+    if let Replication::Unknown(fault) = &replication {
+        note!("warning: cannot tell whether this is a global table: {}", printable(&fault.in_full()));
+    }
+    unfit_to_write(&rules, &description, &replication).map_or(Ok(()), Err)?;
+    if !args.ignore_deployed {
+        let on_conflict = if args.dry_run { OnConflict::Warn } else { OnConflict::Refuse };
+        aws::check_deployed_rules(&config, &rules, &description, on_conflict).await?;
+    }
+    note!("{}", Rate::for_reads(&description, args.max_rcu));
+    note!("{}", Rate::for_writes(&description, args.max_wcu));
 
     let segments = if args.distributed {
         distributed::run(&config, &rules, &args, types, description.item_count().map(i64::unsigned_abs)).await?
@@ -117,8 +134,9 @@ async fn sweep_here(
         file.save()
     };
 
-    let (writes, reads, pace) =
-        (Budget::new(Some(args.max_wcu)), Budget::new(Some(args.max_rcu)), Pace::new(WRITES_PER_SEGMENT));
+    let writes = Budget::new(Some(Rate::for_writes(table, args.max_wcu).units_per_second));
+    let reads = Budget::new(Some(Rate::for_reads(table, args.max_rcu).units_per_second));
+    let pace = Pace::new(WRITES_PER_SEGMENT);
     let sweep = Sweep { rules, client, assignment: &assignment, writes: &writes, reads: &reads, pace: &pace };
     let interrupted = tokio::signal::ctrl_c().map(drop).shared();
     let sweeps = stream::iter(resumed.into_iter().enumerate()).map(async |(number, mut progress)| {
@@ -126,6 +144,13 @@ async fn sweep_here(
         sweep.run(u32::try_from(number)?, &mut progress, interrupted.clone(), saved).await
     });
     let swept = sweeps.buffer_unordered(SEGMENTS_AT_ONCE).try_collect::<()>().await;
-    swept.context("the backfill stopped; the same command resumes it")?;
+    // On the owner's terminal DynamoDB's words are welcome, whatever they quote.
+    let swept =
+        swept.map_err(|error| error.downcast::<Fault>().map_or_else(|other| other, |fault| anyhow!(fault.in_full())));
+    swept.context(if args.dry_run {
+        "the dry run stopped"
+    } else {
+        "the backfill stopped; the same command resumes it"
+    })?;
     file.into_inner().close()
 }

@@ -21,7 +21,12 @@ pub fn show(bar: &ProgressBar, counts: &Counts) {
 }
 
 pub fn undone_json(item: &Undone) -> Value {
-    json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason })
+    let mut json =
+        json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason });
+    if let Some(detail) = &item.detail {
+        json["detail"] = detail.as_str().into();
+    }
+    json
 }
 
 fn remedy(reason: Reason) -> &'static str {
@@ -30,7 +35,7 @@ fn remedy(reason: Reason) -> &'static str {
         Reason::KeptChanging => "run again; the function also repairs what changes",
         Reason::TooLarge => "make the items smaller",
         Reason::Signed => "leave the managed attributes out of the signature, then set write_signed_items",
-        Reason::Refused => "DynamoDB refused the write: run `typestamp doctor`",
+        Reason::Refused => "correct what DynamoDB says of each item",
     }
 }
 
@@ -61,12 +66,16 @@ pub fn print(common: &Common, rules: &Rules, segments: &[Progress], dry_run: boo
             .iter()
             .map(|(&reason, &items)| vec![reason.to_string(), count(items), remedy(reason).to_owned()]);
         say!("\nLeft undone\n{}", table(&["reason", "items", "remedy"], &reasons.collect::<Vec<_>>()))?;
-        let row =
-            |item: &Undone| Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), item.reason.to_string()]);
+        let row = |item: &Undone| {
+            let reason = item.detail.clone().unwrap_or_else(|| item.reason.to_string());
+            Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), reason])
+        };
         let rows = examples.into_iter().map(row).collect::<Result<Vec<_>>>()?;
         say!("\nAmong them (--undone FILE lists all)\n{}", table(&["item", "reason"], &rows))?;
     }
-    if !is_finished {
+    if !is_finished && dry_run {
+        say!("Not finished. A dry run keeps no state, so the next one starts over.")?;
+    } else if !is_finished {
         say!("Not finished: the same command goes on from here.")?;
     }
     Ok(status)

@@ -7,7 +7,7 @@ mod wiring;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use typestamp::internal::{Unfit, printable};
+use typestamp::internal::{Location, Table as _, Unfit, patiently, printable};
 
 use crate::aws;
 use crate::command::{Common, Status};
@@ -60,12 +60,14 @@ impl Check {
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, config) = (common.rules()?, aws::config().await?);
-    let (_, description) = aws::open_table(&config, &args.table).await?;
-    let mut checks = table::checks(&rules, &description);
+    let (client, description) = aws::open_table(&config, &args.table).await?;
+    let replication = patiently(async || client.replication(&args.table).await).await?;
+    let mut checks = table::checks(&rules, &description, &replication);
     let (wiring, deployed) =
         wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;
     checks.extend(wiring);
-    checks.extend(targets::checks(&config, &rules, &|name| aws::variable_of(deployed.as_ref(), name)).await);
+    let home = Location::of(description.table_arn().unwrap_or_default());
+    checks.extend(targets::checks(&config, &rules, home, &|name| aws::variable_of(deployed.as_ref(), name)).await);
 
     let is_fine = checks.iter().all(|check| check.status != Level::Fail);
     if common.json {

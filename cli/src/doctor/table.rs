@@ -1,18 +1,18 @@
 //! Checks of the table itself.
 
 use aws_sdk_dynamodb::types::{StreamViewType, TableDescription};
-use typestamp::internal::{Rules, unfit_indexes, unfit_keys, unfit_replicas};
+use typestamp::Op;
+use typestamp::internal::{Replication, Rules, unfit_indexes, unfit_keys, unfit_replicas, unfit_types};
 
 use super::Check;
 use crate::source::Schema;
 
-pub fn checks(rules: &Rules, table: &TableDescription) -> Vec<Check> {
+pub fn checks(rules: &Rules, table: &TableDescription, replication: &Replication) -> Vec<Check> {
     let schema = Schema::of_table(table);
-    let mut checks = vec![
-        Check::unless("keys", unfit_keys(rules, table), schema.keys.join(", ")),
-        stream(rules, table),
-        replicas(rules, table),
-    ];
+    let mut checks =
+        vec![Check::unless("keys", unfit_keys(rules, table), schema.keys.join(", ")), stream(rules, table)];
+    checks.extend(replicas(rules, replication));
+    checks.extend(unfit_types(rules, table).into_iter().map(|unfit| Check::fail("index", unfit.problem, unfit.remedy)));
     for rule in &rules.indexes {
         let types = rule.types.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
         checks.push(Check::unless(
@@ -56,33 +56,41 @@ fn stream(rules: &Rules, table: &TableDescription) -> Check {
     }
 }
 
-fn replicas(rules: &Rules, table: &TableDescription) -> Check {
-    match unfit_replicas(rules, table) {
-        None if !table.replicas().is_empty() => {
+fn replicas(rules: &Rules, replication: &Replication) -> Vec<Check> {
+    let mut checks = vec![match (replication, unfit_replicas(rules, replication)) {
+        (_, Some(unfit)) => Check::fail("replicas", unfit.problem, unfit.remedy),
+        (Replication::SingleRegion, _) => return vec![Check::ok("replicas", "not a global table")],
+        (Replication::Unknown(fault), _) => {
+            let detail = format!("cannot tell whether this is a global table: {}", fault.detail);
+            return vec![Check::warn("replicas", detail, "allow dynamodb:DescribeGlobalTable")];
+        }
+        _ => {
             Check::warn("replicas", "each replica's stream carries every write", "deploy typestamp in one region only")
         }
-        unfit => Check::unless("replicas", unfit, "not a global table"),
+    }];
+    for route in rules.routes.iter().filter(|route| route.on.contains(&Op::Expire)) {
+        let detail = format!("{}: only the region that deleted an item sees `expire`", route.name);
+        checks.push(Check::warn("replicas", detail, "have the route and its subscribers take `remove` as well"));
     }
+    checks
 }
 
 #[cfg(test)]
 mod tests {
-    use aws_sdk_dynamodb::types::{MultiRegionConsistency, ReplicaDescription};
-
-    use super::super::Level;
+    use super::super::Level::{self, Fail, Warn};
     use super::*;
 
     #[test]
     fn an_eventually_consistent_global_table_fails_unless_one_region_writes() {
-        let status = |setting: &str, consistency| {
-            let rules = Rules::parse(&format!("[table]\npartition_key = 'PK'\n{setting}"), "rules").unwrap();
-            let table =
-                TableDescription::builder().replicas(ReplicaDescription::builder().region_name("eu-west-1").build());
-            replicas(&rules, &table.set_multi_region_consistency(consistency).build()).status
+        let levels = |more: &str, replication| -> Vec<Level> {
+            let rules = Rules::parse(&format!("[table]\npartition_key = 'PK'\n{more}"), "rules").unwrap();
+            replicas(&rules, &replication).iter().map(|check| check.status).collect()
         };
-        assert_eq!(status("", None), Level::Fail);
-        assert_eq!(status("", Some(MultiRegionConsistency::Eventual)), Level::Fail);
-        assert_eq!(status("", Some(MultiRegionConsistency::Strong)), Level::Warn);
-        assert_eq!(status("single_writer_region = true", None), Level::Warn);
+        let route = "[[routes]]\nname = 'r'\non = ['expire']\nto = { lambda = 'f' }";
+        assert_eq!(levels("", Replication::Eventual), [Fail]);
+        assert_eq!(levels("", Replication::Strong), [Warn]);
+        assert_eq!(levels("single_writer_region = true", Replication::Eventual), [Warn]);
+        assert_eq!(levels(route, Replication::Strong), [Warn, Warn]);
+        assert_eq!(levels(route, Replication::SingleRegion), [Level::Ok]);
     }
 }

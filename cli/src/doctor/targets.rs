@@ -2,22 +2,32 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_sqs::types::QueueAttributeName;
-use typestamp::internal::{Callee, Fault, Route, Rules, Service, Variables, patient_answer, s3_client};
+use typestamp::internal::{
+    Callee, Fault, Location, Route, Rules, Service, Variables, config_for, patient_answer, s3_client,
+};
 
 use super::Check;
 
-pub async fn checks(config: &SdkConfig, rules: &Rules, variables: Variables<'_>) -> Vec<Check> {
+pub async fn checks(config: &SdkConfig, rules: &Rules, home: Location<'_>, variables: Variables<'_>) -> Vec<Check> {
     let mut checks = Vec::new();
     for route in rules.routes.iter().filter(|route| route.to.service != Service::Handler) {
         checks.push(match route.address(variables) {
             Err(unset) => Check::warn("target", unset, "deploy the function with it"),
-            Ok(address) => match size_limit(config, route, &address).await {
+            Ok(address) => match size_limit(&config_for(config, &address), route, &address).await {
                 Ok(Some(limit)) if limit < route.max_bytes => Check::warn(
                     "target",
                     format!("{address} takes {limit} bytes"),
                     format!("set max_bytes = {limit} on the route `{}`", route.name),
                 ),
                 Ok(_) => Check::ok("target", format!("{}: {address}", route.name)),
+                // Its owner lets us send, and seldom more.
+                Err(fault) if fault.is_denied() && Location::of(&address).is_in_another_account_than(home) => {
+                    Check::warn(
+                        "target",
+                        format!("{}: {address} is in another account, which does not let us look", route.name),
+                        "check with its owner that the processor's role may send to it",
+                    )
+                }
                 Err(fault) => Check::fail(
                     "target",
                     format!("{}: cannot find {address}. {}", route.name, fault.detail),

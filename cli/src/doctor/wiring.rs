@@ -2,17 +2,13 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_lambda::types::{EventSourceMappingConfiguration as Mapping, EventSourcePosition, FunctionResponseType};
-use typestamp::internal::{Callee, Rules, patient_answer};
+use typestamp::internal::Rules;
 
 use super::Check;
-use crate::aws::Deployed;
+use crate::aws::{Deployed, Readers};
 
 /// The stream keeps a record for 24 hours. One that is older is gone before Lambda can store it.
 const MAX_RECORD_AGE_SECONDS: i32 = 20 * 3600;
-
-fn function_name(arn: &str) -> &str {
-    arn.split_once(":function:").map_or(arn, |(_, name)| name)
-}
 
 pub async fn checks(
     config: &SdkConfig,
@@ -21,41 +17,18 @@ pub async fn checks(
     named: Option<&str>,
 ) -> (Vec<Check>, Option<Deployed>) {
     let Some(stream) = stream else { return (Vec::new(), None) };
-    let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
-    let mappings = match patient_answer(Callee::Function, || {
-        listing.clone().into_paginator().items().send().try_collect()
-    })
-    .await
-    {
-        Ok(mappings) => mappings,
+    let Readers { ours, others, unreadable } = match Readers::of_stream(config, stream, named).await {
+        Ok(readers) => readers,
         Err(fault) => {
             let detail = format!("cannot list the stream's readers: {}", fault.in_full());
-            return (
-                vec![Check::fail("readers", detail, "doctor must be able to call lambda:ListEventSourceMappings")],
-                None,
-            );
+            let remedy = "doctor must be able to call lambda:ListEventSourceMappings";
+            return (vec![Check::fail("readers", detail, remedy)], None);
         }
     };
-    let (mut ours, mut others, mut checks) = (Vec::new(), Vec::new(), Vec::new());
-    for mapping in &mappings {
-        let name = function_name(mapping.function_arn().unwrap_or_default());
-        let is_named = named.is_some_and(|named| function_name(named) == name);
-        // Only a function that is known to be ours is ever invoked.
-        let is_ours = |found: &Deployed| is_named || found.variables.keys().any(|name| name.starts_with("TYPESTAMP_"));
-        match Deployed::read(config, name).await {
-            Ok(deployed) if is_ours(&deployed) => ours.push((mapping, deployed)),
-            Ok(_) => others.push(name),
-            Err(error) => {
-                others.push(name);
-                // It may be ours, and then its mapping would go unchecked.
-                let remedy = "allow lambda:GetFunctionConfiguration on it, or name ours with --function";
-                checks.extend(
-                    (is_named || named.is_none()).then(|| Check::fail("function", format!("{error:#}"), remedy)),
-                );
-            }
-        }
-    }
-    ours.sort_by_key(|(_, deployed)| named.map(function_name) != Some(&deployed.name));
+    // Such a function may be ours, and then its mapping would go unchecked.
+    let remedy = "allow lambda:GetFunctionConfiguration on it, or name ours with --function";
+    let mut checks: Vec<_> =
+        unreadable.iter().map(|error| Check::fail("function", format!("{error:#}"), remedy)).collect();
     if ours.is_empty() && !checks.is_empty() {
         return (checks, None);
     }
@@ -75,12 +48,13 @@ pub async fn checks(
         });
         return (checks, None);
     };
-    checks.extend(settings(mapping));
+    checks.extend(settings(&mapping));
+    checks.extend(last_result(&mapping));
     checks.extend(function(rules, &deployed).await);
     (checks, Some(deployed))
 }
 
-fn readers(ours: usize, others: &[&str]) -> Check {
+fn readers(ours: usize, others: &[String]) -> Check {
     if ours > 1 {
         let remedy = "keep one: two sets of rules can undo each other, and each sends every event";
         return Check::fail("readers", format!("{ours} typestamp functions read this stream"), remedy);
@@ -106,7 +80,7 @@ fn settings(mapping: &Mapping) -> Vec<Check> {
     let age = mapping.maximum_record_age_in_seconds().unwrap_or(-1);
     let failures = [
         (
-            mapping.state() == Some("Disabled"),
+            matches!(mapping.state(), Some("Disabled" | "Disabling")),
             "it is disabled",
             "enable it within 24 hours of the last record that it read",
         ),
@@ -150,6 +124,17 @@ fn settings(mapping: &Mapping) -> Vec<Check> {
     }
 }
 
+/// A mapping that Lambda cannot poll or invoke still says that it is enabled. Only this tells.
+fn last_result(mapping: &Mapping) -> Option<Check> {
+    let result = mapping.last_processing_result()?;
+    let detail = format!("its last result was: {result}");
+    Some(if result.starts_with("OK") || result.starts_with("No records") {
+        Check::ok("mapping", detail)
+    } else {
+        Check::fail("mapping", detail, "read the function's log and check its role; the stream keeps 24 hours")
+    })
+}
+
 async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
     let described = match deployed.describe().await {
         Ok(described) => described,
@@ -182,6 +167,13 @@ mod tests {
 
     use super::super::Level;
     use super::*;
+
+    #[test]
+    fn a_last_result_that_is_a_problem_fails() {
+        let level = |result| last_result(&Mapping::builder().last_processing_result(result).build()).unwrap().status;
+        let results = ["OK", "No records processed", "PROBLEM: Function call failed", "FAILED"];
+        assert_eq!(results.map(level), [Level::Ok, Level::Ok, Level::Fail, Level::Fail]);
+    }
 
     #[test]
     fn each_setting_that_can_lose_a_record_fails() {

@@ -5,9 +5,10 @@
 mod errand;
 mod store;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result, ensure};
+use aws_config::SdkConfig;
 use futures_util::{StreamExt as _, stream};
 use serde::Serialize;
 use typestamp::internal::{
@@ -15,9 +16,9 @@ use typestamp::internal::{
     replay_request,
 };
 
-use crate::aws::{self, Deployed, Objects};
+use crate::aws::{self, Deployed, Objects, OnConflict};
 use crate::command::{Common, Status};
-use crate::output::{count, counted, print_json, progress, say};
+use crate::output::{count, counted, note, print_json, progress, say};
 use errand::{Ending, Errand};
 use store::{Store, Stored};
 
@@ -44,6 +45,9 @@ pub struct Args {
     /// Count what would be sent and written
     #[arg(long)]
     dry_run: bool,
+    /// Go on although the function on the table's stream has other rules, and would write the repairs back
+    #[arg(long, conflicts_with = "function")]
+    ignore_deployed: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -79,6 +83,30 @@ async fn require_agreement(function: &Deployed, rules: &Rules, args: &Args) -> R
     ensure!(described.rules == rules.digest(), "{name} runs other rules; give those with --rules");
     let is_on = described.routes && (described.writes || args.route.is_some());
     ensure!(is_on || args.dry_run, "{name} has its writes or routes off; switch them on first");
+    Ok(())
+}
+
+async fn check_deployed_functions(
+    config: &SdkConfig,
+    rules: &Rules,
+    tables: &BTreeSet<String>,
+    args: &Args,
+) -> Result<()> {
+    let is_writing = !args.dry_run && args.route.is_none();
+    for table in tables {
+        match aws::open_table(config, table).await {
+            Ok((_, description)) => {
+                let on_conflict = if is_writing { OnConflict::Refuse } else { OnConflict::Warn };
+                aws::check_deployed_rules(config, rules, &description, on_conflict).await?;
+            }
+            Err(error) => {
+                note!(
+                    "warning: cannot tell whether a deployed function has other rules: {}",
+                    printable(&format!("{error:#}"))
+                );
+            }
+        }
+    }
     Ok(())
 }
 
@@ -120,11 +148,15 @@ impl Replay {
         let services = connect(&rules, DynamoDb::new(&config), &config, &variables, handler);
         let services = services.map_err(anyhow::Error::msg)?;
         let settings = Settings { table: variables("TYPESTAMP_TABLE"), writes: !args.dry_run, routes: !args.dry_run };
-        Ok(Self {
-            engine: Engine::new(rules, settings, services),
-            store: Store::list(Objects::new(&config, &bucket)).await?,
-            only: args.route.clone().map(Stage::Route),
-        })
+        let store = Store::list(Objects::new(&config, &bucket)).await?;
+        if deployed.is_none() && !args.ignore_deployed {
+            let tables = match &settings.table {
+                Some(table) => BTreeSet::from([table.clone()]),
+                None => store.tables().await,
+            };
+            check_deployed_functions(&config, &rules, &tables, args).await?;
+        }
+        Ok(Self { engine: Engine::new(rules, settings, services), store, only: args.route.clone().map(Stage::Route) })
     }
 
     async fn all(&self, dry_run: bool) -> Totals {

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use typestamp::internal::{
     Bucket as _, ON_FAILURE_PREFIX, QUARANTINE_PREFIX, Quarantined, RECEIPTS_PREFIX, S3Bucket, Stage, Task, patiently,
-    read_versioned,
+    read_records, read_versioned,
 };
 
 use crate::aws::Objects;
@@ -47,6 +47,27 @@ impl Store {
         let (finished, open): (Vec<_>, _) =
             stored.filter(|key| !key.ends_with('/')).partition(|key| receipts.contains(&receipt_key(key, true)));
         Ok(Self { objects, open, finished: finished.len(), receipts })
+    }
+
+    /// The tables that the open objects came from. One object speaks for its table's or its mapping's folder.
+    pub async fn tables(&self) -> BTreeSet<String> {
+        let (mut tables, mut folders) = (BTreeSet::new(), BTreeSet::new());
+        for key in &self.open {
+            let depth = if key.starts_with(ON_FAILURE_PREFIX) { 3 } else { 2 };
+            let folder: Vec<_> = key.split('/').take(depth).collect();
+            // An object that cannot be read is reported when its turn comes.
+            if !folders.contains(&folder)
+                && let Ok(stored) = self.read(key).await
+            {
+                let _ = read_records(&stored.payload, |envelope, _| {
+                    if let Some(table) = envelope.table() {
+                        tables.insert(table.to_owned());
+                        folders.insert(folder.clone());
+                    }
+                });
+            }
+        }
+        tables
     }
 
     pub async fn read(&self, key: &str) -> Result<Stored> {

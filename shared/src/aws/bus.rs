@@ -6,7 +6,7 @@ use aws_sdk_eventbridge::types::{PutEventsRequestEntry, PutEventsResultEntry};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::answer;
+use super::{Location, answer};
 use crate::fault::{Callee, Fault};
 use crate::message::Message;
 use crate::services::{Call, Target};
@@ -25,12 +25,17 @@ impl Bus {
         Self { client, name, verified_at: Mutex::new(None) }
     }
 
-    /// PutEvents to a bus that does not exist reports success and loses the events.
-    async fn verify(&self) -> Result<(), Fault> {
+    /// PutEvents to a bus that does not exist reports success and loses the events. Not so in another account: there
+    /// the bus's own policy must allow the call, and it seldom allows this one.
+    async fn verify(&self, stream: &str) -> Result<(), Fault> {
         let mut verified_at = self.verified_at.lock().await;
-        if verified_at.is_none_or(|at| at.elapsed() > TRUSTED_FOR) {
-            answer(Callee::Bus, self.client.describe_event_bus().name(&self.name).send()).await?;
-            *verified_at = Some(Instant::now());
+        if verified_at.is_some_and(|at| at.elapsed() <= TRUSTED_FOR) {
+            return Ok(());
+        }
+        let is_foreign = Location::of(&self.name).is_in_another_account_than(Location::of(stream));
+        match answer(Callee::Bus, self.client.describe_event_bus().name(&self.name).send()).await {
+            Err(fault) if !(is_foreign && fault.is_denied()) => return Err(fault),
+            _ => *verified_at = Some(Instant::now()),
         }
         Ok(())
     }
@@ -59,7 +64,7 @@ impl Target for Bus {
 
     fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
         Box::pin(async move {
-            self.verify().await?;
+            self.verify(&messages[0].about.envelope.source).await?;
             let count = messages.len();
             let entries = messages.into_iter().map(|message| {
                 let entry = PutEventsRequestEntry::builder().event_bus_name(&self.name).source(SOURCE);

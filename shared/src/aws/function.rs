@@ -5,7 +5,7 @@ use std::cell::Cell;
 use aws_smithy_types::Blob;
 use serde_json::Value;
 
-use super::fault_of;
+use super::{fault_of, patient_answer};
 use crate::fault::{Callee, Cause, Fault};
 use crate::item::write_joined;
 use crate::message::Message;
@@ -26,6 +26,14 @@ impl Function {
     pub fn new(client: aws_sdk_lambda::Client, name: String) -> Self {
         Self { client, name, entries: Cell::new(MAX_EVENTS) }
     }
+}
+
+/// What the account's functions without a reservation share, in this region.
+pub async fn unreserved_concurrency(config: &aws_config::SdkConfig) -> Result<u32, Fault> {
+    let client = aws_sdk_lambda::Client::new(config);
+    let settings = patient_answer(Callee::Function, || client.get_account_settings().send()).await?;
+    let limit = settings.account_limit.ok_or_else(Fault::unanswered)?;
+    Ok(limit.unreserved_concurrent_executions.unwrap_or(limit.concurrent_executions).unsigned_abs())
 }
 
 /// Makes later calls smaller if this one is dropped unanswered, and a little larger if not.

@@ -5,24 +5,26 @@ mod bus;
 mod function;
 mod headers;
 mod http;
+mod location;
 mod queue;
 mod table;
 mod topic;
 
-use std::cell::OnceCell;
 use std::time::Duration;
 
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{AppName, BehaviorVersion, ConfigLoader, SdkConfig};
+use aws_config::{AppName, BehaviorVersion, ConfigLoader, Region, SdkConfig};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::SdkError;
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use futures_util::TryFutureExt as _;
 
 pub use bucket::{S3Bucket, s3_client};
+pub use function::unreserved_concurrency;
 pub(crate) use http::Preloading;
+pub use location::Location;
 pub use table::DynamoDb;
 
 use crate::fault::{Callee, Cause, Fault};
@@ -43,49 +45,24 @@ pub fn sdk_loader() -> ConfigLoader {
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled())
 }
 
-/// Makes targets, and a service's client only once a route needs it.
-pub struct Targets<'c> {
-    config: &'c SdkConfig,
-    sqs: OnceCell<aws_sdk_sqs::Client>,
-    sns: OnceCell<aws_sdk_sns::Client>,
-    eventbridge: OnceCell<aws_sdk_eventbridge::Client>,
-    lambda: OnceCell<aws_sdk_lambda::Client>,
+/// The configuration for calls to this address. The SDK takes no region from an ARN or a queue's URL.
+pub fn config_for(config: &SdkConfig, address: &str) -> SdkConfig {
+    match Location::of(address).region {
+        Some(region) => config.to_builder().region(Region::new(region.to_owned())).build(),
+        None => config.clone(),
+    }
 }
 
-impl<'c> Targets<'c> {
-    pub fn new(config: &'c SdkConfig) -> Self {
-        Self {
-            config,
-            sqs: OnceCell::new(),
-            sns: OnceCell::new(),
-            eventbridge: OnceCell::new(),
-            lambda: OnceCell::new(),
-        }
-    }
-
-    /// `None` for a handler, which is not on AWS.
-    pub fn make(&self, service: Service, address: String) -> Option<Box<dyn Target>> {
-        let config = self.config;
-        Some(match service {
-            Service::Sqs => {
-                let client = self.sqs.get_or_init(|| aws_sdk_sqs::Client::new(config)).clone();
-                Box::new(queue::Queue { client, url: address })
-            }
-            Service::Sns => {
-                let client = self.sns.get_or_init(|| aws_sdk_sns::Client::new(config)).clone();
-                Box::new(topic::Topic { client, arn: address })
-            }
-            Service::EventBridge => {
-                let client = self.eventbridge.get_or_init(|| aws_sdk_eventbridge::Client::new(config)).clone();
-                Box::new(bus::Bus::new(client, address))
-            }
-            Service::Lambda => {
-                let client = self.lambda.get_or_init(|| aws_sdk_lambda::Client::new(config)).clone();
-                Box::new(function::Function::new(client, address))
-            }
-            Service::Handler => return None,
-        })
-    }
+/// `None` for a handler, which is not on AWS. All clients share the connections and credentials of `config`.
+pub fn target(config: &SdkConfig, service: Service, address: String) -> Option<Box<dyn Target>> {
+    let config = &config_for(config, &address);
+    Some(match service {
+        Service::Sqs => Box::new(queue::Queue { client: aws_sdk_sqs::Client::new(config), url: address }),
+        Service::Sns => Box::new(topic::Topic { client: aws_sdk_sns::Client::new(config), arn: address }),
+        Service::EventBridge => Box::new(bus::Bus::new(aws_sdk_eventbridge::Client::new(config), address)),
+        Service::Lambda => Box::new(function::Function::new(aws_sdk_lambda::Client::new(config), address)),
+        Service::Handler => return None,
+    })
 }
 
 type Sent<T, E> = Result<T, SdkError<E, HttpResponse>>;

@@ -1,17 +1,19 @@
 //! The lane that sends one route's events.
 
 use std::hash::BuildHasher as _;
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 use futures_util::future::join_all;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
+use super::breaker::{Breaker, State};
 use super::run::{Queue, Run};
 use super::set_aside;
 use super::triage::Mode;
 use crate::fault::{Cause, Fault};
-use crate::lane::{self, BRISK, Limits, Work};
-use crate::message::{Dispatch, Message};
+use crate::lane::{self, BRISK, Limits, Pace, Work};
+use crate::message::{Dispatch, Form, Message};
 use crate::metrics::{Metric, Scope};
 use crate::quarantine::{OVERSIZED_PREFIX, object_key};
 use crate::rules::Route;
@@ -24,19 +26,13 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
         return (0..jobs).for_each(|job| run.finish(queue, job, Ok(())));
     }
     let (route, target) = (&engine.rules.routes[position], &*engine.services.targets[position]);
-    let work = Deliveries { run, queue, route, target, scope };
-    let limits = Limits {
-        entries: target.entries(),
-        bytes: route.max_bytes,
-        attempts: BRISK,
-        isolates: target.fails_as_a_whole(),
-    };
-    let sending = lane::run(&work, jobs, limits, &engine.send_paces[position]);
+    let deliveries = Deliveries { run, queue, route, target, scope, pace: &engine.send_paces[position] };
     match deadline.filter(|_| route.parks) {
-        None => sending.await,
+        None => deliveries.send_jobs(0..jobs, BRISK).await,
         Some(deadline) => {
             // The second half of the time is for parking.
-            let _ = tokio::time::timeout((deadline - Instant::now()) / 2, sending).await;
+            let halfway = Instant::now() + (deadline - Instant::now()) / 2;
+            deliveries.send_unless_down(&engine.breakers[position], halfway).await;
             set_aside::park(run, queue, position).await;
         }
     }
@@ -48,9 +44,44 @@ struct Deliveries<'w> {
     route: &'w Route,
     target: &'w dyn Target,
     scope: Scope,
+    pace: &'w Pace,
 }
 
 impl<'w> Deliveries<'w> {
+    async fn send_jobs(&self, jobs: Range<usize>, attempts: u32) {
+        let limits = Limits {
+            entries: self.target.entries(),
+            bytes: self.route.max_bytes,
+            attempts,
+            isolates: self.target.fails_as_a_whole(),
+        };
+        lane::run(self, jobs, limits, self.pace).await;
+    }
+
+    /// For a route that parks. While its target is down, the invocation does not wait for it.
+    async fn send_unless_down(&self, breaker: &Breaker, until: Instant) {
+        let (started, jobs) = (Instant::now(), self.queue.records.len());
+        let has_delivered = || self.queue.open().count() < jobs;
+        let mut first = 0;
+        match breaker.state(started) {
+            State::Closed => {}
+            State::Open(fault) => return drop(self.queue.last_fault.replace(Some(fault))),
+            State::Probe(time) => {
+                let _ = timeout_at(until.min(started + time), self.send_jobs(0..1, 1)).await;
+                if !has_delivered() {
+                    return breaker.note_failed_probe(self.queue.reason_to_park(), started, Instant::now());
+                }
+                breaker.close();
+                first = 1;
+            }
+        }
+        let is_out_of_time = timeout_at(until, self.send_jobs(first..jobs, BRISK)).await.is_err();
+        let is_failing = self.queue.last_fault.borrow().as_ref().is_some_and(Fault::is_passing);
+        if !has_delivered() && (is_out_of_time || is_failing) {
+            breaker.open(self.queue.reason_to_park(), Instant::now());
+        }
+    }
+
     fn dispatch(&self, job: usize) -> Dispatch<'w> {
         let record = self.run.record(self.queue, job);
         Dispatch {
@@ -77,20 +108,30 @@ impl<'w> Deliveries<'w> {
         let bucket = self.run.engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
         let dispatch = self.dispatch(job);
         let key = object_key(OVERSIZED_PREFIX, dispatch.table, &self.queue.stage, dispatch.envelope);
-        let slim = dispatch.message(Some(&format!("s3://{}/{key}", bucket.name())));
-        if self.target.size(&slim) > self.route.max_bytes {
-            return Err(Fault::new(Cause::Record, "the event is over max_bytes even without its images"));
+        let dataref = format!("s3://{}/{key}", bucket.name());
+        bucket.put(key, dispatch.message().body).await?;
+        for form in [Form::WithoutImages, Form::WithKeysOnly, Form::Bare] {
+            let message = dispatch.reference(form, &dataref);
+            if form != Form::Bare && self.target.size(&message) > self.route.max_bytes {
+                continue;
+            }
+            match self.send_alone(message).await {
+                // The target's real limit is lower than `max_bytes`.
+                Err(fault) if fault.cause == Cause::Oversized => {}
+                Err(fault) => return Err(fault),
+                Ok(()) => {
+                    self.run.count(self.scope, Metric::DeliveriesByReference, 1);
+                    return Ok(());
+                }
+            }
         }
-        bucket.put(key, dispatch.message(None).body).await?;
-        self.send_alone(slim).await?;
-        self.run.count(self.scope, Metric::DeliveriesByReference, 1);
-        Ok(())
+        Err(Fault::new(Cause::SetUp, "the target refuses even an event's address as too large: raise its size limit"))
     }
 
     /// Takes a refused event through what is left to try: alone, then by reference, then the quarantine.
     async fn rescue(&self, job: usize, mut result: Result<(), Fault>, was_in_company: bool) -> Result<(), Fault> {
         if was_in_company {
-            result = self.send_alone(self.dispatch(job).message(None)).await;
+            result = self.send_alone(self.dispatch(job).message()).await;
         }
         if result.as_ref().is_err_and(|fault| fault.cause == Cause::Oversized) {
             result = self.send_by_reference(job).await;
@@ -112,7 +153,7 @@ impl<'w> Work for Deliveries<'w> {
     }
 
     fn prepare(&self, job: usize) -> (Message<'w>, usize) {
-        let message = self.dispatch(job).message(None);
+        let message = self.dispatch(job).message();
         let size = self.target.size(&message);
         (message, size)
     }

@@ -4,9 +4,11 @@
 //! others until it is done, stuck or out of time. The earliest record with open work is the checkpoint.
 
 mod brake;
+mod breaker;
 mod deliveries;
 mod memo;
 mod repairs;
+mod replicas;
 mod run;
 mod set_aside;
 mod triage;
@@ -25,7 +27,9 @@ use crate::quarantine::Stage;
 use crate::rules::Rules;
 use crate::services::{Bucket, Table, Target};
 use brake::Brake;
+use breaker::Breaker;
 use memo::Memo;
+use replicas::Replicas;
 use run::Run;
 use triage::Mode;
 
@@ -55,6 +59,9 @@ pub struct Engine {
     services: Services,
     brake: RefCell<Brake>,
     memo: RefCell<Memo>,
+    replicas: Replicas,
+    /// One per route, like `send_paces`.
+    breakers: Vec<Breaker>,
     write_pace: Pace,
     send_paces: Vec<Pace>,
     store_pace: Pace,
@@ -96,6 +103,8 @@ impl Engine {
             store_pace: Pace::new(MAX_STORES_AT_ONCE),
             brake: RefCell::default(),
             memo: RefCell::default(),
+            replicas: Replicas::default(),
+            breakers: rules.routes.iter().map(|_| Breaker::default()).collect(),
             rules,
             settings,
             services,

@@ -1,21 +1,24 @@
 //! The lane that repairs items.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher as _;
 
+use foldhash::quality::FixedState;
 use tokio::time::Instant;
 
+use super::brake::Dispute;
 use super::run::{Queue, Run};
 use super::set_aside;
 use super::triage::{Mode, Record};
-use crate::fault::Fault;
-use crate::finding::Finding;
+use crate::fault::{Cause, Fault};
 use crate::lane::{self, BRISK, Limits, Work};
 use crate::metrics::{Metric, Scope};
+use crate::plan::{Decision, Repair};
 use crate::repair::{Cost, Mender, Outcome};
 
 pub async fn run(run: &Run<'_>) {
     let queue = &run.repairs;
-    lane::run(&Repairs { run, queue }, queue.records.len(), Limits::singly(BRISK), &run.engine.write_pace).await;
+    lane::run(&Repairs { run, queue }, 0..queue.records.len(), Limits::singly(BRISK), &run.engine.write_pace).await;
 }
 
 struct Repairs<'w> {
@@ -27,11 +30,16 @@ impl Repairs<'_> {
     async fn repair(&self, record: &Record<'_, '_>) -> Result<(), Fault> {
         let (run, engine, notice) = (self.run, self.run.engine, record.notice());
         let (table, scope) = (record.table(&engine.settings), Scope::Type(record.slot));
-        let contested =
-            record.findings.has(Finding::Contested).then(|| [table, &notice.key[0], &notice.key[1]].map(str::to_owned));
-        if contested.as_ref().is_some_and(|item| engine.brake.borrow().is_on(item, Instant::now())) {
-            run.count(scope, Metric::WritesPaused, 1);
-            return Ok(());
+        if engine.settings.writes || run.mode == Mode::Replay {
+            match engine.replicas.objection(engine, table).await? {
+                None => {}
+                // Holding the shard would also stop the events. A backfill makes up for the repairs.
+                Some(_) if run.mode == Mode::Stream => {
+                    run.count(scope, Metric::WritesWithheld, 1);
+                    return Ok(());
+                }
+                Some(unfit) => return Err(Fault::new(Cause::SetUp, unfit.to_string())),
+            }
         }
         let image = match run.mode {
             Mode::Stream => notice.new.as_ref().map(|new| Cow::Borrowed(new.json)),
@@ -39,8 +47,17 @@ impl Repairs<'_> {
         };
         let Some(image) = image else { return Ok(()) };
 
+        // The item is wrong after a change that said nothing new, so that change undid a repair.
+        let was_undone = record.counts_as == Metric::Silent && run.mode == Mode::Stream;
+        let item = FixedState::default().hash_one((table, &notice.key));
+        let dispute = |slot: usize, repair: &Repair<'_>| Dispute { slot, is_over_the_stamp: repair.stamps };
+        let is_braked = |decision: &Decision<'_, '_>| {
+            let dispute = dispute(decision.class.slot(&engine.rules), &decision.repair);
+            was_undone && engine.brake.borrow().is_on(item, dispute, Instant::now())
+        };
         let (mender, mut cost) = (Mender { rules: &engine.rules, client: &*engine.services.table }, Cost::default());
-        let outcome = mender.mend(table, &image, |_| engine.settings.writes, &mut cost).await;
+        let outcome =
+            mender.mend(table, &image, |decision| engine.settings.writes && !is_braked(decision), &mut cost).await;
         run.count(scope, Metric::WriteUnits, cost.write_units);
         run.count(scope, Metric::LostRaces, cost.lost_races);
         match outcome? {
@@ -49,9 +66,14 @@ impl Repairs<'_> {
                 run.count(Scope::Type(slot), Metric::Stamps, repair.stamps.into());
                 run.count(Scope::Type(slot), Metric::IndexEntries, repair.entries.into());
                 run.count(Scope::Type(slot), Metric::IndexExits, repair.exits.into());
-                if let Some(item) = contested {
-                    engine.brake.borrow_mut().note_write(item, Instant::now());
+                if was_undone {
+                    engine.brake.borrow_mut().note_repair(item, dispute(slot, &repair), Instant::now());
+                } else {
+                    engine.brake.borrow_mut().note_change(item);
                 }
+            }
+            Outcome::Withheld { slot, .. } if engine.settings.writes => {
+                run.count(Scope::Type(slot), Metric::WritesPaused, 1);
             }
             Outcome::Withheld { slot, repair } => {
                 run.count(Scope::Type(slot), Metric::WritesWithheld, 1);

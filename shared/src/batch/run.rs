@@ -31,6 +31,11 @@ impl Queue {
     pub fn open(&self) -> impl Iterator<Item = usize> {
         (0..self.records.len()).filter(|&job| !self.done[job].get())
     }
+
+    pub fn reason_to_park(&self) -> Fault {
+        let timed_out = || Fault::new(Cause::Passing, "the target did not answer in time");
+        self.last_fault.borrow().clone().unwrap_or_else(timed_out)
+    }
 }
 
 pub struct Run<'b> {

@@ -50,8 +50,8 @@ pub async fn undecodable(run: &Run<'_>) {
 
 /// Stores all that a route has not delivered. What cannot be stored holds the batch after all.
 pub async fn park(run: &Run<'_>, queue: &Queue, route: usize) {
-    let reason =
-        queue.last_fault.take().unwrap_or_else(|| Fault::new(Cause::Passing, "the target did not answer in time"));
+    let reason = queue.reason_to_park();
+    queue.last_fault.take();
     queue.holds_the_batch.set(true);
     SetAside { run, queue, jobs: queue.open().collect(), parked: Some((route, reason)) }.run().await;
 }
@@ -66,7 +66,7 @@ struct SetAside<'w> {
 
 impl SetAside<'_> {
     async fn run(&self) {
-        lane::run(self, self.jobs.len(), Limits::singly(BRISK), &self.run.engine.store_pace).await;
+        lane::run(self, 0..self.jobs.len(), Limits::singly(BRISK), &self.run.engine.store_pace).await;
     }
 }
 

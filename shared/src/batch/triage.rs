@@ -124,7 +124,7 @@ impl<'r, 'a> Triage<'r, 'a> {
         let class = new.or(old).map(|(_, class)| class);
         let mut findings = class.map(|class| class.findings).unwrap_or_default();
         let is_wrong = decision.as_ref().is_some_and(|decision| !decision.repair.is_empty());
-        if is_wrong && meaning.silent {
+        if is_wrong && meaning.silent && meaning.touches_managed {
             findings.add(Finding::Contested);
         }
         // A replayed image is too old to say whether the item needs a repair.

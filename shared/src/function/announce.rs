@@ -12,14 +12,14 @@ pub(super) fn announce(engine: &Engine, report: &Report) {
     for (slot, entity) in rules.slot_names().enumerate() {
         let [withheld, paused] =
             [Metric::WritesWithheld, Metric::WritesPaused].map(|metric| tally.get(Scope::Type(slot), metric));
-        if withheld > 0 {
+        if withheld > 0 && !engine.settings.writes {
             tracing::info!(entity, items = withheld, "would repair, but TYPESTAMP_WRITES is off");
         }
         if paused > 0 {
             tracing::warn!(
                 entity,
                 items = paused,
-                "contested: a writer undoes each repair, so repairs pause for a minute"
+                "contested: a writer undoes each repair, so these items are left until they change"
             );
         }
     }

@@ -6,6 +6,7 @@ use crate::batch::Engine;
 use crate::error::Error;
 use crate::item::write_string;
 use crate::quarantine::Stage;
+use crate::rules::Rules;
 
 pub const DESCRIBE: &str = r#"{"typestamp":"describe"}"#;
 
@@ -22,8 +23,20 @@ pub struct Description {
     pub version: String,
     /// `Rules::digest`.
     pub rules: String,
+    /// `Rules::repair_digest`. Release 0.1.0 does not give it.
+    pub repair_rules: Option<String>,
     pub writes: bool,
     pub routes: bool,
+}
+
+impl Description {
+    /// Whether the function decides writes as these rules do. Its routes may differ.
+    pub fn repairs_like(&self, rules: &Rules) -> bool {
+        match &self.repair_rules {
+            Some(digest) => *digest == rules.repair_digest(),
+            None => self.rules == rules.digest(),
+        }
+    }
 }
 
 pub fn replay_request(route: &str, record: &str) -> String {
@@ -41,7 +54,8 @@ pub(super) async fn answer(engine: &Engine, payload: &str) -> Result<serde_json:
     match serde_json::from_str::<Control>(payload)?.typestamp {
         Request::Describe => {
             let version = env!("CARGO_PKG_VERSION").to_owned();
-            Ok(serde_json::to_value(Description { version, rules: engine.rules.digest(), writes, routes })?)
+            let (rules, repair_rules) = (engine.rules.digest(), Some(engine.rules.repair_digest()));
+            Ok(serde_json::to_value(Description { version, rules, repair_rules, writes, routes })?)
         }
         Request::Replay(_) if !routes => Err("TYPESTAMP_ROUTES is off".into()),
         Request::Replay(route) => {

@@ -3,7 +3,7 @@
 use aws_config::SdkConfig;
 
 use super::environment::Variables;
-use crate::aws::{DynamoDb, S3Bucket, Targets, s3_client};
+use crate::aws::{self, DynamoDb, S3Bucket, s3_client};
 use crate::batch::Services;
 use crate::handler::Handler;
 use crate::rules::{Route, Rules};
@@ -17,10 +17,9 @@ pub fn connect(
     variables: Variables<'_>,
     handler: impl Fn(Result<String, String>) -> Result<Handler, String>,
 ) -> Result<Services, String> {
-    let on_aws = Targets::new(config);
     let target_of = |route: &Route| -> Result<Box<dyn Target>, String> {
         let address = route.address(variables);
-        match address.clone().ok().and_then(|address| on_aws.make(route.to.service, address)) {
+        match address.clone().ok().and_then(|address| aws::target(config, route.to.service, address)) {
             Some(target) => Ok(target),
             None => Ok(Box::new(handler(address)?)),
         }

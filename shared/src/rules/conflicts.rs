@@ -21,6 +21,9 @@ pub(super) fn check(reader: &mut Reader<'_>, rules: &Rules) {
         check_type_field(reader, rules, type_field);
     }
     for rule in &rules.types {
+        if reader.is_full() {
+            return;
+        }
         check_managed(reader, rules, rule, &reserved);
         rules.indexes_of(rule).for_each(|index| check_captures(reader, rule, index));
         let guarded = rule.touches.iter().chain(&rules.shape_reads).map(String::as_str);

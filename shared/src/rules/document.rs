@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Deref;
 
+use foldhash::HashSet;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -10,7 +11,7 @@ use super::problem::{Flaw, Problem};
 use crate::item::{Decimal, Kind, Scalar};
 
 /// Locating a mistake reads the file up to it, so a file of nothing but mistakes needs a bound.
-const MAX_PROBLEMS: usize = 200;
+pub(super) const MAX_PROBLEMS: usize = 200;
 
 pub(super) type Node<'s> = Spanned<DeValue<'s>>;
 
@@ -64,11 +65,13 @@ pub(super) struct Reader<'s> {
     pub source: &'s str,
     pub origin: &'s str,
     problems: Vec<Problem>,
+    /// The place and message of each problem. Several types can lead to the same one.
+    reported: HashSet<(usize, String)>,
 }
 
 impl<'s> Reader<'s> {
     pub fn new(source: &'s str, origin: &'s str) -> Self {
-        Self { source, origin, problems: Vec::new() }
+        Self { source, origin, problems: Vec::new(), reported: HashSet::default() }
     }
 
     pub fn into_problems(mut self) -> Vec<Problem> {
@@ -76,12 +79,15 @@ impl<'s> Reader<'s> {
         self.problems
     }
 
+    /// Whether further mistakes go unreported.
+    pub fn is_full(&self) -> bool {
+        self.problems.len() >= MAX_PROBLEMS
+    }
+
     pub fn refuse(&mut self, at: usize, message: impl Into<String>, remedy: impl Into<String>) {
-        if self.problems.len() < MAX_PROBLEMS {
-            let problem = Problem::new(self.source, self.origin, at, message.into(), remedy.into());
-            if !self.problems.contains(&problem) {
-                self.problems.push(problem);
-            }
+        let message = message.into();
+        if !self.is_full() && self.reported.insert((at, message.clone())) {
+            self.problems.push(Problem::new(self.source, self.origin, at, message, remedy.into()));
         }
     }
 
@@ -170,9 +176,9 @@ impl<'s> Reader<'s> {
     /// A list of at least one name, none of them twice.
     pub fn names(&mut self, node: &Node<'_>) -> Vec<Name> {
         self.refuse_empty(node);
-        let mut names = Vec::new();
+        let (mut names, mut seen) = (Vec::new(), HashSet::default());
         for name in self.each(Some(node), Self::name) {
-            if names.contains(&name) {
+            if !seen.insert(name.text.clone()) {
                 self.refuse(name.at, format!("`{name}` is listed twice"), "list it once");
             } else {
                 names.push(name);

@@ -7,21 +7,28 @@ use super::indexes::IndexRule;
 use super::types::TypeRule;
 
 pub(super) fn link(rules: &mut Rules) {
-    rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes));
+    let mut exclusive_keys: Vec<&Name> = Vec::new();
+    for (position, index) in rules.indexes.iter().enumerate() {
+        for name in &index.types {
+            let listed = rules.by_name.get(name.as_str()).map(|&listed| &mut rules.types[listed]);
+            listed.filter(|rule| rule.name == *name).into_iter().for_each(|rule| rule.indexes.push(position));
+        }
+        for key in index.keys.iter().filter(|_| index.exclusive) {
+            if !exclusive_keys.contains(&&key.attribute) {
+                exclusive_keys.push(&key.attribute);
+            }
+        }
+    }
+    rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes, &exclusive_keys));
     rules.shape_reads = distinct(shape_reads(rules));
 }
 
-fn link_type(rule: &mut TypeRule, indexes: &[IndexRule]) {
-    let lists_it = |index: &IndexRule| index.types.contains(&rule.name);
-    rule.indexes = (0..indexes.len()).filter(|&position| lists_it(&indexes[position])).collect();
-    let own = || indexes.iter().filter(|index| lists_it(index));
+fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name]) {
+    let own = || rule.indexes.iter().map(|&position| &indexes[position]);
     rule.index_keys = own().flat_map(|index| &index.keys).map(|key| key.attribute.clone()).collect();
-    for key in indexes.iter().filter(|index| index.exclusive).flat_map(|index| &index.keys) {
-        if !rule.index_keys.contains(&key.attribute) {
-            rule.index_keys.push(key.attribute.clone());
-            rule.foreign_keys.push(key.attribute.clone());
-        }
-    }
+    rule.foreign_keys =
+        exclusive_keys.iter().filter(|key| !rule.index_keys.contains(key)).map(|&key| key.clone()).collect();
+    rule.index_keys.extend(rule.foreign_keys.iter().cloned());
     let reads = rule.matcher.iter().flat_map(Condition::reads).chain(own().flat_map(|index| index.reads(rule)));
     rule.touches = distinct(reads.chain(rule.also_stamp.iter().map(|(name, _)| name)).chain(&rule.index_keys));
 }

@@ -1,5 +1,6 @@
 //! The rules file, checked and compiled.
 
+mod compact_regex;
 mod condition;
 mod conflicts;
 mod depth;
@@ -9,6 +10,7 @@ mod examples;
 mod indexes;
 mod links;
 mod overlap;
+mod pairs;
 mod pattern;
 mod placeholder;
 mod problem;
@@ -66,13 +68,17 @@ pub struct Rules {
 impl Rules {
     pub fn load(path: &Path) -> Result<Self, RulesError> {
         let origin = path.display().to_string();
-        let mut source = String::new();
-        let read =
-            std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_string(&mut source));
-        match read {
-            Ok(_) => Self::parse(&source, &origin),
-            Err(cause) => Err(RulesError::Unreadable { origin, cause }),
+        // Room for a byte order mark. Whatever goes past that is refused whole, and never parsed cut short.
+        let most = MAX_FILE_BYTES + '\u{feff}'.len_utf8();
+        let mut bytes = Vec::new();
+        let unreadable = |cause| RulesError::Unreadable { origin: origin.clone(), cause };
+        std::fs::File::open(path)
+            .and_then(|file| file.take(most as u64 + 1).read_to_end(&mut bytes))
+            .map_err(unreadable)?;
+        if bytes.len() > most {
+            return Err(RulesError::TooLarge { origin });
         }
+        Self::parse(&std::io::read_to_string(&bytes[..]).map_err(unreadable)?, &origin)
     }
 
     /// `origin` names the text in messages.
@@ -142,6 +148,12 @@ impl Rules {
         self.types.iter().map(|rule| rule.name.as_str()).chain([UNDECLARED, UNKNOWN])
     }
 
+    pub fn writes_anything(&self) -> bool {
+        self.table.type_field.is_some()
+            || !self.indexes.is_empty()
+            || self.types.iter().any(|rule| !rule.also_stamp.is_empty())
+    }
+
     pub fn unknown_slot(&self) -> usize {
         self.types.len() + 1
     }
@@ -178,6 +190,7 @@ impl Rules {
                 Some(found) => {
                     reader.refuse(name.at, format!("`{name}` is an alias"), format!("write `{}`", found.name))
                 }
+                None if reader.is_full() => {}
                 None => {
                     let remedy = document::did_you_mean(name, self.types.iter().map(|each| each.name.as_str()))
                         .unwrap_or_else(|| format!("declare it with [types.{name}], or take it off the list"));

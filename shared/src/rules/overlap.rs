@@ -4,34 +4,91 @@ use std::collections::VecDeque;
 
 use foldhash::HashSet;
 use regex_automata::hybrid::dfa::DFA;
+use regex_automata::nfa::thompson::NFA;
 use regex_automata::{Anchored, Input};
+use serde_json::json;
 
+use super::compact_regex::narrowed;
 use super::condition::{Condition, Test};
-use super::document::Name;
+use super::document::{MAX_PROBLEMS, Name};
+use super::pairs::Pairs;
 use super::pattern::Pattern;
-use crate::item::{Item, write_joined, write_string};
+use super::types::TypeRule;
+use crate::item::Item;
 
-/// A warning is not worth a longer search.
+/// A warning is not worth a longer search than these allow: for one pair, and for a whole file.
 const MAX_STATES: usize = 5_000;
+const MAX_PAIRS: usize = 2_000_000;
+const MAX_WALKS: usize = 5_000;
 
-/// Attributes of an item that both conditions accept. It is tried against both, so it is never a false alarm.
-pub(super) fn witness(one: &Condition, other: &Condition) -> Option<Vec<(String, String)>> {
-    let pairs = one.alternatives.iter().flat_map(|left| other.alternatives.iter().map(move |right| [left, right]));
-    pairs.filter_map(|pair| shared_strings(&pair.into_iter().flatten().collect::<Vec<_>>())).find(|attributes| {
-        let mut json = String::new();
-        write_joined(&mut json, ['{', '}'], attributes, |json, (name, text)| {
-            write_string(json, name);
-            json.push_str(":{\"S\":");
-            write_string(json, text);
-            json.push('}');
-        });
-        Item::parse(&json).is_ok_and(|item| one.holds(&item) && other.holds(&item))
-    })
+/// Attributes and their values.
+type Witness = Vec<(String, String)>;
+
+pub(super) struct Overlap<'r> {
+    pub earlier: &'r Name,
+    pub later: &'r Name,
+    /// An item that both accept. It was tried against both, so it is never a false alarm.
+    pub witness: Witness,
 }
 
-/// For each attribute that has patterns, a string that suits the tests of both sides.
-fn shared_strings(tests: &[&(Name, Test)]) -> Option<Vec<(String, String)>> {
-    let mut by_attribute: Vec<(&Name, Vec<Vec<&Pattern>>)> = Vec::new();
+#[derive(Default)]
+pub(super) struct Overlaps<'r> {
+    pub found: Vec<Overlap<'r>>,
+    /// The type at which the search gave up, if it did.
+    pub stopped_at: Option<&'r Name>,
+}
+
+struct Alternative<'r> {
+    name: &'r Name,
+    matcher: &'r Condition,
+    tests: &'r [(Name, Test)],
+}
+
+pub(super) fn search(types: &[TypeRule]) -> Overlaps<'_> {
+    let mut alternatives = Vec::new();
+    for (name, matcher) in types.iter().filter_map(|rule| Some((&rule.name, rule.matcher.as_ref()?))) {
+        alternatives.extend(matcher.alternatives.iter().map(|tests| Alternative { name, matcher, tests }));
+    }
+    let mut pairs = Pairs::new(alternatives.iter().map(|alternative| alternative.tests));
+    let (mut overlaps, mut known) = (Overlaps::default(), HashSet::default());
+    let (mut pairs_tried, mut walks) = (0, 0);
+    for (position, later) in alternatives.iter().enumerate() {
+        for earlier in pairs.candidates(position).into_iter().map(|other| &alternatives[other]) {
+            if pairs_tried >= MAX_PAIRS || walks >= MAX_WALKS || overlaps.found.len() >= MAX_PROBLEMS {
+                return Overlaps { stopped_at: Some(later.name), ..overlaps };
+            }
+            pairs_tried += 1;
+            let names = (earlier.name.as_str(), later.name.as_str());
+            if names.0 == names.1 || known.contains(&names) {
+                continue;
+            }
+            let by_attribute = patterns_by_attribute(earlier.tests.iter().chain(later.tests));
+            // The cheap test first, on every attribute: most pairs fail it.
+            if by_attribute.iter().any(|(_, sides)| pattern_pairs(sides).next().is_none()) {
+                continue;
+            }
+            walks += 1;
+            if let Some(witness) = shared_strings(&by_attribute).filter(|found| suits(found, [earlier, later])) {
+                known.insert(names);
+                overlaps.found.push(Overlap { earlier: earlier.name, later: later.name, witness });
+            }
+        }
+    }
+    overlaps
+}
+
+fn suits(witness: &Witness, sides: [&Alternative<'_>; 2]) -> bool {
+    let typed: serde_json::Map<_, _> =
+        witness.iter().map(|(name, text)| (name.clone(), json!({ "S": text }))).collect();
+    let json = serde_json::Value::Object(typed).to_string();
+    Item::parse(&json).is_ok_and(|item| sides.iter().all(|side| side.matcher.holds(&item)))
+}
+
+/// For each attribute that has patterns: the options of each side that tests it.
+type PatternsByAttribute<'r> = Vec<(&'r Name, Vec<Vec<&'r Pattern>>)>;
+
+fn patterns_by_attribute<'r>(tests: impl Iterator<Item = &'r (Name, Test)>) -> PatternsByAttribute<'r> {
+    let mut by_attribute: PatternsByAttribute<'r> = Vec::new();
     for (attribute, test) in tests {
         let options = patterns(test);
         match by_attribute.iter_mut().find(|(name, _)| *name == attribute) {
@@ -40,18 +97,21 @@ fn shared_strings(tests: &[&(Name, Test)]) -> Option<Vec<(String, String)>> {
             None => by_attribute.push((attribute, vec![options])),
         }
     }
-    fn pairs<'p>(sides: &[Vec<&'p Pattern>]) -> impl Iterator<Item = (&'p Pattern, &'p Pattern)> {
-        let all = sides[0].iter().flat_map(|&one| sides[sides.len() - 1].iter().map(move |&other| (one, other)));
-        all.filter(|(one, other)| ends_agree(one, other))
+    by_attribute
+}
+
+fn pattern_pairs<'p>(sides: &[Vec<&'p Pattern>]) -> impl Iterator<Item = (&'p Pattern, &'p Pattern)> {
+    let all = sides[0].iter().flat_map(|&one| sides[sides.len() - 1].iter().map(move |&other| (one, other)));
+    all.filter(|(one, other)| ends_agree(one, other))
+}
+
+/// For each attribute, a string that suits the patterns of both sides.
+fn shared_strings(by_attribute: &PatternsByAttribute<'_>) -> Option<Witness> {
+    let mut witness = Vec::new();
+    for (name, sides) in by_attribute {
+        witness.push((name.text.clone(), pattern_pairs(sides).find_map(|(one, other)| shortest_shared(one, other))?));
     }
-    // The cheap test first, on every attribute: most pairs of types fail it.
-    if by_attribute.iter().any(|(_, sides)| pairs(sides).next().is_none()) {
-        return None;
-    }
-    let shared = |(name, sides): &(&Name, Vec<Vec<&Pattern>>)| {
-        Some((name.text.clone(), pairs(sides).find_map(|(one, other)| shortest_shared(one, other))?))
-    };
-    by_attribute.iter().map(shared).collect()
+    Some(witness)
 }
 
 fn patterns(test: &Test) -> Vec<&Pattern> {
@@ -72,7 +132,9 @@ fn ends_agree(one: &Pattern, other: &Pattern) -> bool {
 fn shortest_shared(one: &Pattern, other: &Pattern) -> Option<String> {
     // Clearing a cache would void the states in the queue, so the automaton gives up instead.
     let automaton = |pattern: &Pattern| {
-        DFA::builder().configure(DFA::config().minimum_cache_clear_count(Some(0))).build(&pattern.regex_source()).ok()
+        let letters = one.literals().chain(other.literals()).flat_map(str::chars);
+        let nfa = NFA::compiler().build_from_hir(&narrowed(&pattern.syntax().ok()?, letters)).ok()?;
+        DFA::builder().configure(DFA::config().minimum_cache_clear_count(Some(0))).build_from_nfa(nfa).ok()
     };
     let (left, right) = (automaton(one)?, automaton(other)?);
     let (mut left_cache, mut right_cache) = (left.create_cache(), right.create_cache());

@@ -5,14 +5,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::Hir;
 use smallvec::SmallVec;
 
+use super::compact_regex::CompactRegex;
 use super::document::Name;
 use super::placeholder::{self, Piece};
 use super::problem::Flaw;
-
-const MAX_COMPILED_BYTES: usize = 4 << 20;
 
 /// What the patterns of one condition captured.
 #[derive(Debug, Default, Clone)]
@@ -47,7 +46,7 @@ pub(super) struct Pattern {
     parts: Vec<Part>,
     separator: char,
     /// Absent when every hole ends at a separator or at the end: one walk from the left then decides.
-    regex: Option<Regex>,
+    regex: Option<CompactRegex>,
 }
 
 impl Pattern {
@@ -67,7 +66,7 @@ impl Pattern {
         }
         let mut pattern = Self { parts, separator, regex: None };
         if !pattern.is_walkable() {
-            pattern.regex = Some(compile(&pattern.regex_source(), 0).map_err(|flaw| vec![flaw])?);
+            pattern.regex = Some(pattern.compile().map_err(|flaw| vec![flaw])?);
         }
         Ok(pattern)
     }
@@ -75,9 +74,9 @@ impl Pattern {
     /// May leave captures behind when it fails.
     pub fn matches<'r, 'a>(&'r self, value: &Cow<'a, str>, captures: &mut Captures<'r, 'a>) -> bool {
         let Some(regex) = &self.regex else { return self.walk(value, captures) };
-        let Some(found) = regex.captures(value) else { return false };
+        let Some(found) = regex.groups(value) else { return false };
         self.names().enumerate().all(|(position, name)| {
-            found.name(&group_name(position)).is_some_and(|group| captures.keep(name, value, group.range()))
+            found.named(&group_name(position)).is_some_and(|range| captures.keep(name, value, range))
         })
     }
 
@@ -104,12 +103,43 @@ impl Pattern {
         (literal(self.parts.first()), literal(self.parts.last()))
     }
 
-    pub fn regex_source(&self) -> String {
+    /// The parts between separators that every matching value has, each with its number.
+    pub fn fixed_segments(&self) -> Vec<(usize, &str)> {
+        let (mut fixed, mut number) = (Vec::new(), 0);
+        for (position, part) in self.parts.iter().enumerate() {
+            let literal = match part {
+                Part::Literal(literal) => literal,
+                Part::Hole { regex: None, .. } => continue,
+                // It may take separators, so the numbers after it are not known.
+                Part::Hole { regex: Some(_), .. } => break,
+            };
+            let pieces: Vec<_> = literal.split(self.separator).collect();
+            for (offset, piece) in pieces.iter().enumerate() {
+                let follows_a_hole = offset == 0 && position > 0;
+                let precedes_a_hole = offset + 1 == pieces.len() && position + 1 < self.parts.len();
+                if !follows_a_hole && !precedes_a_hole {
+                    fixed.push((number + offset, *piece));
+                }
+            }
+            number += pieces.len() - 1;
+        }
+        fixed
+    }
+
+    pub fn syntax(&self) -> Result<Hir, Flaw> {
+        parse_regex(&self.regex_source(), 0)
+    }
+
+    fn compile(&self) -> Result<CompactRegex, Flaw> {
+        CompactRegex::new(&self.syntax()?).map_err(|cause| invalid_regex(0, &cause))
+    }
+
+    fn regex_source(&self) -> String {
         let segment = format!(r"[^\x{{{:x}}}]+", u32::from(self.separator));
         let (mut source, mut kept) = (String::from(r"(?s)\A"), 0);
         for part in &self.parts {
             source += &match part {
-                Part::Literal(literal) => regex::escape(literal),
+                Part::Literal(literal) => regex_syntax::escape(literal),
                 Part::Hole { name: None, regex } => format!("(?:{})", regex.as_ref().unwrap_or(&segment)),
                 Part::Hole { name: Some(_), regex } => {
                     kept += 1;
@@ -161,21 +191,24 @@ fn parse_hole(inside: &str, offset: usize, at: usize) -> Result<Part, Flaw> {
     }
     if let Some(regex) = regex.filter(|&regex| regex != ".+") {
         // Alone, so that a stray `)` cannot close the group that it is put in.
-        compile(regex, offset)?;
+        parse_regex(regex, offset)?;
     }
     Ok(Part::Hole { name: (name != "_").then(|| Name { text: name.to_owned(), at }), regex: regex.map(str::to_owned) })
 }
 
-fn compile(source: &str, offset: usize) -> Result<Regex, Flaw> {
-    RegexBuilder::new(source).size_limit(MAX_COMPILED_BYTES).build().map_err(|error| {
+fn parse_regex(source: &str, offset: usize) -> Result<Hir, Flaw> {
+    regex_syntax::parse(source).map_err(|error| {
         let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Flaw::new(
-            offset,
-            format!("invalid regex: {cause}"),
-            "use Rust `regex` syntax, without look-around or backreferences",
-        )
+        invalid_regex(offset, error.lines().last().unwrap_or_default().trim_start_matches("error: "))
     })
+}
+
+fn invalid_regex(offset: usize, cause: &str) -> Flaw {
+    Flaw::new(
+        offset,
+        format!("invalid regex: {cause}"),
+        "use Rust `regex` syntax, without look-around or backreferences",
+    )
 }
 
 #[cfg(test)]
@@ -224,7 +257,7 @@ mod tests {
         for _ in 0..300 {
             let text = random(&["a", "#", "#", "{x}", "{y}", "{_}", "{z:.+}", "é"]);
             let (walked, mut compiled) = (pattern(&text), pattern(&text));
-            compiled.regex = Some(Regex::new(&compiled.regex_source()).unwrap());
+            compiled.regex = Some(compiled.compile().unwrap());
             for _ in 0..100 {
                 let value = random(&["a", "#", "é", "\n"]);
                 assert_eq!(captured(&walked, &value), captured(&compiled, &value), "{text} on {value:?}");

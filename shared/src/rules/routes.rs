@@ -1,5 +1,7 @@
 //! The `[[routes]]` sections.
 
+use foldhash::HashSet;
+
 use super::condition::Condition;
 use super::document::{Name, Node, Reader};
 use super::problem::Flaw;
@@ -114,8 +116,9 @@ fn expand(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Strin
 
 pub(super) fn read_all(reader: &mut Reader<'_>, list: Option<&Node<'_>>, rules: &Rules) -> Vec<Route> {
     let routes = reader.each(list, |reader, node| read(reader, node, rules));
-    for (position, route) in routes.iter().enumerate() {
-        if routes[..position].iter().any(|earlier| earlier.name == route.name) {
+    let mut names = HashSet::default();
+    for route in &routes {
+        if !names.insert(route.name.as_str()) {
             reader.refuse(route.name.at, format!("two routes are named `{}`", route.name), "give each its own name");
         }
     }
@@ -129,7 +132,8 @@ fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules) -> Option<Route
         reader.refuse(name.at, format!("`{name}` is not a legal route name"), NAME_REMEDY);
     }
     let types = section.get("types").map(|node| rules.read_type_list(reader, node, Some(UNKNOWN)));
-    let lists = |wanted: &str| types.as_ref().map(|types| types.iter().any(|name| name.as_str() == wanted));
+    let types: Option<HashSet<&str>> = types.as_ref().map(|types| types.iter().map(Name::as_str).collect());
+    let lists = |wanted: &str| types.as_ref().map(|types| types.contains(wanted));
     let when = section.get("when").map(|node| Condition::read(reader, node, rules.table.separator));
     let on = section.get("on").map_or(Op::ALL.to_vec(), |list| {
         reader.refuse_empty(list);

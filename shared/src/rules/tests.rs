@@ -127,6 +127,10 @@ fn doubtful_rules_load_with_a_warning() {
         ("[types.A]\nmatch = { PK = 'a', »status = 'open' }".into(), "not a key"),
         (route("when = { »T = 'Doc' }\nto = { lambda = 'f' }"), "can miss events"),
         (index("keys = { G = 'a' }\n[[routes]]\nname = 'r'\nchanged = [»'G']\nto = { lambda = 'f' }"), "never routed"),
+        (
+            "single_writer_region = true\n[[routes]]\nname = »'r'\non = ['expire']\nto = { lambda = 'f' }".into(),
+            "`remove`",
+        ),
     ];
     for (tail, says) in cases {
         assert_points_at(&format!("{TABLE}{tail}"), warnings, says);
@@ -160,6 +164,37 @@ fn variables_are_filled_in_or_named() {
     assert_eq!(address(Some("https://sqs")).unwrap(), "https://sqs/q");
     assert!(address(None).unwrap_err().contains("HOST is not set"));
     assert!(address(Some("arn:aws:sqs")).unwrap_err().contains("queue's URL"));
+}
+
+#[test]
+fn a_file_over_the_limit_is_never_read_cut_short() {
+    let path = std::env::temp_dir().join(format!("typestamp-rules-{}", std::process::id()));
+    let load = |padding: &str, bytes: usize| {
+        let text = format!("{TABLE}#{}\n{DOC}", padding.repeat((bytes - TABLE.len() - DOC.len() - 2) / padding.len()));
+        std::fs::write(&path, format!("\u{feff}{text}")).unwrap();
+        let loaded = Rules::load(&path);
+        std::fs::remove_file(&path).unwrap();
+        loaded
+    };
+    assert_eq!(load("x", MAX_FILE_BYTES).unwrap().types.len(), 1);
+    for (padding, bytes) in [("x", MAX_FILE_BYTES + 1), ("x", MAX_FILE_BYTES + DOC.len()), ("語", 2 * MAX_FILE_BYTES)]
+    {
+        assert!(matches!(load(padding, bytes), Err(RulesError::TooLarge { .. })), "{bytes} bytes");
+    }
+}
+
+#[test]
+fn among_thousands_of_types_one_overlap_is_found_and_the_search_is_not_given_up() {
+    let patterns =
+        |number: usize| format!("[types.T{number}]\nmatch = {{ PK = 'P#{{p}}', SK = 'DOC#{{d}}#T{number}#{{t}}' }}\n");
+    let types: String = (0..3_000).map(patterns).collect();
+    let source = format!("{TABLE}{types}[types.Wide]\nmatch = {{ SK = '{{_}}#{{_}}#T17#1' }}");
+    let warnings = Rules::parse(&source, "rules.toml").unwrap().warnings();
+    assert!(warnings.len() == 1 && warnings[0].message.starts_with("`T17` and `Wide`"), "{warnings:?}");
+
+    let types: String = (0..3_000).map(|number| format!("[types.T{number}]\nmatch = {{ kind = '{{_}}' }}\n")).collect();
+    let warnings = Rules::parse(&format!("{TABLE}{types}"), "rules.toml").unwrap().warnings();
+    assert!(warnings.len() == 201 && warnings[200].message.contains("more warnings"));
 }
 
 #[test]

@@ -1,8 +1,12 @@
 //! Whether a table is one that these rules may write to. `backfill` refuses, and `doctor` fails, on these.
 
-use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, MultiRegionConsistency, TableDescription};
+use std::collections::BTreeSet;
 
+use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, TableDescription};
+
+use crate::item::Kind;
 use crate::rules::{IndexRule, Rules};
+use crate::services::Replication;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}; {remedy}")]
@@ -20,9 +24,10 @@ pub fn key_names(schema: &[KeySchemaElement]) -> Vec<&str> {
 }
 
 /// A missing index does not count: filling its keys first, and creating it afterwards, is the cheaper order.
-pub fn unfit_to_write(rules: &Rules, table: &TableDescription) -> Option<Unfit> {
-    let mistyped = || rules.indexes.iter().find_map(|rule| unfit_key_types(rule, table));
-    unfit_keys(rules, table).or_else(|| unfit_replicas(rules, table)).or_else(mistyped)
+pub fn unfit_to_write(rules: &Rules, table: &TableDescription, replication: &Replication) -> Option<Unfit> {
+    unfit_keys(rules, table)
+        .or_else(|| unfit_replicas(rules, replication))
+        .or_else(|| unfit_types(rules, table).into_iter().next())
 }
 
 pub fn unfit_keys(rules: &Rules, table: &TableDescription) -> Option<Unfit> {
@@ -33,44 +38,73 @@ pub fn unfit_keys(rules: &Rules, table: &TableDescription) -> Option<Unfit> {
     })
 }
 
-pub fn unfit_replicas(rules: &Rules, table: &TableDescription) -> Option<Unfit> {
-    let is_eventual =
-        !table.replicas().is_empty() && table.multi_region_consistency() != Some(&MultiRegionConsistency::Strong);
-    (is_eventual && !rules.table.single_writer_region).then(|| Unfit {
+pub fn unfit_replicas(rules: &Rules, replication: &Replication) -> Option<Unfit> {
+    (*replication == Replication::Eventual && !rules.table.single_writer_region).then(|| Unfit {
         problem: "this is an eventually consistent global table, where a repair can erase another region's write"
             .to_owned(),
         remedy: "if all writers are in this region, set single_writer_region = true under [table]".to_owned(),
     })
 }
 
-pub fn unfit_indexes(rule: &IndexRule, table: &TableDescription) -> Option<Unfit> {
+/// Each index's name and key attributes.
+fn indexes(table: &TableDescription) -> impl Iterator<Item = (&str, Vec<&str>)> {
     let global = table.global_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
     let local = table.local_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
-    let Some((_, schema)) = global.chain(local).find(|(name, _)| *name == Some(&rule.name)) else {
+    global.chain(local).map(|(name, schema)| (name.unwrap_or_default(), key_names(schema)))
+}
+
+pub fn unfit_indexes(rule: &IndexRule, table: &TableDescription) -> Option<Unfit> {
+    let Some((_, names)) = indexes(table).find(|(name, _)| *name == rule.name.as_str()) else {
         return Some(Unfit {
             problem: format!("the table has no index `{}`", rule.name),
             remedy: "create it, or correct the rule's name".to_owned(),
         });
     };
-    let names = key_names(schema);
-    let stray = rule.keys.iter().find(|key| !names.contains(&key.attribute.as_str())).map(|key| Unfit {
+    rule.keys.iter().find(|key| !names.contains(&key.attribute.as_str())).map(|key| Unfit {
         problem: format!("`{}` is no key of the index `{}`, whose keys are {names:?}", key.attribute, rule.name),
         remedy: "name the index's key attributes in the rule's keys".to_owned(),
-    });
-    stray.or_else(|| unfit_key_types(rule, table))
+    })
 }
 
-fn unfit_key_types(rule: &IndexRule, table: &TableDescription) -> Option<Unfit> {
-    rule.keys.iter().find_map(|key| {
-        let defined =
-            table.attribute_definitions().iter().find(|defined| defined.attribute_name == key.attribute.as_str())?;
-        let (found, built) = (defined.attribute_type.as_str(), key.kind().tag());
-        (found != built).then(|| Unfit {
-            problem: format!(
-                "the table has `{}` as {found} and the rules write {built}, so every write would be refused",
-                key.attribute
-            ),
-            remedy: format!("a template builds S; write {{ from = \"…\", type = \"{found}\" }} to copy an attribute"),
-        })
-    })
+/// Every attribute that the rules write, with each type that they give it. `None` is an empty string.
+fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
+    let mut written = BTreeSet::new();
+    for rule in &rules.types {
+        written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(rule.stamp.kind))));
+        for (name, value) in &rule.also_stamp {
+            written.insert((name.as_str(), Some(value.kind).filter(|_| !value.text.is_empty())));
+        }
+    }
+    if rules.table.discriminator != rules.table.type_field {
+        // An undeclared name is copied from the discriminator, as a string.
+        written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(Kind::S))));
+    }
+    let keys = rules.indexes.iter().flat_map(|rule| &rule.keys);
+    written.extend(keys.map(|key| (key.attribute.as_str(), Some(key.kind()))));
+    written
+}
+
+/// The attributes that the rules write and that some index, named in the rules or not, takes with another type.
+pub fn unfit_types(rules: &Rules, table: &TableDescription) -> Vec<Unfit> {
+    let mut unfit = Vec::new();
+    for (attribute, kind) in written(rules) {
+        let Some(defined) = table.attribute_definitions().iter().find(|each| each.attribute_name == attribute) else {
+            continue;
+        };
+        let (wanted, given) = (defined.attribute_type.as_str(), kind.map_or("an empty string", Kind::tag));
+        if wanted != given {
+            let users: Vec<_> =
+                indexes(table).filter(|(_, keys)| keys.contains(&attribute)).map(|(name, _)| name).collect();
+            unfit.push(Unfit {
+                problem: format!(
+                    "`{attribute}` is a key of {} with the type {wanted} and the rules write {given}, so DynamoDB would refuse those repairs",
+                    users.join(" and ")
+                ),
+                remedy: format!(
+                    "write it as {wanted}, or use another attribute; for an index key, {{ from = \"…\", type = \"{wanted}\" }} copies one"
+                ),
+            });
+        }
+    }
+    unfit
 }

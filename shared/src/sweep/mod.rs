@@ -1,5 +1,6 @@
 //! One scan segment of a backfill, a page at a time. The command and the function both run this.
 
+mod capacity;
 mod fitness;
 mod progress;
 
@@ -9,18 +10,22 @@ use std::pin::{Pin, pin};
 use futures_util::future::{Either, select};
 use serde::{Deserialize, Serialize};
 
-pub use fitness::{Unfit, key_names, unfit_indexes, unfit_keys, unfit_replicas, unfit_to_write};
+pub use capacity::{Rate, segments_within};
+pub use fitness::{Unfit, key_names, unfit_indexes, unfit_keys, unfit_replicas, unfit_to_write, unfit_types};
 pub use progress::{Counts, Progress, Reason, Undone};
 
 use crate::budget::Budget;
 use crate::fault::Fault;
 use crate::finding::Finding;
 use crate::item::Item;
-use crate::lane::{self, Limits, PATIENT, Pace, Work, patiently};
+use crate::lane::{self, Limits, Pace, THROUGH_OUTAGES, Work, through_outages};
 use crate::plan::{Decision, decide};
 use crate::repair::{Cost, Mender, Outcome, units_for};
 use crate::rules::Rules;
-use crate::services::{Page, Segment, Table};
+use crate::services::{Page, ScanRequest, Segment, Table};
+
+/// A segment's examples travel in Step Functions' 256 KB.
+const MAX_DETAIL_LETTERS: usize = 500;
 
 /// What a backfill is to do. State files store it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +55,8 @@ enum Verdict {
     Untyped,
     Repaired,
     Undone(Reason),
+    /// By DynamoDB, in these words.
+    Refused(String),
 }
 
 impl Sweep<'_> {
@@ -74,10 +81,12 @@ impl Sweep<'_> {
             let Some(page) = until(stop.as_mut(), read).await else { break };
             let page = page?;
             let writes = Writes::new(self, &page)?;
-            let is_stopped =
-                until(stop.as_mut(), lane::run(&writes, writes.jobs.len(), Limits::singly(PATIENT), self.pace))
-                    .await
-                    .is_none();
+            let is_stopped = until(
+                stop.as_mut(),
+                lane::run(&writes, 0..writes.jobs.len(), Limits::singly(THROUGH_OUTAGES), self.pace),
+            )
+            .await
+            .is_none();
             let undone = writes.advance(progress)?;
             saved(progress, &undone).await?;
             writes.fault.take().map_or(Ok(()), Err)?;
@@ -116,9 +125,18 @@ pub async fn read_page(
     after: Option<&str>,
 ) -> Result<Page, Fault> {
     budget.spend(0.0).await;
-    let page = patiently(async || client.scan(table, segment, after).await).await?;
+    let request = ScanRequest { segment, after, limit: budget.units_per_second().and_then(page_limit) };
+    let page = through_outages(async || client.scan(table, request).await).await?;
     budget.charge(page.read_units);
     Ok(page)
+}
+
+/// A full page would take a small table's capacity for minutes at one stroke. These many items are about a second's.
+fn page_limit(read_units_per_second: f64) -> Option<u32> {
+    const FULL_PAGE_UNITS: f64 = 128.0;
+    const ITEMS_PER_UNIT: f64 = 4.0;
+    const FEWEST_ITEMS: u32 = 25;
+    (read_units_per_second < FULL_PAGE_UNITS).then(|| FEWEST_ITEMS.max((read_units_per_second * ITEMS_PER_UNIT) as u32))
 }
 
 async fn until<T>(stop: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
@@ -174,7 +192,12 @@ impl<'w> Writes<'w> {
                 // Also past the cursor: the next look will find that item right.
                 Verdict::Repaired => progress.counts.repaired += 1,
                 Verdict::Untyped if position < passed => progress.counts.untyped += 1,
-                Verdict::Undone(reason) if position < passed => undone.push(Undone { key: key_at(position)?, reason }),
+                Verdict::Undone(reason) if position < passed => {
+                    undone.push(Undone { key: key_at(position)?, reason, detail: None });
+                }
+                Verdict::Refused(detail) if position < passed => {
+                    undone.push(Undone { key: key_at(position)?, reason: Reason::Refused, detail: Some(detail) });
+                }
                 _ => {}
             }
         }
@@ -209,7 +232,9 @@ impl<'w> Writes<'w> {
             Ok(Outcome::Withheld { .. }) => latest.into_inner(),
             Ok(Outcome::Barred(finding)) => barred(finding),
             Ok(Outcome::Outrun) => Verdict::Undone(Reason::KeptChanging),
-            Err(fault) if fault.is_of_the_record() => Verdict::Undone(Reason::Refused),
+            Err(fault) if fault.is_of_the_record() => {
+                Verdict::Refused(fault.in_full().chars().take(MAX_DETAIL_LETTERS).collect())
+            }
             Err(fault) => return Err(fault),
         })
     }

@@ -32,6 +32,9 @@ pub struct Undone {
     /// DynamoDB JSON.
     pub key: String,
     pub reason: Reason,
+    /// DynamoDB's words, if it refused the write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

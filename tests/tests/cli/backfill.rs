@@ -128,11 +128,60 @@ fn a_state_file_of_format_1_resumes() {
 }
 
 #[test]
-fn it_refuses_an_eventually_consistent_global_table() {
-    let keys = json!([{ "AttributeName": "PK", "KeyType": "HASH" }, { "AttributeName": "SK", "KeyType": "RANGE" }]);
-    let global = Stub::start(move |_| {
-        Reply::ok(json!({ "Table": { "KeySchema": keys, "Replicas": [{ "RegionName": "eu-west-1" }] } }))
-    });
-    Sandbox::new(DOCS).at(&global.url).typestamp("backfill --table docs").exits(2).says("single_writer_region");
-    assert!(global.requests("Scan").is_empty());
+fn it_takes_a_quarter_of_a_provisioned_table_and_says_so() {
+    let table = Aws::embedded().table(&[]);
+    let capacity = json!({ "ReadCapacityUnits": 40, "WriteCapacityUnits": 80 });
+    table.call("UpdateTable", json!({ "BillingMode": "PROVISIONED", "ProvisionedThroughput": capacity }));
+    let aws = Stub::start(move |request| table.aws.forward(request));
+    Sandbox::new(DOCS)
+        .at(&aws.url)
+        .typestamp("backfill --table docs --segments 1")
+        .exits(0)
+        .says("10 read units a second (--max-rcu): a quarter of the table's provisioned 40")
+        .says("20 write units a second (--max-wcu): a quarter of the table's provisioned 80");
+    assert_eq!(aws.requests("Scan")[0].json()["Limit"], 40);
+}
+
+#[test]
+fn it_passes_on_dynamodbs_reason_and_promises_no_resuming_of_a_dry_run() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all([doc(1, json!({}))]);
+    let refusing = |operation: &'static str, message: &'static str| {
+        let embedded = table.aws.clone();
+        let aws = Stub::start(move |request| match request.operation == operation {
+            true => Reply::error(400, "ValidationException", message),
+            false => embedded.forward(request),
+        });
+        Sandbox::new(DOCS).at(&aws.url)
+    };
+    let of_the_item = refusing("UpdateItem", "Nesting Levels have exceeded supported limits");
+    of_the_item.typestamp("backfill --table docs --undone undone.jsonl").exits(1).says("Nesting Levels");
+    assert!(of_the_item.read("undone.jsonl").contains("Nesting Levels"));
+    refusing("UpdateItem", "Something new")
+        .typestamp("backfill --table docs")
+        .exits(2)
+        .says("Something new")
+        .says("resumes");
+    let dry = refusing("Scan", "Something new").typestamp("backfill --table docs --dry-run").exits(2);
+    assert!(!dry.says("the dry run stopped").stderr.contains("resumes"));
+}
+
+#[test]
+fn it_refuses_to_write_what_any_index_takes_with_another_type() {
+    let table = Aws::embedded().table(&[["ByVersion", "version", "SK", "ALL"], ["ByType", "EntityType", "SK", "ALL"]]);
+    let stamping = |value: &str| DOCS.replace("aliases", &format!("also_stamp = {{ version = {value} }}\naliases"));
+    let cases = [
+        (stamping("1"), "`version` is a key of ByVersion with the type S and the rules write N"),
+        (stamping("''"), "the rules write an empty string"),
+        (
+            format!("{DOCS}[depth]\nkey_fields = ['a']"),
+            "`EntityType` is a key of ByType with the type S and the rules write N",
+        ),
+    ];
+    for (rules, problem) in cases {
+        let sandbox = Sandbox::new(&rules).at(&table.aws.url);
+        sandbox.typestamp("backfill --table docs").exits(2).says(problem);
+        sandbox.typestamp("doctor --table docs").exits(1).says(problem);
+    }
+    Sandbox::new(&stamping("'1'")).at(&table.aws.url).typestamp("backfill --table docs").exits(0);
 }

@@ -3,8 +3,10 @@
 mod audit;
 mod backfill;
 mod decisions;
+mod deployed;
 mod files;
 mod infer;
+mod list;
 mod local;
 mod split;
 mod tools;

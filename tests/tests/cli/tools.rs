@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
-use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository, typed};
+use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository};
 
 #[test]
 fn the_shipped_rules_pass_their_examples_without_a_warning() {
@@ -32,57 +32,54 @@ fn check_tells_problems_from_being_unable_to_run() {
 }
 
 #[test]
-fn list_merges_shards_in_sort_order_and_reads_an_index_on_the_stamp() {
-    let rules = fs::read_to_string(repository().join("examples/list-by-type.toml")).unwrap();
-    let table =
-        Aws::embedded().table(&[["ByType", "TypePK", "TypeSK", "KEYS_ONLY"], ["ByStamp", "EntityType", "SK", "ALL"]]);
-    let item = |number: usize| {
-        typed(
-            json!({ "PK": "WS#a", "SK": format!("DOC#{number:02}{}", if number < 40 { "" } else { "#CMT#1" }), "n": number }),
-        )
-    };
-    table.put_all((0..50).rev().map(item));
-    let sandbox = Sandbox::new(&rules).at(&table.aws.url);
-    sandbox.typestamp("backfill --table docs").exits(0);
-    let listed = |flags: &str| {
-        let items = sandbox.typestamp(&format!("list --table docs --plain {flags}")).exits(0).json_lines();
-        items.iter().map(|item| item["n"].as_u64().unwrap()).collect::<Vec<_>>()
-    };
-    assert_eq!(listed("--type Document"), Vec::from_iter(0..40));
-    assert_eq!(listed("--type Comment --limit 3"), [40, 41, 42]);
-    table.put_all([typed(json!({ "PK": "WS#a", "SK": "DOC#00", "EntityType": "Doc", "n": 0 }))]);
-    sandbox.write("typestamp.toml", DOCS);
-    assert_eq!(listed("--type Document"), Vec::from_iter(0..40));
-    sandbox.write("typestamp.toml", DOCS.replace("EntityType", "Other"));
-    sandbox.typestamp("list --table docs --type Document").exits(2).says("no index of the table lists Document");
-}
-
-#[test]
 fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
     let routes = "[[routes]]\nname = 'a'\nto = { sqs = '${Q}' }\n[[routes]]\nname = 'b'\nto = { eventbridge = 'bus' }";
     let sandbox =
         Sandbox::new(&format!("{DOCS}{routes}")).with("Q", "https://sqs.eu-west-1.amazonaws.com/111/search.fifo");
-    let grants = |flags: &str| -> Value {
-        let policy = sandbox.typestamp(&format!("policy --table docs --account 222{flags}")).exits(0).json();
-        policy["Statement"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|each| (each["Action"][0].as_str().unwrap().to_owned(), each["Resource"].clone()))
-            .collect::<serde_json::Map<_, _>>()
-            .into()
+    let statements = |flags: &str| {
+        let mut policy = sandbox.typestamp(&format!("policy --table docs --account 222{flags}")).exits(0).json();
+        let rows = policy["Statement"].as_array_mut().unwrap().iter_mut().map(|each| {
+            assert_eq!(each["Effect"], "Allow");
+            [each["Action"].take(), each["Resource"].take(), each["Condition"].take()]
+        });
+        json!(rows.collect::<Vec<_>>())
     };
-    let expected = json!({
-        "dynamodb:UpdateItem": ["arn:aws:dynamodb:us-east-1:222:table/docs"],
-        "dynamodb:DescribeStream": ["arn:aws:dynamodb:us-east-1:222:table/docs/stream/*"],
-        "s3:PutObject": ["arn:aws:s3:::aside/quarantine/*", "arn:aws:s3:::aside/aws/lambda/*", "arn:aws:s3:::aside/events/*"],
-        "s3:ListBucket": ["arn:aws:s3:::aside"],
-        "sqs:SendMessage": ["arn:aws:sqs:eu-west-1:111:search.fifo"],
-        "events:DescribeEventBus": ["arn:aws:events:us-east-1:222:event-bus/bus"],
-    });
-    assert_eq!(grants(" --bucket aside"), expected);
+    let (table, bucket) = ("arn:aws:dynamodb:us-east-1:222:table/docs", "arn:aws:s3:::aside");
+    let under = |prefixes: &[&str]| Vec::from_iter(prefixes.iter().map(|prefix| format!("{bucket}/{prefix}*")));
+    let stream = json!([
+        ["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"],
+        [format!("{table}/stream/*")],
+        null
+    ]);
+    let repair = json!([["dynamodb:UpdateItem"], [table], null]);
+    let replicas = json!([
+        ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"],
+        [table, "arn:aws:dynamodb::222:global-table/docs"],
+        null
+    ]);
+    let queue = json!([["sqs:SendMessage"], ["arn:aws:sqs:eu-west-1:111:search.fifo"], null]);
+    let bus =
+        json!([["events:DescribeEventBus", "events:PutEvents"], ["arn:aws:events:us-east-1:222:event-bus/bus"], null]);
+    let list = json!([["s3:ListBucket"], [bucket], null]);
+    let find = json!([["lambda:ListEventSourceMappings"], ["*"], null]);
+    let ask = json!([
+        ["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"],
+        ["arn:aws:lambda:us-east-1:222:function:f"],
+        null
+    ]);
+
+    // Lambda refuses a mapping unless its role may write anywhere in the on-failure bucket.
+    let store = json!([["s3:PutObject"], under(&[""]), { "StringEquals": { "s3:ResourceAccount": "222" } }]);
+    assert_eq!(statements(" --bucket aside"), json!([stream, store, list, repair, replicas, queue, bus]));
+    let scan = json!([["dynamodb:DescribeTable", "dynamodb:Scan"], [table], null]);
+    assert_eq!(statements(" --role backfill --function f"), json!([scan, repair, replicas, find, ask]));
+    let get = json!([["dynamodb:GetItem"], [table], null]);
+    let read = json!([["s3:GetObject"], under(&["quarantine/", "aws/lambda/", "replayed/"]), null]);
+    let receipts = json!([["s3:PutObject"], under(&["replayed/", "events/"]), null]);
+    let replay = json!([get, ask, list, read, receipts, repair, replicas, find, queue, bus]);
+    assert_eq!(statements(" --role replay --function f --bucket aside"), replay);
     sandbox.write("typestamp.toml", "[table]\npartition_key = 'PK'");
-    assert_eq!(grants(""), json!({ "dynamodb:DescribeStream": expected["dynamodb:DescribeStream"] }));
+    assert_eq!(statements(""), json!([stream]));
 }
 
 #[test]

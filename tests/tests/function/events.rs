@@ -147,3 +147,14 @@ fn a_rust_handler_gets_its_struct_in_order_with_the_same_checkpoint() {
     assert_eq!(function.invoke(replay, std::time::Duration::from_secs(60)), Value::Null);
     assert_eq!(printed().len(), 4);
 }
+
+#[test]
+fn a_time_in_milliseconds_or_iso_text_is_kept() {
+    let at = |time: Value| {
+        let mut record = insert(1, json!({}));
+        record["dynamodb"]["ApproximateCreationDateTime"] = time;
+        record
+    };
+    let events = events_for("", &[at(json!(1_767_225_600_123_u64)), at(json!("2026-01-01T00:00:00.000Z"))]);
+    assert_eq!(Vec::from_iter(events.iter().map(|event| &event["time"])), ["2026-01-01T00:00:00Z"; 2]);
+}

@@ -155,3 +155,34 @@ fn a_missing_bus_is_found_before_any_event_is_lost_to_it() {
     );
     assert!(services.requests("PutEvents").is_empty());
 }
+
+#[test]
+fn a_refusal_that_is_not_about_the_item_is_reported_and_never_quarantined() {
+    let refusals = [
+        ("KMS key disabled error: the key is disabled", "enable the KMS key"),
+        ("A complaint that is new to us, about secret", "typestamp doctor"),
+        ("Type mismatch for Index Key EntityType Expected: N Actual: S IndexName: G", "another type than the table's"),
+    ];
+    for (message, remedy) in refusals {
+        let services = Stub::start(move |request| match &*request.operation {
+            "UpdateItem" => Reply::error(400, "ValidationException", message),
+            _ => accept(request),
+        });
+        let (function, _sandbox) = start(DOCS, &services);
+        assert_eq!(function.process(&[record(1, doc(1, json!({})), Value::Null)]).as_deref(), Some("1"));
+        let log = function.process.log();
+        assert!(services.requests("PUT").is_empty() && log.contains(remedy) && !log.contains("secret"), "{log}");
+    }
+}
+
+#[test]
+fn records_of_another_source_are_reported_with_the_remedy() {
+    let services = Stub::start(accept);
+    let (function, _sandbox) = start(&routed(FIFO), &services);
+    let wrapped = json!({ "eventSource": "aws:kinesis", "kinesis": { "sequenceNumber": "49", "data": "e30=" } });
+    assert_eq!(function.process(&[wrapped]).as_deref(), Some("49"));
+    let queued = json!({ "Records": [{ "eventSource": "aws:sqs", "messageId": "1", "body": "{}" }] });
+    assert!(function.invoke(queued, Duration::from_secs(60))["errorMessage"].is_string());
+    assert_eq!(function.process.log().matches("map the function to the table's own stream").count(), 2);
+    assert!(services.requests("PUT").is_empty());
+}

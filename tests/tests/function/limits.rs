@@ -1,7 +1,7 @@
 //! The services' limits, which the emulators do not enforce.
 
 use serde_json::{Value, json};
-use typestamp_tests::{Reply, Request, Stub};
+use typestamp_tests::{Reply, Request, Stub, doc, record, typed};
 
 use crate::{FIFO, accept, entries, insert, inserts, routed, sent, start};
 
@@ -145,4 +145,38 @@ fn a_slow_function_gets_smaller_calls_until_it_answers_in_time() {
     let is_finished = |_| function.invoke(json!({ "Records": inserts(100) }), time)["batchItemFailures"] == json!([]);
     assert!((0..8).any(is_finished));
     assert_eq!((events_in(&services.requests("POST")[0]), function.metric("Deliveries")), (100, 100));
+}
+
+#[test]
+fn an_event_goes_by_reference_whatever_made_it_large() {
+    let many_names = Value::from_iter((0..300).map(|number| (format!("attribute{number}"), json!(1))));
+    let long_key = typed(json!({ "PK": format!("WS#{}", "w".repeat(2_000)), "SK": "DOC#1", "EntityType": "Document" }));
+    let records = [
+        record(1, doc(1, many_names), doc(1, json!({}))),
+        record(2, doc(2, json!({ "EntityType": "n".repeat(2_000) })), doc(2, json!({}))),
+        record(3, long_key, Value::Null),
+    ];
+    // In the second case only the queue knows the limit.
+    for setting in ["max_bytes = 1024", ""] {
+        let is_too_long = |entry: &Value| entry["MessageBody"].as_str().unwrap().len() > 1024;
+        let services = Stub::start(move |request| match &*request.operation {
+            "SendMessageBatch" if entries(request).iter().any(is_too_long) => {
+                Reply::error(400, "InvalidParameterValue", "Message must be shorter than 1024 bytes.")
+            }
+            _ => accept(request),
+        });
+        let (function, _sandbox) = start(&routed(&format!("{FIFO}\n{setting}")), &services);
+        assert_eq!(function.process(&records), None);
+        assert_eq!(["DeliveriesByReference", "Quarantined"].map(|name| function.metric(name)), [3, 0]);
+        let accepted: Vec<_> = sent(&services).iter().map(Value::to_string).filter(|body| body.len() <= 1024).collect();
+        assert_eq!(accepted.len(), 3);
+        for body in accepted {
+            let event = typestamp::Event::parse(&body).unwrap();
+            let stored =
+                services.requests("PUT").into_iter().find(|put| event.dataref == Some(format!("s3:/{}", put.path)));
+            let record = &records[event.sequence.parse::<usize>().unwrap() - 1];
+            assert_eq!(stored.unwrap().json()["data"]["new"], record["dynamodb"]["NewImage"]);
+            assert_eq!(event.keys.is_empty(), event.sequence == "3");
+        }
+    }
 }

@@ -2,9 +2,12 @@
 
 mod events;
 mod faults;
+mod global_tables;
 mod library;
 mod limits;
 mod ministack;
+mod outages;
+mod regions;
 mod repairs;
 mod start;
 

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use typestamp::internal::{Bucket, Call, Callee, Cause, Fault, Message, Page, Segment, Table, Target, Update, Updated};
+use typestamp::internal::{
+    Bucket, Call, Callee, Cause, Fault, Message, Page, Replication, ScanRequest, Table, Target, Update, Updated,
+};
 
 use crate::world::World;
 
@@ -63,8 +65,12 @@ impl Table for Fake {
         panic!("the stream function has no permission to read items")
     }
 
-    fn scan<'c>(&'c self, _: &'c str, _: Segment, _: Option<&'c str>) -> Call<'c, Page> {
+    fn scan<'c>(&'c self, _: &'c str, _: ScanRequest<'c>) -> Call<'c, Page> {
         panic!("the stream function has no permission to scan")
+    }
+
+    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
+        self.call(TABLE, |_| Ok(Replication::SingleRegion))
     }
 }
 

@@ -15,8 +15,9 @@ pub struct Order {
     /// When given, the function's rules must have this digest.
     pub rules: Option<String>,
     pub segments: u32,
-    /// For all segments together, like `max_rcu`.
-    pub max_wcu: f64,
+    /// For all segments together, like `max_rcu`. Without it, a share of the table's capacity.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wcu: Option<f64>,
     pub max_rcu: Option<f64>,
     pub types: Vec<String>,
     pub allow_removals: bool,
@@ -29,7 +30,7 @@ impl Default for Order {
             table: None,
             rules: None,
             segments: 16,
-            max_wcu: 1_000.0,
+            max_wcu: None,
             max_rcu: None,
             types: Vec::new(),
             allow_removals: false,

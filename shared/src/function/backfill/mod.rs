@@ -4,19 +4,21 @@ mod messages;
 
 use std::time::Duration;
 
+use aws_config::SdkConfig;
 use futures_util::future::LocalBoxFuture;
 use lambda_runtime::{Context, LambdaEvent, service_fn};
 
 pub use messages::{Order, PROGRESS_VERSION, Published, progress_prefix};
 
 use super::{environment, logging};
-use crate::aws::{DynamoDb, S3Bucket, s3_client, sdk_loader};
+use crate::aws::{DynamoDb, S3Bucket, s3_client, sdk_loader, unreserved_concurrency};
 use crate::budget::Budget;
 use crate::error::Error;
+use crate::fault::Fault;
 use crate::lane::{Pace, patiently};
 use crate::rules::Rules;
-use crate::services::Bucket as _;
-use crate::sweep::{Assignment, Progress, Sweep, unfit_to_write};
+use crate::services::{Bucket as _, Replication, Table as _};
+use crate::sweep::{Assignment, Progress, Rate, Sweep, segments_within, unfit_to_write};
 use messages::{Leg, Plan, Request};
 
 /// The list of segments, and the map's results, must each fit Step Functions' 256 KB.
@@ -28,6 +30,7 @@ const PUBLISH_EVERY: Duration = Duration::from_secs(10);
 struct Backfill {
     rules: Rules,
     table: String,
+    config: SdkConfig,
     client: DynamoDb,
     bucket: Option<S3Bucket>,
 }
@@ -42,7 +45,7 @@ pub fn run_backfill_function() -> LocalBoxFuture<'static, Result<(), Error>> {
         let config = sdk_loader().load().await;
         let bucket =
             environment::variable("TYPESTAMP_BUCKET").map(|name| S3Bucket { client: s3_client(&config), name });
-        let backfill = Backfill { rules, table, client: DynamoDb::new(&config), bucket };
+        let backfill = Backfill { rules, table, client: DynamoDb::new(&config), bucket, config };
         lambda_runtime::run(service_fn(async |event: LambdaEvent<Request>| -> Result<_, Error> {
             match event.payload {
                 Request::Plan { run, order } => backfill.plan(run, order).await,
@@ -66,8 +69,7 @@ impl Backfill {
         }
         rules.map_or(Ok(()), |digest| self.require_rules(&digest))?;
         if !(1..=MAX_DISTRIBUTED_SEGMENTS).contains(&segments)
-            || max_wcu < 1.0
-            || max_rcu.is_some_and(|units| units < 1.0)
+            || [max_wcu, max_rcu].into_iter().flatten().any(|units| units < 1.0)
         {
             return Err(format!(
                 "give 1 to {MAX_DISTRIBUTED_SEGMENTS} segments, and a max_wcu and max_rcu of at least 1"
@@ -75,14 +77,28 @@ impl Backfill {
             .into());
         }
         let types = self.rules.declared_names(&types)?;
-        unfit_to_write(&self.rules, &self.client.describe(&self.table).await?).map_or(Ok(()), Err)?;
+        let description = self.client.describe(&self.table).await?;
+        let replication = patiently(async || self.client.replication(&self.table).await).await?;
+        if let Replication::Unknown(fault) = &replication {
+            tracing::warn!(%fault, "cannot tell whether this is a global table, so the backfill goes on");
+        }
+        unfit_to_write(&self.rules, &description, &replication).map_or(Ok(()), Err)?;
+        let segments = match unreserved_concurrency(&self.config).await {
+            Ok(concurrency) => segments_within(segments, concurrency),
+            Err(fault) => {
+                tracing::warn!(%fault, "cannot read the account's Lambda concurrency, so all segments run");
+                segments
+            }
+        };
+        let (writes, reads) = (Rate::for_writes(&description, max_wcu), Rate::for_reads(&description, max_rcu));
+        tracing::info!(segments, "{writes} {reads}");
         let plan = Plan {
             run,
             rules: self.rules.repair_digest(),
             assignment: Assignment { table: self.table.clone(), segments, types, allow_removals, dry_run },
             // All segments run at once, so equal shares add up to the budget.
-            wcu_per_segment: max_wcu / f64::from(segments),
-            rcu_per_segment: max_rcu.map(|units| units / f64::from(segments)),
+            wcu_per_segment: writes.units_per_second / f64::from(segments),
+            rcu_per_segment: Some(reads.units_per_second / f64::from(segments)),
         };
         Ok(serde_json::json!({ "plan": plan, "segments": (0..segments).collect::<Vec<_>>() }))
     }
@@ -110,14 +126,18 @@ impl Backfill {
         let swept = sweep.run(*segment, progress, stop, async |progress: &Progress, _: &[_]| {
             if published_at.elapsed() >= PUBLISH_EVERY {
                 published_at = tokio::time::Instant::now();
-                self.publish(&plan.run, *segment, progress).await?;
+                // This only feeds a progress bar, which is no reason to stop.
+                if let Err(fault) = self.publish(&plan.run, *segment, progress).await {
+                    tracing::warn!(segment, %fault, "cannot publish the progress");
+                }
             }
-            Ok::<_, Error>(())
+            Ok::<_, Fault>(())
         });
         match swept.await {
             // An error would make the state machine repeat this leg from its old cursor.
             Err(fault) if progress.cursor != started_at => tracing::warn!(segment, %fault, "ending this leg early"),
-            other => other?,
+            // The command shows this to the table's owner.
+            other => other.map_err(|fault| fault.in_full())?,
         }
         self.publish(&plan.run, *segment, progress).await?;
         tracing::info!(

@@ -1,0 +1,94 @@
+//! The functions that read a table's stream, and whether one of ours would undo what this command writes.
+
+use anyhow::{Result, bail};
+use aws_config::SdkConfig;
+use aws_sdk_dynamodb::types::TableDescription;
+use aws_sdk_lambda::types::EventSourceMappingConfiguration as Mapping;
+use typestamp::internal::{Callee, Fault, Rules, patient_answer, printable};
+
+use super::Deployed;
+use crate::output::note;
+
+#[derive(Default)]
+pub struct Readers {
+    /// The one that was named comes first.
+    pub ours: Vec<(Mapping, Deployed)>,
+    /// Names, those of `unreadable` included.
+    pub others: Vec<String>,
+    /// Why the settings of a function that may be ours could not be read.
+    pub unreadable: Vec<anyhow::Error>,
+}
+
+fn function_name(arn: &str) -> &str {
+    arn.split_once(":function:").map_or(arn, |(_, name)| name)
+}
+
+impl Readers {
+    /// A function is ours if it is `named`, or has a `TYPESTAMP_` variable. No other is ever invoked.
+    pub async fn of_stream(config: &SdkConfig, stream: &str, named: Option<&str>) -> Result<Self, Fault> {
+        let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
+        let list = || listing.clone().into_paginator().items().send().try_collect();
+        let (named, mut readers) = (named.map(function_name), Self::default());
+        for mapping in patient_answer(Callee::Function, list).await? {
+            let name = function_name(mapping.function_arn().unwrap_or_default()).to_owned();
+            let is_named = named == Some(&name);
+            match Deployed::read(config, &name).await {
+                Ok(deployed) if is_named => readers.ours.insert(0, (mapping, deployed)),
+                Ok(deployed) if deployed.variables.keys().any(|name| name.starts_with("TYPESTAMP_")) => {
+                    readers.ours.push((mapping, deployed));
+                }
+                Ok(_) => readers.others.push(name),
+                Err(error) => {
+                    readers.others.push(name);
+                    if is_named || named.is_none() {
+                        readers.unreadable.push(error);
+                    }
+                }
+            }
+        }
+        Ok(readers)
+    }
+}
+
+/// What to do about a deployed function that would write this command's changes back.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnConflict {
+    Refuse,
+    Warn,
+}
+
+/// Two sets of rules undo each other's repairs, and subscribers hear of every round.
+pub async fn check_deployed_rules(
+    config: &SdkConfig,
+    rules: &Rules,
+    table: &TableDescription,
+    on_conflict: OnConflict,
+) -> Result<()> {
+    let cannot_tell = |reason: String| {
+        note!("warning: cannot tell whether a deployed function has other rules: {}", printable(&reason));
+    };
+    let Some(stream) = table.latest_stream_arn() else { return Ok(()) };
+    let readers = Readers::of_stream(config, stream, None).await.unwrap_or_else(|fault| {
+        cannot_tell(fault.in_full());
+        Readers::default()
+    });
+    readers.unreadable.iter().for_each(|error| cannot_tell(format!("{error:#}")));
+    for (_, function) in &readers.ours {
+        let name = printable(&function.name);
+        match function.describe().await {
+            Err(error) => cannot_tell(format!("{error:#}")),
+            Ok(described) if described.repairs_like(rules) => {}
+            Ok(described) if !described.writes => {
+                note!("warning: {name} runs other rules. Its writes are off, but it may send events for these writes");
+            }
+            Ok(_) if on_conflict == OnConflict::Warn => {
+                note!("warning: {name} runs other rules, and would write these changes back");
+            }
+            Ok(_) => bail!(
+                "{name} reads this table's stream with other rules, and would write these changes back; \
+                 deploy these rules first, or give --ignore-deployed"
+            ),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,125 @@
+//! The commands beside a deployed stack, which stubs play.
+
+use serde_json::{Value, json};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
+
+/// What a real processor says of itself.
+fn description(rules: &str, writes: &str) -> Value {
+    let sandbox = Sandbox::new(rules).with("TYPESTAMP_WRITES", writes);
+    Function::start(&sandbox, "processor").invoke(r#"{"typestamp":"describe"}"#, std::time::Duration::from_secs(60))
+}
+
+/// A table with one untyped item, a function on its stream, and a bucket with that item's repair.
+fn stack(description: Value) -> (Table, Stub) {
+    let table = Aws::embedded().table(&[]);
+    table.put_all([doc(1, json!({}))]);
+    let record = record(1, doc(1, json!({})), Value::Null);
+    let embedded = table.aws.clone();
+    let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
+        (_, path) if path.contains("event-source-mappings") => {
+            Reply::ok(json!({ "EventSourceMappings": [{ "FunctionArn": "arn:aws:lambda:us-east-1:1:function:f" }] }))
+        }
+        (_, path) if path.ends_with("/configuration") => {
+            Reply::ok(json!({ "Environment": { "Variables": { "TYPESTAMP_BUCKET": "aside" } } }))
+        }
+        (_, path) if path.ends_with("/invocations") => Reply::ok(&description),
+        ("GET", "/aside/") => {
+            Reply::ok("<ListBucketResult><Contents><Key>quarantine/docs/1.json</Key></Contents></ListBucketResult>")
+        }
+        ("GET", _) => {
+            Reply::ok(json!({ "version": 1, "reason": "x", "stage": "repair", "route": null, "record": record }))
+        }
+        ("PUT", _) => Reply::ok(""),
+        _ => embedded.forward(request),
+    });
+    (table, aws)
+}
+
+#[test]
+fn a_function_that_would_write_everything_back_stops_backfill_and_replay() {
+    let other = DOCS.replace("open", "draft");
+    let mut released = description(&other, "on");
+    released.as_object_mut().unwrap().remove("repair_rules").unwrap();
+    let cases = [
+        (description(&other, "on"), "", 2, "or give --ignore-deployed", false),
+        (released, "", 2, "or give --ignore-deployed", false),
+        (description(&other, "on"), " --dry-run", 0, "warning: f runs other rules", false),
+        (description(&other, "on"), " --ignore-deployed", 0, "", true),
+        (description(&other, "off"), "", 0, "Its writes are off", true),
+        (description(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}"), "on"), "", 0, "", true),
+        (json!("nonsense"), "", 0, "warning: cannot tell", true),
+    ];
+    for (description, flags, status, says, is_written) in cases {
+        for command in ["backfill --table docs", "replay --bucket aside"] {
+            let (table, aws) = stack(description.clone());
+            Sandbox::new(DOCS).at(&aws.url).typestamp(&format!("{command}{flags}")).exits(status).says(says);
+            assert_eq!(table.get(&doc(1, json!({})))["EntityType"].is_object(), is_written, "{command}{flags}");
+        }
+    }
+}
+
+#[test]
+fn a_failed_segments_own_reason_is_shown() {
+    let table = Aws::embedded().table(&[]);
+    let aws = Stub::start(move |request| match &*request.operation {
+        "DescribeStateMachine" => {
+            Reply::ok(json!({ "definition": "typestamp backfill, with progress in s3://aside/backfill/" }))
+        }
+        "StartExecution" => Reply::ok(json!({ "executionArn": "arn:run" })),
+        "ListMapRuns" => Reply::ok(json!({ "mapRuns": [{ "mapRunArn": "arn:map" }] })),
+        "ListExecutions" if request.body.contains("arn:map") => {
+            Reply::ok(json!({ "executions": [{ "executionArn": "arn:child", "status": "FAILED" }] }))
+        }
+        "ListExecutions" => Reply::ok(json!({ "executions": [] })),
+        "DescribeExecution" if request.body.contains("arn:child") => Reply::ok(
+            json!({ "status": "FAILED", "cause": json!({ "errorMessage": "the key is disabled" }).to_string() }),
+        ),
+        "DescribeExecution" => Reply::ok(json!({ "status": "FAILED", "cause": "The failure threshold was exceeded" })),
+        "GET" if request.path.contains("account-settings") => {
+            Reply::ok(json!({ "AccountLimit": { "ConcurrentExecutions": 10 } }))
+        }
+        "GET" if request.path == "/aside/" => Reply::ok("<ListBucketResult></ListBucketResult>"),
+        _ => table.aws.forward(request),
+    });
+    let run = Sandbox::new(DOCS).at(&aws.url).typestamp("backfill --table docs --distributed --state-machine arn");
+    run.exits(2).says("a segment failed: the key is disabled").says("Running 2 segments");
+}
+
+#[test]
+fn the_backfill_function_plans_within_the_accounts_concurrency_and_the_tables_capacity() {
+    let table = Aws::embedded().table(&[]);
+    let capacity = json!({ "ReadCapacityUnits": 40, "WriteCapacityUnits": 80 });
+    table.call("UpdateTable", json!({ "BillingMode": "PROVISIONED", "ProvisionedThroughput": capacity }));
+    let aws = Stub::start(move |request| match &*request.operation {
+        "GET" => {
+            Reply::ok(json!({ "AccountLimit": { "ConcurrentExecutions": 1000, "UnreservedConcurrentExecutions": 10 } }))
+        }
+        _ => table.aws.forward(request),
+    });
+    let sandbox = Sandbox::new(DOCS).at(&aws.url).with("TYPESTAMP_TABLE", "docs");
+    let request = json!({ "plan": { "run": "r", "order": {} } });
+    let planned = Function::start(&sandbox, "backfill").invoke(request, std::time::Duration::from_secs(60));
+    assert_eq!(planned["segments"], json!([0, 1]));
+    assert_eq!([&planned["plan"]["wcu_per_segment"], &planned["plan"]["rcu_per_segment"]], [10.0, 5.0]);
+}
+
+#[test]
+fn a_profile_from_aws_login_signs_the_calls() {
+    let table = Aws::embedded().table(&[]);
+    let aws = Stub::start(move |request| table.aws.forward(request));
+    let sandbox = Sandbox::new(DOCS).at(&aws.url);
+    sandbox.write("config", "[default]\nlogin_session = arn:aws:iam::111:user/ann\nregion = us-east-1\n");
+    let key = json!({ "accessKeyId": "FROMLOGIN", "secretAccessKey": "s", "sessionToken": "t", "accountId": "111", "expiresAt": "2999-01-01T00:00:00Z" });
+    // The file's name is the SHA-256 of the session's.
+    sandbox.write(
+        "cache/7e45849787b9583d162d33b6accc85fa94244553fe2391faa610e37f1ed5f0a9.json",
+        json!({ "accessToken": key, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": "k" })
+            .to_string(),
+    );
+    let mut command = sandbox.command("typestamp");
+    command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+    command.env("AWS_CONFIG_FILE", sandbox.path("config")).env("AWS_LOGIN_CACHE_DIRECTORY", sandbox.path("cache"));
+    let output = command.args(["audit", "--table", "docs"]).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(aws.requests("Scan")[0].header("authorization").unwrap().contains("FROMLOGIN"));
+}

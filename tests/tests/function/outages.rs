@@ -1,0 +1,120 @@
+//! Outages of minutes, under a virtual clock.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+use typestamp::internal::{
+    Assignment, Bucket, Budget, Call, Cause, Engine, Fault, Handler, Metric, Pace, Page, Progress, Replication, Rules,
+    ScanRequest, Services, Settings, Sweep, Table, Update, Updated,
+};
+use typestamp_tests::{DOCS, doc};
+
+use crate::{insert, routed};
+
+const MINUTE: Duration = Duration::from_secs(60);
+
+/// A table of one untyped item, and a bucket. Scans and writes fail until their time.
+struct Recovering {
+    scans_from: Instant,
+    writes_from: Instant,
+}
+
+fn once<'c, T: 'c>(from: Instant, answer: T) -> Call<'c, T> {
+    Box::pin(async move { if Instant::now() < from { Err(Fault::new(Cause::Passing, "down")) } else { Ok(answer) } })
+}
+
+impl Table for Recovering {
+    fn update<'c>(&'c self, _: &'c str, _: Update) -> Call<'c, Updated> {
+        once(self.writes_from, Updated::Written { units: None })
+    }
+
+    fn get<'c>(&'c self, _: &'c str, _: &'c str) -> Call<'c, Option<String>> {
+        once(self.scans_from, None)
+    }
+
+    fn scan<'c>(&'c self, _: &'c str, _: ScanRequest<'c>) -> Call<'c, Page> {
+        once(self.scans_from, Page { items: vec![doc(1, json!({})).to_string()], last_key: None, read_units: 1.0 })
+    }
+
+    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
+        once(self.scans_from, Replication::SingleRegion)
+    }
+}
+
+impl Bucket for Recovering {
+    fn name(&self) -> &str {
+        "aside"
+    }
+
+    fn put(&self, _: String, _: String) -> Call<'_, ()> {
+        once(self.writes_from, ())
+    }
+}
+
+async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
+    let client = &Recovering { scans_from: Instant::now() + outage, writes_from: Instant::now() + 2 * outage };
+    let (rules, unlimited) = (&Rules::parse(DOCS, "docs").unwrap(), &Budget::new(None));
+    let assignment =
+        &Assignment { table: "docs".into(), segments: 1, types: Vec::new(), allow_removals: false, dry_run: false };
+    let backfill = Sweep { rules, client, assignment, writes: unlimited, reads: unlimited, pace: &Pace::new(1) };
+    let mut progress = Progress::default();
+    backfill.run(0, &mut progress, std::future::pending(), async |_: &Progress, _: &[_]| Ok::<_, Fault>(())).await?;
+    Ok(progress.counts.repaired)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backfill_waits_out_ten_minutes_but_not_an_hour() {
+    assert_eq!(backfill_through(10 * MINUTE).await, Ok(1));
+    assert_eq!(backfill_through(60 * MINUTE).await.unwrap_err().summary, "down");
+}
+
+/// A handler that takes as long as `delay` says.
+fn slow(delay: Rc<Cell<Duration>>) -> Box<Handler> {
+    Box::new(Handler::from_fn(move |_| {
+        let delay = delay.get();
+        Box::pin(async move {
+            sleep(delay).await;
+            Ok(())
+        })
+    }))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parked_route_that_hangs_costs_under_a_tenth_of_the_time_and_comes_back() {
+    let rules =
+        routed("to = { handler = 'a' }") + "[[routes]]\nname = 'dead'\non_failure = 'park'\nto = { handler = 'b' }";
+    let (delay, started) = (Rc::new(Cell::new(600 * MINUTE)), Instant::now());
+    let sound = || Box::new(Recovering { scans_from: started, writes_from: started });
+    let services =
+        Services { table: sound(), targets: vec![slow(Rc::default()), slow(Rc::clone(&delay))], bucket: Some(sound()) };
+    let engine = Engine::new(
+        Rules::parse(&rules, "rules").unwrap(),
+        Settings { table: None, writes: true, routes: true },
+        services,
+    );
+    let invoke = async |number: usize| {
+        let (payload, start) = (json!({ "Records": [insert(number, json!({}))] }).to_string(), Instant::now());
+        let report = engine.process(&payload, start + MINUTE).await.unwrap();
+        assert_eq!(report.checkpoint, None);
+        let took = start.elapsed();
+        sleep(Duration::from_secs(1)).await;
+        ([Metric::Deliveries, Metric::Quarantined].map(|metric| report.tally.total(metric)), took)
+    };
+    let mut waited = Duration::ZERO;
+    for number in 0..3_600 {
+        let (counts, took) = invoke(number).await;
+        assert_eq!(counts, [1, 1]);
+        waited += took;
+    }
+    assert!(waited < started.elapsed() / 10, "{waited:?}");
+
+    // It is back, though slow.
+    delay.set(Duration::from_secs(10));
+    for number in 0..300 {
+        invoke(number).await;
+    }
+    assert_eq!(invoke(0).await.0, [2, 0]);
+}
