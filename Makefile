@@ -9,7 +9,7 @@ packages.lambda := cargo-lambda==1.9.2
 packages.sam := aws-sam-cli==1.170.0
 packages.lint := ruff mypy
 
-.PHONY: demo test lint e2e bench bench-scale simulate build functions tools
+.PHONY: demo test lint e2e bench bench-scale simulate fuzz build functions tools
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -23,6 +23,7 @@ test: build .tools/aws/ready
 
 lint: .tools/lint/ready
 	cargo fmt --all --check
+	scripts/check-pure-crates.sh
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
@@ -32,8 +33,16 @@ lint: .tools/lint/ready
 SEEDS ?= 100000
 simulate:
 	SEEDS=$(SEEDS) cargo test --workspace --locked --test simulation \
-		--config profile.dev.package.typestamp.opt-level=2 --config profile.dev.package.typestamp-tests.opt-level=2 \
+		--config profile.dev.package.typestamp-core.opt-level=2 --config profile.dev.package.typestamp-engine.opt-level=2 \
+		--config profile.dev.package.typestamp-tests.opt-level=2 \
 		-- --nocapture
+
+FUZZ_SECONDS ?= 600
+fuzz:
+	cargo install --locked --debug --root .tools/fuzz cargo-fuzz
+	mkdir -p target/fuzz/corpus
+	.tools/fuzz/bin/cargo-fuzz run --fuzz-dir tests/fuzz --target-dir target/fuzz --sanitizer none scanner \
+		target/fuzz/corpus tests/fuzz/seeds -- -max_total_time=$(FUZZ_SECONDS)
 
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked

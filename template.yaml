@@ -281,7 +281,7 @@ Resources:
                 Effect: Allow
                 Action: ["logs:CreateLogStream", "logs:PutLogEvents"]
                 Resource: !GetAtt BackfillLogs.Arn
-              - Sid: Sweep
+              - Sid: Backfill
                 Effect: Allow
                 Action: ["dynamodb:DescribeTable", "dynamodb:Scan", "dynamodb:UpdateItem"]
                 Resource: !If
@@ -350,9 +350,9 @@ Resources:
             MaxConcurrency: 1000
             ItemProcessor:
               ProcessorConfig: { Mode: DISTRIBUTED, ExecutionType: STANDARD }
-              StartAt: Sweep
+              StartAt: RunSegment
               States:
-                Sweep:
+                RunSegment:
                   Type: Task
                   Resource: arn:${Partition}:states:::lambda:invoke
                   Parameters:
@@ -377,7 +377,7 @@ Resources:
                   Type: Choice
                   Choices:
                     - { Variable: $.progress.done, BooleanEquals: true, Next: Done }
-                  Default: Sweep
+                  Default: RunSegment
                 # All segments' results share 256 KB, so each is a number. The counts are in the bucket.
                 Done:
                   Type: Pass
@@ -397,7 +397,7 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Sid: Sweep
+              - Sid: Backfill
                 Effect: Allow
                 Action: lambda:InvokeFunction
                 Resource: !GetAtt Backfill.Arn
@@ -526,7 +526,7 @@ Resources:
   QuarantineAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Records are in quarantine/ in the bucket. Mend the cause, then run typestamp replay.
+      AlarmDescription: Records are in quarantine/ in the bucket. Fix the cause, then run typestamp replay.
       Namespace: !Sub typestamp/${Processor}
       MetricName: Quarantined
       Statistic: Sum

@@ -2,32 +2,20 @@
 
 #![recursion_limit = "256"]
 
-mod audit;
 mod aws;
-mod backfill;
-mod check;
-mod command;
-mod doctor;
-mod explain;
-mod infer;
-mod list;
-mod local;
+mod commands;
 mod output;
-mod policy;
-mod replay;
 mod source;
-mod split;
 mod workers;
 
 use std::io::{ErrorKind, Write as _};
-
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory as _, Parser, Subcommand};
-use typestamp::internal::printable;
+use typestamp_core::text::printable;
 
-use command::{Common, Status};
+use commands::{Common, Status, audit, backfill, check, doctor, explain, infer, list, local, policy, replay, split};
 use output::note;
 
 const AFTER_HELP: &str = "\
@@ -35,7 +23,7 @@ Examples:
   typestamp demo                                  see it work, with no AWS account
   typestamp infer --table app > typestamp.toml    draft rules from a table
   typestamp audit --table app                     see what is in it, and what is wrong
-  typestamp backfill --table app                  mend it
+  typestamp backfill --table app                  repair it
 
 Exit status: 0 fine, 1 it found problems or left work undone, 2 it could not run.";
 
@@ -101,7 +89,7 @@ async fn run(Cli { common, command }: Cli) -> Result<Status> {
         Command::Replay(args) => replay::run(&common, args).await,
         Command::Doctor(args) => doctor::run(&common, args).await,
         Command::Policy(args) => policy::run(&common, &args),
-        Command::Schema => print_whole(include_bytes!("../rules.schema.json")),
+        Command::Schema => print_whole(format!("{:#}\n", typestamp_core::rules::json_schema()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "typestamp", &mut script);

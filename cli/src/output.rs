@@ -6,7 +6,9 @@ use std::time::Duration;
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
-use typestamp::internal::{Item, Kind, Repair, Value, printable};
+use typestamp_core::decide::Repair;
+use typestamp_core::item::{Item, Kind, Value};
+use typestamp_core::text::printable;
 
 /// `println!` that returns an error for a closed pipe, where that one panics.
 macro_rules! say {

@@ -4,15 +4,18 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, json};
-use typestamp::Op;
-use typestamp::internal::{Dispatch, Envelope, Item, Notice, Rules, Side, classify, decide, read_records};
+use typestamp_core::decide::{classify, decide};
+use typestamp_core::item::Item;
+use typestamp_core::rules::Rules;
+use typestamp_core::stream::{Delivery, Envelope, Op, RoutedChange, TypedImage, read_records};
+use typestamp_engine::rules_file::parse_rules;
 
 const RECORDS: u64 = 1000;
 const STREAM: &str = "arn:aws:dynamodb:us-east-1:123456789012:table/docs/stream/2026-01-01T00:00:00.000";
 const KEYS: &str = r#"{"PK":{"S":"WS#acme"},"SK":{"S":"DOC#1"}}"#;
 
 fn rules() -> Rules {
-    Rules::parse(include_str!("../../typestamp.toml"), "typestamp.toml").expect("the example rules load")
+    parse_rules(include_str!("../../typestamp.toml"), "typestamp.toml").expect("the example rules load")
 }
 
 /// A document of about 1.2 KB, as a writer that knows nothing of the rules puts it.
@@ -73,15 +76,15 @@ fn building_an_event(criterion: &mut Criterion) {
     let (rules, images) = (rules(), ["Plan B", "Plan A"].map(|title| repaired(title).to_string()));
     let [new, old] = images.each_ref().map(|json| {
         let class = classify(&rules, &Item::parse(json).expect("an item"));
-        Some(Side { json, slot: class.slot(&rules), entity: class.entity })
+        Some(TypedImage { json, slot: class.slot(&rules), entity: class.entity })
     });
     let (key, changed) = (["WS#acme".into(), "DOC#1".into()], vec!["title".into()]);
-    let notice = Notice { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false };
+    let change = RoutedChange { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false };
     let envelope =
         Envelope { json: "", id: "1".into(), sequence: "1".into(), source: STREAM.into(), time: Some(1_767_607_200) };
-    let dispatch =
-        Dispatch { envelope: &envelope, notice: &notice, table: "docs", route: &rules.routes[0], replayed: false };
-    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(dispatch).message()));
+    let delivery =
+        Delivery { envelope: &envelope, change: &change, table: "docs", route: &rules.routes[0], replayed: false };
+    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(delivery).message()));
 }
 
 criterion_group!(benches, decoding, deciding, building_an_event);

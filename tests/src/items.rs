@@ -24,7 +24,7 @@ keys = { GSI1PK = "WS#{workspace}", GSI1SK = "{updatedAt}" }
 
 /// DynamoDB JSON for plain JSON.
 pub fn typed(plain: Value) -> Value {
-    serde_json::from_str(&typestamp::internal::from_plain(&plain.to_string()).unwrap()).unwrap()
+    serde_json::from_str(&typestamp_core::item::from_plain(&plain.to_string()).unwrap()).unwrap()
 }
 
 /// A document without its stamp, with more attributes in plain JSON.

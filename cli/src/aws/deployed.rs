@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use anyhow::{Context as _, Result};
 use aws_config::SdkConfig;
 use aws_sdk_lambda::primitives::Blob;
-use typestamp::internal::{Callee, Cause, DESCRIBE, Description, Fault, fault_of, patient_answer, variable};
+use typestamp_engine::aws::{answer_with_retries, fault_of};
+use typestamp_engine::function::{DESCRIBE, Description, variable};
+use typestamp_engine::retry::{Cause, Fault};
+use typestamp_engine::targets::lambda;
 
 #[derive(Clone)]
 pub struct Deployed {
@@ -18,7 +21,7 @@ impl Deployed {
     pub async fn read(config: &SdkConfig, name: &str) -> Result<Self> {
         let client = aws_sdk_lambda::Client::new(config);
         let request = client.get_function_configuration().function_name(name);
-        let found = patient_answer(Callee::Function, || request.clone().send()).await;
+        let found = answer_with_retries(&lambda::ERRORS, || request.clone().send()).await;
         let environment = found.with_context(|| format!("cannot read the function {name}"))?.environment;
         Ok(Self {
             client,
@@ -47,7 +50,7 @@ pub fn variable_of(deployed: Option<&Deployed>, name: &str) -> Option<String> {
 
 pub async fn invoke(client: &aws_sdk_lambda::Client, function: &str, payload: String) -> Result<Vec<u8>, Fault> {
     let invoked = client.invoke().function_name(function).payload(Blob::new(payload)).send().await;
-    let invoked = invoked.map_err(|error| fault_of(Callee::Function, &error))?;
+    let invoked = invoked.map_err(|error| fault_of(&lambda::ERRORS, &error))?;
     let body = invoked.payload.map(Blob::into_inner).unwrap_or_default();
     match invoked.function_error {
         Some(_) => {

@@ -13,7 +13,8 @@ use aws_sdk_dynamodb::types::TableDescription;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
-use typestamp::internal::{DynamoDb, OUTAGE_LOG, sdk_loader};
+use typestamp_engine::aws::{DynamoDb, sdk_loader};
+use typestamp_engine::retry::OUTAGE_LOG;
 
 pub use deployed::{Deployed, error_message, invoke, variable_of};
 pub use objects::{Objects, split_url};

@@ -2,14 +2,16 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_s3::primitives::ByteStream;
 use tokio::runtime::Handle;
 use tokio_util::bytes::{Buf as _, Bytes};
-use typestamp::internal::{Callee, Cause, Fault, answer, patiently, s3_client, through_outages};
+use typestamp_engine::aws::{BUCKET_ERRORS, answer, s3_client};
+use typestamp_engine::retry::{Cause, Fault, through_outages, with_retries};
 
 const REPLACED: &str = "it was replaced while it was being read; run the command again";
 
@@ -35,7 +37,7 @@ impl Objects {
         loop {
             let request =
                 self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).set_continuation_token(token);
-            let page = self.retrying(async || answer(Callee::Bucket, request.clone().send()).await).await;
+            let page = self.retrying(async || answer(&BUCKET_ERRORS, request.clone().send()).await).await;
             let page = page.with_context(|| format!("cannot list {}", self.url(prefix)))?;
             let named = page
                 .contents()
@@ -51,7 +53,7 @@ impl Objects {
 
     pub async fn open(&self, key: &str) -> Result<Download> {
         let request = self.client.get_object().bucket(&self.bucket).key(key);
-        let object = self.retrying(async || answer(Callee::Bucket, request.clone().send()).await).await;
+        let object = self.retrying(async || answer(&BUCKET_ERRORS, request.clone().send()).await).await;
         let object = object.with_context(|| format!("cannot read {}", self.url(key)))?;
         Ok(Download {
             objects: self.clone(),
@@ -76,7 +78,7 @@ impl Objects {
         if self.has_answered.load(Relaxed) {
             return through_outages(call).await;
         }
-        patiently(call).await.inspect(|_| self.has_answered.store(true, Relaxed))
+        with_retries(call).await.inspect(|_| self.has_answered.store(true, Relaxed))
     }
 }
 
@@ -116,9 +118,9 @@ impl Download {
         let request = request.set_range((self.received > 0).then(|| format!("bytes={}-", self.received)));
         let request = request.set_if_match(self.e_tag.clone());
         let attempt = async || {
-            let mut rest = answer(Callee::Bucket, request.clone().send()).await?;
+            let mut rest = answer(&BUCKET_ERRORS, request.clone().send()).await?;
             let first = rest.body.try_next().await;
-            let first = first.map_err(|_| Fault::new(Cause::Passing, "the download keeps breaking off"))?;
+            let first = first.map_err(|_| Fault::new(Cause::Transient, "the download keeps breaking off"))?;
             Ok((rest, first))
         };
         let (rest, first) = match through_outages(attempt).await {

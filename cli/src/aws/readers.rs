@@ -4,7 +4,11 @@ use anyhow::{Result, bail};
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use aws_sdk_lambda::types::EventSourceMappingConfiguration as Mapping;
-use typestamp::internal::{Callee, Fault, Rules, patient_answer, printable};
+use typestamp_core::rules::Rules;
+use typestamp_core::text::printable;
+use typestamp_engine::aws::answer_with_retries;
+use typestamp_engine::retry::Fault;
+use typestamp_engine::targets::lambda;
 
 use super::Deployed;
 use crate::output::note;
@@ -29,7 +33,7 @@ impl Readers {
         let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
         let list = || listing.clone().into_paginator().items().send().try_collect();
         let (named, mut readers) = (named.map(function_name), Self::default());
-        for mapping in patient_answer(Callee::Function, list).await? {
+        for mapping in answer_with_retries(&lambda::ERRORS, list).await? {
             let name = function_name(mapping.function_arn().unwrap_or_default()).to_owned();
             let is_named = named == Some(&name);
             match Deployed::read(config, &name).await {
@@ -62,17 +66,28 @@ pub async fn check_deployed_rules(
     config: &SdkConfig,
     rules: &Rules,
     table: &TableDescription,
+    named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
     let cannot_tell = |reason: String| {
         note!("warning: cannot tell whether a deployed function has other rules: {}", printable(&reason));
     };
     let Some(stream) = table.latest_stream_arn() else { return Ok(()) };
-    let readers = Readers::of_stream(config, stream, None).await.unwrap_or_else(|fault| {
+    let readers = Readers::of_stream(config, stream, named).await.unwrap_or_else(|fault| {
         cannot_tell(fault.in_full());
         Readers::default()
     });
     readers.unreadable.iter().for_each(|error| cannot_tell(format!("{error:#}")));
+    if readers.ours.is_empty() && readers.unreadable.is_empty() {
+        if let Some(name) = named {
+            cannot_tell(format!("{name} does not read this table's stream"));
+        } else if !readers.others.is_empty() {
+            let others = readers.others.join(", ");
+            cannot_tell(format!(
+                "no reader of the stream ({others}) has a TYPESTAMP_ variable; if one is typestamp's, name it with --function"
+            ));
+        }
+    }
     for (_, function) in &readers.ours {
         let name = printable(&function.name);
         match function.describe().await {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
-use typestamp::internal::{Item, Malformed, Scanner, from_plain, write_joined, write_string};
+use typestamp_core::item::{Item, Malformed, Scanner, from_plain, write_joined, write_string};
 
 use super::schema::Schema;
 

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use file_id::FileId;
 use serde::Deserialize;
 use tokio::runtime::Handle;
-use typestamp::internal::printable;
+use typestamp_core::text::printable;
 
 use super::file::Counted;
 use super::lines::{Lines, Text, text_of};
@@ -61,10 +62,10 @@ impl Store {
     }
 
     /// The same for every link to one file.
-    fn identity(&self, path: &str) -> PathBuf {
+    fn identity(&self, path: &str) -> Option<FileId> {
         match self {
-            Self::Folder => fs::canonicalize(path).unwrap_or_else(|_| path.into()),
-            Self::S3(..) => path.into(),
+            Self::Folder => file_id::get_file_id(path).ok(),
+            Self::S3(..) => None,
         }
     }
 }

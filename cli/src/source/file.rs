@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead as _, Cursor, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Result, ensure};
 
@@ -47,7 +48,7 @@ pub fn open(path: &str) -> Result<Source> {
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
     let whole = as_text(head)?;
     if whole.trim_ascii().is_empty() {
-        note!("warning: {} is empty", typestamp::internal::printable(name));
+        note!("warning: {} is empty", typestamp_core::text::printable(name));
     }
     let found = document::read(&whole)?;
 

@@ -1,7 +1,7 @@
 //! One item as users have it: an export line, DynamoDB JSON or plain JSON.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use typestamp::internal::{Item, from_plain};
+use typestamp_core::item::{Item, from_plain};
 
 use super::document::{are_of_an_item, members};
 

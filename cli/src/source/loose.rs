@@ -1,7 +1,8 @@
 //! Which files to read where no manifest tells.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+
+use file_id::FileId;
 
 use crate::output::counted;
 
@@ -16,14 +17,14 @@ pub struct Choice<'f> {
 }
 
 /// `identity` is the same for all names of one file.
-pub fn choose(files: &BTreeMap<String, u64>, identity: impl Fn(&str) -> PathBuf) -> Choice<'_> {
+pub fn choose(files: &BTreeMap<String, u64>, identity: impl Fn(&str) -> Option<FileId>) -> Choice<'_> {
     let (mut choice, mut seen) = (Choice::default(), BTreeSet::new());
     // S3's console makes an empty object for each folder.
     for path in files.keys().filter(|path| !path.ends_with('/')) {
         let is_data = DATA_ENDINGS.iter().any(|ending| path.trim_end_matches(".gz").ends_with(ending));
         if !is_data {
             choice.others.push(path);
-        } else if files.contains_key(&format!("{path}.gz")) || !seen.insert(identity(path)) {
+        } else if files.contains_key(&format!("{path}.gz")) || identity(path).is_some_and(|file| !seen.insert(file)) {
             choice.repeats.push(path);
         } else {
             choice.data.push(path);

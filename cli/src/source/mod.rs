@@ -11,17 +11,18 @@ mod schema;
 mod table;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, Result};
-use typestamp::internal::Item;
+use typestamp_core::item::Item;
 
-pub use schema::{IndexSchema, Schema};
-
-use crate::command::at_least;
+use crate::commands::at_least;
 use crate::output::{counted, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;
+
+pub use schema::{IndexSchema, Schema};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("from").required(true))]

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use tokio::runtime::Handle;
-use typestamp::internal::{Budget, DynamoDb, Rate, Segment, read_page};
+use typestamp_engine::aws::DynamoDb;
+use typestamp_engine::backfill::{Rate, read_page};
+use typestamp_engine::retry::RateLimiter;
+use typestamp_engine::services::Segment;
 
 use super::{Chunk, Extent, Part, Schema, Source, SourceArgs};
 use crate::aws;
@@ -14,14 +17,14 @@ pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
     let (client, description) = aws::open_table(&aws::config().await?, name).await?;
     let rate = Rate::for_reads(&description, args.max_rcu);
     note!("{rate}");
-    let budget = Arc::new(Budget::new(Some(rate.units_per_second)));
+    let limiter = Arc::new(RateLimiter::new(rate.units_per_second));
     let part = |number| -> Box<dyn Part> {
         Box::new(Scan {
             runtime: Handle::current(),
             client: client.clone(),
             table: name.into(),
             segment: Segment { number, of: args.segments },
-            budget: Arc::clone(&budget),
+            limiter: Arc::clone(&limiter),
             cursor: None,
             is_done: false,
         })
@@ -43,7 +46,7 @@ struct Scan {
     client: DynamoDb,
     table: Arc<str>,
     segment: Segment,
-    budget: Arc<Budget>,
+    limiter: Arc<RateLimiter>,
     cursor: Option<String>,
     is_done: bool,
 }
@@ -53,7 +56,7 @@ impl Part for Scan {
         if self.is_done {
             return Ok(None);
         }
-        let read = read_page(&self.client, &self.budget, &self.table, self.segment, self.cursor.as_deref());
+        let read = read_page(&self.client, &self.limiter, &self.table, self.segment, self.cursor.as_deref());
         let page = self.runtime.block_on(read).with_context(|| format!("cannot scan the table {}", self.table))?;
         (self.is_done, self.cursor) = (page.last_key.is_none(), page.last_key);
         Ok(Some(Chunk { text: page.items.join("\n"), origin: Arc::clone(&self.table), unit: "item", lines_before: 0 }))

@@ -1,8 +1,15 @@
-//! Sweeps one scan segment for the state machine in template.yaml.
+//! Backfills one scan segment for the state machine in template.yaml.
+
+#![recursion_limit = "256"]
+
+mod function;
 
 use std::process::ExitCode;
 
+use typestamp_engine::function::{init_logging, log_exit};
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    typestamp::internal::run_backfill_function().await.map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    init_logging();
+    Box::pin(function::serve()).await.map_err(log_exit).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use aws_lambda_events::sqs::{SqsBatchResponse, SqsEvent};
-use lambda_runtime::{LambdaEvent, service_fn};
+use lambda_runtime::{Error, LambdaEvent, service_fn};
 use serde::Deserialize;
-use typestamp::{Error, Event};
+use typestamp_event::Event;
 
 #[derive(Deserialize)]
 struct Car {

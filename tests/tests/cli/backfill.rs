@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, DOCS, Function, Reply, Running, Sandbox, Stub, doc, record, typed};
@@ -157,6 +158,8 @@ fn it_passes_on_dynamodbs_reason_and_promises_no_resuming_of_a_dry_run() {
     let of_the_item = refusing("UpdateItem", "Nesting Levels have exceeded supported limits");
     of_the_item.typestamp("backfill --table docs --undone undone.jsonl").exits(1).says("Nesting Levels");
     assert!(of_the_item.read("undone.jsonl").contains("Nesting Levels"));
+    of_the_item.typestamp("backfill --table docs --undone undone.jsonl").exits(1);
+    of_the_item.typestamp("backfill --table docs --undone typestamp.toml").exits(2).says("holds something else");
     refusing("UpdateItem", "Something new")
         .typestamp("backfill --table docs")
         .exits(2)

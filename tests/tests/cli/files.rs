@@ -240,3 +240,11 @@ fn a_download_is_never_pieced_together_wrongly() {
         Sandbox::new(DOCS).at(&url).typestamp("audit s3://bucket/e").exits(2).says("e/a.json").says(cause);
     }
 }
+
+#[test]
+fn a_hard_link_is_read_once() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("data/a.json", lines([doc(1, json!({}))]));
+    std::fs::hard_link(sandbox.path("data/a.json"), sandbox.path("data/b.json")).unwrap();
+    assert_eq!(sandbox.typestamp("audit data --json").json()["items"], 1);
+}

@@ -42,6 +42,9 @@ fn export(sandbox: &Sandbox, items: &[Value]) {
 }
 
 fn explain(sandbox: &Sandbox, items: impl IntoIterator<Item = Value>) -> Vec<Value> {
-    sandbox.write("explained.jsonl", lines(items));
-    sandbox.typestamp("explain explained.jsonl --json").exits(0).json_lines()
+    let items = Vec::from_iter(items);
+    sandbox.write("explained.jsonl", lines(items.clone()));
+    let explained = sandbox.typestamp("explain explained.jsonl --json").exits(0).json_lines();
+    assert_eq!(explained.len(), items.len(), "explain prints a line per item");
+    explained
 }

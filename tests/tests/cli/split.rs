@@ -2,6 +2,8 @@ use std::fs;
 use std::io::{Read as _, Write as _};
 use std::process::Stdio;
 
+use parquet::file::reader::SerializedFileReader;
+use parquet::record::Row;
 use serde_json::{Value, json};
 use typestamp_tests::{DOCS, Running, Sandbox, doc, typed};
 
@@ -30,14 +32,6 @@ fn each_type_gets_its_folder_with_items_stamped_and_exact() {
     assert_eq!((items_in(&sandbox, "out/Comment"), items_in(&sandbox, "out/Document").len()), (vec![stamped], 3_000));
     assert_eq!(sandbox.typestamp("audit out/Document --json").exits(0).json()["items"], 3_000);
     sandbox.typestamp("split export --out out").exits(2).says("not empty");
-
-    sandbox.typestamp("split export --out columns --format parquet").exits(0);
-    let files: Vec<_> = fs::read_dir(sandbox.path("columns/Comment"))
-        .unwrap()
-        .map(|file| fs::read(file.unwrap().path()).unwrap())
-        .collect();
-    assert!(files.len() == 1 && files[0].starts_with(b"PAR1") && files[0].ends_with(b"PAR1"));
-    assert!(files[0].windows(16).any(|bytes| bytes == (10i128.pow(38) - 1).to_be_bytes()));
 }
 
 #[test]
@@ -134,7 +128,47 @@ fn attributes_past_the_last_column_go_together() {
     let sandbox = Sandbox::new(DOCS);
     sandbox.write("items", lines([item]));
     sandbox.typestamp("split items --out out --format parquet").exits(0);
-    let file = fs::read(sandbox.path("out/Document").join(&names_in(&sandbox, "out/Document")[0])).unwrap();
-    // The file's statistics hold each column's least value as it is.
-    assert!(String::from_utf8_lossy(&file).contains(r#"{"a497":497,"a498":498}"#));
+    let rows = parquet_rows(&sandbox, "out/Document");
+    assert_eq!((rows[0].len(), &*rows[0][500].1), (501, r#""{"a497":497,"a498":498}""#));
+}
+
+/// Each row as its columns' names and values, as the Parquet library reads and shows them.
+fn parquet_rows(sandbox: &Sandbox, folder: &str) -> Vec<Vec<(String, String)>> {
+    let open =
+        |name: String| SerializedFileReader::new(fs::File::open(sandbox.path(folder).join(name)).unwrap()).unwrap();
+    let columns = |row: Row| row.get_column_iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
+    names_in(sandbox, folder).into_iter().flat_map(open).map(|row| columns(row.unwrap())).collect()
+}
+
+#[test]
+fn parquet_reads_back_with_every_value_exact() {
+    let mut first = doc(1, json!({ "count": -7, "done": true, "mixed": "a", "tags": ["x", 1] }));
+    (first["huge"], first["price"]) = (json!({ "N": "9".repeat(38) }), json!({ "N": "-0.05" }));
+    first["photo"] = json!({ "B": "AAH/" });
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([first, doc(2, json!({ "mixed": 1, "price": 12 }))]));
+    sandbox.typestamp("split items --out out --format parquet").exits(0);
+    let shown = |row: &Vec<(String, String)>| {
+        Vec::from_iter(row.iter().map(|(name, value)| format!("{name}={value}"))).join(" ")
+    };
+    let mut rows: Vec<_> = parquet_rows(&sandbox, "out/Document").iter().map(shown).collect();
+    rows.sort();
+    let (start, huge) = (r#"EntityType="Document" PK="WS#acme""#, "9".repeat(38));
+    assert_eq!(
+        rows,
+        [
+            format!(
+                r#"{start} SK="DOC#1" count=-7 done=true huge={huge}. mixed=""a"" photo=[0, 1, 255] price=-0.05 tags="["x",1]""#
+            ),
+            format!(r#"{start} SK="DOC#2" count=null done=null huge=null mixed="1" photo=null price=12.00 tags=null"#),
+        ]
+    );
+}
+
+#[test]
+fn a_folder_that_only_looks_unfinished_is_left_alone() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([doc(1, json!({}))]));
+    sandbox.write("out/.unfinished-notes/mine", "text");
+    sandbox.typestamp("split items --out out").exits(2).says("not empty");
 }

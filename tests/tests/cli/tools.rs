@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
+use typestamp_engine::rules_file::parse_rules;
 use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository};
 
 #[test]
@@ -84,7 +85,7 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
 
 #[test]
 fn replay_holds_to_the_deployed_functions_rules_and_switches() {
-    let digest = typestamp::internal::Rules::parse(DOCS, "docs").unwrap().digest();
+    let digest = parse_rules(DOCS, "docs").unwrap().digest();
     for (rules, writes, refusal) in
         [("other".to_owned(), true, "runs other rules"), (digest, false, "writes or routes off")]
     {
@@ -98,7 +99,7 @@ fn replay_holds_to_the_deployed_functions_rules_and_switches() {
 #[test]
 fn the_shells_variables_do_not_redirect_a_deployed_functions_events() {
     let rules = format!("{DOCS}[[routes]]\nname = 'main'\nto = {{ sqs = '${{QUEUE}}' }}");
-    let digest = typestamp::internal::Rules::parse(&rules, "docs").unwrap().digest();
+    let digest = parse_rules(&rules, "docs").unwrap().digest();
     let record = record(1, doc(1, json!({})), Value::Null);
     let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
         ("SendMessageBatch", _) => Reply::ok(json!({ "Successful": [{ "Id": "0" }] })),
@@ -147,4 +148,11 @@ fn a_closed_pipe_is_fine_only_where_the_status_carries_no_verdict() {
         assert_eq!((output.status.code(), output.stderr), (Some(status), Vec::new()), "{command}");
     }
     sandbox.typestamp("demo --json").exits(2).says("no JSON form");
+}
+
+#[test]
+fn the_schema_in_the_repository_is_the_one_that_the_command_prints() {
+    let stored = fs::read_to_string(repository().join("cli/rules.schema.json")).unwrap();
+    let printed = Sandbox::new("").typestamp("schema").exits(0).stdout;
+    assert!(stored == printed, "run `typestamp schema > cli/rules.schema.json`");
 }

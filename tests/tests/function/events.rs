@@ -143,7 +143,7 @@ fn a_rust_handler_gets_its_struct_in_order_with_the_same_checkpoint() {
     assert_eq!(printed(), ["insert: a car with 2 seats", "modify: a car with 4 seats", "modify: one car fewer"]);
     assert!(services.requests("PUT")[0].path.contains("event-3") && !function.process.log().contains("many"));
 
-    let replay = typestamp::internal::replay_request("main", &records[0].to_string());
+    let replay = typestamp_engine::function::replay_request("main", &records[0].to_string()).unwrap();
     assert_eq!(function.invoke(replay, std::time::Duration::from_secs(60)), Value::Null);
     assert_eq!(printed().len(), 4);
 }

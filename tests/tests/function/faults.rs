@@ -1,4 +1,5 @@
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -28,7 +29,7 @@ fn an_outage_or_a_lost_permission_is_reported_and_never_quarantined() {
 }
 
 #[test]
-fn a_wrong_stream_view_or_key_schema_is_of_the_set_up() {
+fn a_wrong_stream_view_or_key_schema_is_of_the_configuration() {
     let services = Stub::start(accept);
     let (function, _sandbox) = start(&routed(FIFO), &services);
     for (field, value, remedy) in [
@@ -44,7 +45,7 @@ fn a_wrong_stream_view_or_key_schema_is_of_the_set_up() {
 }
 
 #[test]
-fn an_undecodable_record_is_set_aside_or_else_reported() {
+fn an_undecodable_record_is_quarantined_or_else_reported() {
     let mut records = inserts(5);
     records[1]["dynamodb"]["NewImage"]["x"] = json!({ "N": "one" });
     records[2] = json!(17);

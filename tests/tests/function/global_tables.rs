@@ -10,6 +10,7 @@ enum Kind {
     Strong,
     Of2017,
     Hidden,
+    Unanswered,
 }
 
 fn table_of(kind: Kind) -> Stub {
@@ -26,6 +27,7 @@ fn table_of(kind: Kind) -> Stub {
         ("DescribeGlobalTable", Kind::Of2017) => {
             Reply::ok(json!({ "GlobalTableDescription": { "ReplicationGroup": regions } }))
         }
+        ("DescribeGlobalTable", Kind::Unanswered) => Reply::error(400, "LimitExceededException", ""),
         ("DescribeGlobalTable", _) => Reply::error(400, "GlobalTableNotFoundException", ""),
         ("GetItem", _) => Reply::ok(json!({ "Item": doc(1, json!({})) })),
         ("GET", _) if request.path.ends_with(".json") => Reply::ok(&stored),
@@ -48,6 +50,7 @@ fn the_function_routes_but_does_not_repair_where_another_region_could_lose_a_wri
         (Kind::Eventual, 0, "single_writer_region"),
         (Kind::Of2017, 0, "single_writer_region"),
         (Kind::Hidden, 2, "cannot tell whether this is a global table"),
+        (Kind::Unanswered, 2, "cannot tell whether this is a global table"),
     ];
     for (kind, writes, logged) in cases {
         let aws = table_of(kind);
@@ -71,6 +74,13 @@ fn backfill_and_replay_refuse_the_same_tables() {
         sandbox.typestamp("replay --bucket aside").exits(1).says("single_writer_region");
         assert!(["Scan", "UpdateItem", "PUT"].iter().all(|name| aws.requests(name).is_empty()));
     }
+}
+
+#[test]
+fn a_replay_that_has_nothing_to_write_finishes_on_a_global_table() {
+    let aws = table_of(Kind::Eventual);
+    Sandbox::new(&DOCS.replace("type_field", "discriminator")).at(&aws.url).typestamp("replay --bucket aside").exits(0);
+    assert!(aws.requests("UpdateItem").is_empty());
 }
 
 #[test]

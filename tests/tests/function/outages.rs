@@ -6,11 +6,15 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::{Instant, sleep};
-use typestamp::internal::{
-    Assignment, Bucket, Budget, Call, Cause, Engine, Fault, Handler, Metric, Pace, Page, Progress, Replication, Rules,
-    ScanRequest, Services, Settings, Sweep, Table, Update, Updated,
-};
-use typestamp_tests::{DOCS, doc};
+use typestamp_core::decide::GuardedWrite;
+use typestamp_engine::backfill::{Backfill, BackfillOptions, Progress};
+use typestamp_engine::batch::{Engine, Services, Settings};
+use typestamp_engine::metrics::Metric;
+use typestamp_engine::retry::{Cause, ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_engine::rules_file::parse_rules;
+use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Updated};
+use typestamp_engine::targets::handler::Handler;
+use typestamp_tests::{DOCS, doc, record};
 
 use crate::{insert, routed};
 
@@ -23,11 +27,11 @@ struct Recovering {
 }
 
 fn once<'c, T: 'c>(from: Instant, answer: T) -> Call<'c, T> {
-    Box::pin(async move { if Instant::now() < from { Err(Fault::new(Cause::Passing, "down")) } else { Ok(answer) } })
+    Box::pin(async move { if Instant::now() < from { Err(Fault::new(Cause::Transient, "down")) } else { Ok(answer) } })
 }
 
 impl Table for Recovering {
-    fn update<'c>(&'c self, _: &'c str, _: Update) -> Call<'c, Updated> {
+    fn update<'c>(&'c self, _: &'c str, _: &GuardedWrite<'_>) -> Call<'c, Updated> {
         once(self.writes_from, Updated::Written { units: None })
     }
 
@@ -56,10 +60,22 @@ impl Bucket for Recovering {
 
 async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
     let client = &Recovering { scans_from: Instant::now() + outage, writes_from: Instant::now() + 2 * outage };
-    let (rules, unlimited) = (&Rules::parse(DOCS, "docs").unwrap(), &Budget::new(None));
-    let assignment =
-        &Assignment { table: "docs".into(), segments: 1, types: Vec::new(), allow_removals: false, dry_run: false };
-    let backfill = Sweep { rules, client, assignment, writes: unlimited, reads: unlimited, pace: &Pace::new(1) };
+    let (rules, unlimited) = (&parse_rules(DOCS, "docs").unwrap(), &RateLimiter::new(1e6));
+    let options = &BackfillOptions {
+        table: "docs".into(),
+        segments: 1,
+        types: Vec::new(),
+        allow_removals: false,
+        dry_run: false,
+    };
+    let backfill = Backfill {
+        rules,
+        client,
+        options,
+        writes: unlimited,
+        reads: unlimited,
+        concurrency: &ConcurrencyLimit::new(1),
+    };
     let mut progress = Progress::default();
     backfill.run(0, &mut progress, std::future::pending(), async |_: &Progress, _: &[_]| Ok::<_, Fault>(())).await?;
     Ok(progress.counts.repaired)
@@ -91,7 +107,7 @@ async fn a_parked_route_that_hangs_costs_under_a_tenth_of_the_time_and_comes_bac
     let services =
         Services { table: sound(), targets: vec![slow(Rc::default()), slow(Rc::clone(&delay))], bucket: Some(sound()) };
     let engine = Engine::new(
-        Rules::parse(&rules, "rules").unwrap(),
+        parse_rules(&rules, "rules").unwrap(),
         Settings { table: None, writes: true, routes: true },
         services,
     );
@@ -101,7 +117,7 @@ async fn a_parked_route_that_hangs_costs_under_a_tenth_of_the_time_and_comes_bac
         assert_eq!(report.checkpoint, None);
         let took = start.elapsed();
         sleep(Duration::from_secs(1)).await;
-        ([Metric::Deliveries, Metric::Quarantined].map(|metric| report.tally.total(metric)), took)
+        ([Metric::Deliveries, Metric::Quarantined].map(|metric| report.counters.total(metric)), took)
     };
     let mut waited = Duration::ZERO;
     for number in 0..3_600 {
@@ -117,4 +133,54 @@ async fn a_parked_route_that_hangs_costs_under_a_tenth_of_the_time_and_comes_bac
         invoke(number).await;
     }
     assert_eq!(invoke(0).await.0, [2, 0]);
+}
+
+/// A route that parks, whose handler fails on the item `DOC#0` after `delay`. Returns deliveries and time per batch.
+async fn with_one_bad_item(delay: Duration, batches: &[std::ops::Range<usize>]) -> Vec<(u64, Duration)> {
+    let handler = Handler::from_fn(move |event| {
+        let is_bad = event.body.contains("DOC#0\"");
+        Box::pin(async move {
+            if is_bad {
+                sleep(delay).await;
+                return Err(Fault::new(Cause::Transient, "failed"));
+            }
+            Ok(())
+        })
+    });
+    let sound = || Box::new(Recovering { scans_from: Instant::now(), writes_from: Instant::now() });
+    let rules = parse_rules(&routed("on_failure = 'park'\nto = { handler = 'a' }"), "rules").unwrap();
+    let services = Services { table: sound(), targets: vec![Box::new(handler)], bucket: Some(sound()) };
+    let engine = Engine::new(rules, Settings { table: None, writes: true, routes: true }, services);
+    let mut outcomes = Vec::new();
+    for batch in batches {
+        let records: Vec<_> = batch.clone().map(|number| insert(number, json!({}))).collect();
+        let start = Instant::now();
+        let report = engine.process(&json!({ "Records": records }).to_string(), start + MINUTE).await.unwrap();
+        outcomes.push((report.counters.total(Metric::Deliveries), start.elapsed()));
+    }
+    outcomes
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_bad_item_neither_parks_the_others_nor_slows_every_batch() {
+    assert_eq!(with_one_bad_item(Duration::ZERO, &[0..1, 0..51]).await[1].0, 50);
+    let hanging = with_one_bad_item(600 * MINUTE, &[0..5, 0..5, 0..5]).await;
+    assert_eq!(hanging[1..], [(4, Duration::from_secs(1)); 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_real_change_that_needs_no_repair_still_releases_the_brake() {
+    let table = Box::new(Recovering { scans_from: Instant::now(), writes_from: Instant::now() });
+    let services = Services { table, targets: Vec::new(), bucket: None };
+    let engine =
+        Engine::new(parse_rules(DOCS, "docs").unwrap(), Settings { table: None, writes: true, routes: true }, services);
+    let stamped = |revision: usize| doc(1, json!({ "EntityType": "Document", "revision": revision }));
+    for round in 1..30 {
+        let change = record(2 * round, stamped(round), stamped(round - 1));
+        let wipe = record(2 * round + 1, doc(1, json!({ "revision": round })), stamped(round));
+        for (record, writes) in [(change, 0), (wipe, 1)] {
+            let report = engine.process(&json!({ "Records": [record] }).to_string(), Instant::now() + MINUTE).await;
+            assert_eq!(report.unwrap().counters.total(Metric::Writes), writes, "round {round}");
+        }
+    }
 }

@@ -6,7 +6,7 @@ use typestamp_tests::{DOCS, Function, Sandbox, repository};
 use crate::{FIFO, routed};
 
 #[test]
-fn a_bad_set_up_stops_the_function_with_the_reason() {
+fn a_bad_configuration_stops_the_function_with_the_reason() {
     let cases = [
         (Sandbox::new("[table]\npartition_kye = 'PK'"), "typestamp.toml:2:1"),
         (Sandbox::new(&routed("to = { sqs = '${QUEUE}' }")), "QUEUE is not set"),

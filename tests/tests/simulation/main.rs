@@ -2,6 +2,7 @@
 //!
 //! `SEEDS=100000` runs more seeds, and `SEED=17` replays one.
 
+mod commands;
 mod model;
 mod services;
 mod world;
@@ -10,28 +11,36 @@ use std::cell::RefCell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
 use std::task::Poll;
 use std::time::Duration;
 
+use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep};
-use typestamp::internal::{Engine, Metric, Report, Rules, Services, Settings};
+use typestamp_core::rules::Rules;
+use typestamp_engine::batch::{Engine, Report, Services, Settings};
+use typestamp_engine::metrics::Metric;
+use typestamp_engine::rules_file::parse_rules;
 
 use services::Fake;
 use world::{Seen, World};
 
-const HAZARDS: usize = 9;
+const HAZARDS: usize = 14;
 const WRITERS: usize = 3;
 const WRITES_EACH: usize = 5;
-const MAX_INVOCATIONS: usize = 400;
+const MAX_INVOCATIONS: usize = 2_000;
+/// The first repair, and the ten that the brake lets through.
+const UNDONE_BEFORE_THE_BRAKE: usize = 11;
 
-fn engine(world: &Rc<RefCell<World>>) -> Engine {
-    let fake = |route| Box::new(Fake { world: Rc::clone(world), route });
+fn rules() -> Arc<Rules> {
+    static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| Arc::new(parse_rules(model::RULES, "rules").unwrap()));
+    Arc::clone(&RULES)
+}
+
+fn engine(world: &Rc<RefCell<World>>, may_read: bool) -> Engine {
+    let fake = |route| Box::new(Fake { world: Rc::clone(world), route, may_read });
     let services = Services { table: fake(0), targets: vec![fake(0), fake(1), fake(2)], bucket: Some(fake(0)) };
-    Engine::new(
-        Rules::parse(model::RULES, "rules").unwrap(),
-        Settings { table: None, writes: true, routes: true },
-        services,
-    )
+    Engine::new(rules(), Settings { table: None, writes: true, routes: true }, services)
 }
 
 async fn write(world: Rc<RefCell<World>>) {
@@ -42,9 +51,12 @@ async fn write(world: Rc<RefCell<World>>) {
 }
 
 /// `None` when the process crashed, which is at one of its awaits.
-async fn invoke(engine: &Engine, payload: &str, is_calm: bool) -> Option<Report> {
+async fn invoke(world: &RefCell<World>, engine: &Engine, payload: &str, is_calm: bool) -> Option<Report> {
     let time = if is_calm { 60_000 } else { [30, 150, 5_000][fastrand::usize(..3)] };
     let deadline = Instant::now() + Duration::from_millis(time);
+    // After a batch in which some events hung, the parking route gets as little as a second.
+    let halfway = Instant::now() + Duration::from_millis(if is_calm { time / 2 } else { (time / 2).min(1_000) });
+    world.borrow_mut().halfway = Some(halfway);
     let mut polls_left = if is_calm || fastrand::u8(..5) > 0 { usize::MAX } else { fastrand::usize(1..25) };
     let mut processing = pin!(engine.process(payload, deadline));
     let report = poll_fn(|context| {
@@ -53,45 +65,82 @@ async fn invoke(engine: &Engine, payload: &str, is_calm: bool) -> Option<Report>
         if polls_left == 0 { Poll::Ready(None) } else { polled }
     });
     let report = report.await?.unwrap();
+    world.borrow_mut().may_park |= Instant::now() >= halfway;
     assert!(Instant::now() <= deadline + Duration::from_millis(1), "it answered after the deadline");
     Some(report)
 }
 
-/// Plays Lambda until the stream is quiet.
 async fn simulate() -> Seen {
-    let world = Rc::new(RefCell::new(World::default()));
-    let writers: Vec<_> = (0..WRITERS).map(|_| tokio::task::spawn_local(write(Rc::clone(&world)))).collect();
-    let (mut engine, mut position, stormy_invocations) = (engine(&world), 0, fastrand::usize(..25));
+    let world = Rc::new(RefCell::new(World::with_old_items()));
+    let mut tasks: Vec<_> = (0..WRITERS).map(|_| spawn_local(write(Rc::clone(&world)))).collect();
+    tasks.push(spawn_local(commands::backfill(Rc::clone(&world))));
+    let mut position = 0;
+    play_lambda(&world, &mut position, fastrand::usize(..25), &tasks).await;
+    if fastrand::u8(..8) == 0 {
+        fight(&world, &mut position).await;
+    }
+    commands::replay(&world).await;
+    play_lambda(&world, &mut position, 0, &[]).await;
+    world.borrow().check_at_rest()
+}
+
+/// A writer undoes every repair of one item until the brake ends it. Then a backfill repairs the item.
+async fn fight(world: &Rc<RefCell<World>>, position: &mut usize) {
+    world.borrow_mut().is_fighting = true;
+    world.borrow_mut().put_fought_item();
+    play_lambda(world, position, 0, &[]).await;
+    assert_eq!(world.borrow().undone, UNDONE_BEFORE_THE_BRAKE);
+    world.borrow_mut().note("fights");
+    world.borrow_mut().is_fighting = false;
+    commands::backfill(Rc::clone(world)).await;
+}
+
+/// Starts a function, and feeds it until the stream is quiet and `tasks` have ended.
+async fn play_lambda(
+    world: &Rc<RefCell<World>>,
+    position: &mut usize,
+    stormy_invocations: usize,
+    tasks: &[JoinHandle<()>],
+) {
+    let mut engine = engine(world, false);
+    world.borrow_mut().may_park = false;
     for invocation in 0..MAX_INVOCATIONS {
         let is_calm = invocation >= stormy_invocations;
         world.borrow_mut().set_weather(is_calm);
         sleep(Duration::from_millis(fastrand::u64(..60))).await;
-        let (payload, size) = world.borrow().batch(position, fastrand::usize(1..20));
+        let (payload, size) = world.borrow().batch(*position, fastrand::usize(1..20));
         if size == 0 {
-            if writers.iter().all(|writer| writer.is_finished()) && world.borrow().calls_under_way == 0 {
-                return world.borrow().check_at_rest();
+            if is_calm && tasks.iter().all(JoinHandle::is_finished) && world.borrow().calls_under_way == 0 {
+                return;
             }
             continue;
         }
-        let Some(Report { checkpoint, tally }) = invoke(&engine, &payload, is_calm).await else {
+        let Some(Report { checkpoint, counters }) = invoke(world, &engine, &payload, is_calm).await else {
             world.borrow_mut().note("crashes");
-            engine = self::engine(&world);
+            world.borrow_mut().may_park = false;
+            engine = self::engine(world, false);
             continue;
         };
-        let finished = checkpoint.map_or(size, |sequence| sequence.parse::<usize>().unwrap() - position);
+        let finished = checkpoint.map_or(size, |sequence| sequence.parse::<usize>().unwrap() - *position);
         assert!(finished == size || !is_calm, "it reported a record though nothing failed");
-        let kinds =
-            [Metric::Routed, Metric::Silent, Metric::Unrouted, Metric::Undecodable].map(|metric| tally.total(metric));
+        let kinds = [Metric::Routed, Metric::Silent, Metric::Unrouted, Metric::Undecodable]
+            .map(|metric| counters.total(metric));
         assert_eq!(
-            [kinds.iter().sum(), tally.total(Metric::Records), size as u64 - tally.total(Metric::Reported)],
+            [kinds.iter().sum(), counters.total(Metric::Records), size as u64 - counters.total(Metric::Reported)],
             [finished as u64; 3]
         );
         if finished < size {
             world.borrow_mut().note("reports");
         }
-        // Lambda may lose the answer, and deliver the batch again.
-        if is_calm || fastrand::u8(..10) > 0 {
-            position += finished;
+        match fastrand::u8(..20) {
+            // Lambda loses the answer, and delivers the batch again.
+            0 | 1 if !is_calm => {}
+            // The records grow too old, and go to the on-failure bucket.
+            2 | 3 if finished < size => {
+                world.borrow_mut().expired.extend(*position + finished..*position + size);
+                *position += size;
+            }
+            _ => *position += finished,
         }
     }
     panic!("writing never stopped");

@@ -1,5 +1,7 @@
 //! The rules, and what they mean, written out by hand so that the code under test does not judge itself.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 
 pub type Item = Map<String, Value>;
@@ -29,22 +31,28 @@ keys = { GPK = "{$type}", GSK = "{day}" }
 [[routes]]
 name = "ordered"
 to = { sqs = "${QUEUE}" }
+images = "dynamodb"
 max_bytes = 2000
 
 [[routes]]
 name = "unordered"
 types = ["Document"]
 changed = ["status"]
+images = "dynamodb"
 to = { eventbridge = "bus" }
 
 [[routes]]
 name = "parking"
 types = ["Comment", "$unknown"]
 on_failure = "park"
+images = "dynamodb"
 to = { lambda = "function" }
 "#;
 
 pub const ROUTES: [&str; 3] = ["ordered", "unordered", "parking"];
+pub const PARKING: usize = 2;
+/// No writer touches these, so only a backfill finds them.
+pub const IDLE_KEYS: [&str; 2] = ["CMT#idle", "DOC#idle"];
 pub const KEYS: [&str; 4] = ["DOC#1", "DOC#2", "CMT#1", "OTHER"];
 
 pub fn text(value: &str) -> Value {
@@ -55,7 +63,22 @@ pub fn string<'i>(item: &'i Item, name: &str) -> Option<&'i str> {
     item.get(name)?["S"].as_str()
 }
 
-pub fn type_by_key(item: &Item) -> Option<&'static str> {
+/// What a writer puts or patches.
+pub fn random_attributes(key: &str, revision: &str) -> Item {
+    let one_of = |options: &[&str]| match *fastrand::choice(options).unwrap() {
+        "" => json!({ "NULL": true }),
+        option => text(option),
+    };
+    let mut item = Item::from_iter([("PK".into(), text(key)), ("revision".into(), text(revision))]);
+    for (name, options) in [("status", &["open", "open", "closed", ""][..]), ("day", &["mon", "tue", ""])] {
+        item.extend(fastrand::bool().then(|| (name.to_owned(), one_of(options))));
+    }
+    item.extend((fastrand::u8(..4) == 0).then(|| ("T".into(), one_of(&["Document", "Doc", "Comment"]))));
+    item.extend((fastrand::u8(..12) == 0).then(|| ("body".into(), text(&"x".repeat(1_500)))));
+    item
+}
+
+fn type_by_key(item: &Item) -> Option<&'static str> {
     [("DOC#", "Document"), ("CMT#", "Comment")]
         .into_iter()
         .find(|(start, _)| string(item, "PK").unwrap().starts_with(start))
@@ -82,4 +105,22 @@ pub fn routes_of(new: Option<&Item>, old: Option<&Item>) -> [bool; 3] {
     let matters =
         new.zip(old).is_none_or(|(new, old)| new.get("status") != old.get("status") || type_of(new) != type_of(old));
     [has(Some("Document")) || has(Some("Comment")), has(Some("Document")) && matters, has(Some("Comment")) || has(None)]
+}
+
+/// The fields of an event's `data` that depend on the images.
+pub fn event_data(new: Option<&Item>, old: Option<&Item>) -> Value {
+    let changed = new.zip(old).map(|(new, old)| {
+        let is_our_work = |name: &str| match name {
+            // Any other change of the stored type is a writer's.
+            "T" => {
+                type_of(new) == type_of(old)
+                    && string(new, "T") != Some("Doc")
+                    && (string(old, "T") != Some("Doc") || new.contains_key("T"))
+            }
+            _ => type_of(new).is_some() && ["V", "GPK", "GSK"].contains(&name),
+        };
+        let names: BTreeSet<_> = new.keys().chain(old.keys()).collect();
+        Vec::from_iter(names.into_iter().filter(|name| new.get(*name) != old.get(*name) && !is_our_work(name)))
+    });
+    json!({ "entity": new.or(old).and_then(type_of), "new": new, "old": old, "changed": changed })
 }

@@ -5,9 +5,12 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use typestamp::internal::{
-    Bucket, Call, Callee, Cause, Fault, Message, Page, Replication, ScanRequest, Table, Target, Update, Updated,
-};
+use typestamp_core::decide::GuardedWrite;
+use typestamp_core::stream::Message;
+use typestamp_engine::aws::{TABLE_ERRORS, UpdateExpression};
+use typestamp_engine::retry::{Cause, Fault};
+use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Target, Updated};
+use typestamp_engine::targets::sqs;
 
 use crate::world::World;
 
@@ -18,6 +21,8 @@ const BUCKET: usize = 4;
 pub struct Fake {
     pub world: Rc<RefCell<World>>,
     pub route: usize,
+    /// The stream function has no permission to read items.
+    pub may_read: bool,
 }
 
 fn latency() -> Duration {
@@ -38,13 +43,16 @@ impl Fake {
                 let world = &mut *world.borrow_mut();
                 let result = match (fastrand::u8(..100) < world.fault_rate).then(|| fastrand::u8(..3)) {
                     _ if world.outage == Some(service) => {
-                        Err(Fault::of_call(Callee::Table, 400, "AccessDeniedException", ""))
+                        Err(Fault::of_call(&TABLE_ERRORS, 400, "AccessDeniedException", ""))
                     }
                     None => effect(world),
-                    Some(0) => Err(Fault::of_call(Callee::Table, 400, "ThrottlingException", "")),
-                    Some(1) => Err(Fault::of_call(Callee::Table, 500, "InternalServerError", "")),
-                    Some(_) => effect(world).and(Err(Fault::new(Cause::Passing, "the answer was lost"))),
+                    Some(0) => Err(Fault::of_call(&TABLE_ERRORS, 400, "ThrottlingException", "")),
+                    Some(1) => Err(Fault::of_call(&TABLE_ERRORS, 500, "InternalServerError", "")),
+                    Some(_) => effect(world).and(Err(Fault::new(Cause::Transient, "the answer was lost"))),
                 };
+                if result.is_err() {
+                    world.note_fault(service);
+                }
                 // Not reached when a check fails, so a failure in a call that nobody awaits still fails the run.
                 world.calls_under_way -= 1;
                 result
@@ -57,16 +65,21 @@ impl Fake {
 }
 
 impl Table for Fake {
-    fn update<'c>(&'c self, _: &'c str, update: Update) -> Call<'c, Updated> {
+    fn update<'c>(&'c self, _: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
+        let update = UpdateExpression::new(write).unwrap();
         self.call(TABLE, |world| Ok(world.repair(update)))
     }
 
-    fn get<'c>(&'c self, _: &'c str, _: &'c str) -> Call<'c, Option<String>> {
-        panic!("the stream function has no permission to read items")
+    fn get<'c>(&'c self, _: &'c str, key: &'c str) -> Call<'c, Option<String>> {
+        assert!(self.may_read, "the stream function read an item");
+        let key = key.to_owned();
+        self.call(TABLE, move |world| Ok(world.get(&key)))
     }
 
-    fn scan<'c>(&'c self, _: &'c str, _: ScanRequest<'c>) -> Call<'c, Page> {
-        panic!("the stream function has no permission to scan")
+    fn scan<'c>(&'c self, _: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
+        assert!(self.may_read, "the stream function scanned the table");
+        let after = request.after.map(str::to_owned);
+        self.call(TABLE, move |world| Ok(world.scan(after.as_deref())))
     }
 
     fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
@@ -90,7 +103,7 @@ impl Target for Fake {
     fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
         let bytes: usize = messages.iter().map(|message| message.body.len()).sum();
         assert!(
-            messages.len() <= self.entries() && bytes <= messages[0].about.route.max_bytes,
+            messages.len() <= self.entries() && bytes <= messages[0].delivery.route.max_bytes,
             "a call is over its limits"
         );
         let route = self.route;
@@ -98,11 +111,14 @@ impl Target for Fake {
             messages.iter().map(|message| self.world.borrow_mut().check_sent(route, &message.body)).collect();
         self.call(route, move |world| {
             if records.iter().any(|&(_, is_poison)| is_poison) && fastrand::bool() {
-                return Err(Fault::of_call(Callee::Queue, 400, "InvalidMessageContents", ""));
+                return Err(Fault::of_call(&sqs::ERRORS, 400, "InvalidMessageContents", ""));
             }
             let answer = |(record, is_poison)| match (is_poison, fastrand::u8(..200) < world.fault_rate) {
-                (true, _) => Err(Fault::of_entry(Callee::Queue, "InvalidMessageContents", "", Some(true))),
-                (_, true) => Err(Fault::of_entry(Callee::Queue, "InternalError", "", Some(false))),
+                (true, _) => Err(Fault::of_entry(&sqs::ERRORS, "InvalidMessageContents", "", Some(true))),
+                (_, true) => {
+                    world.note_fault(route);
+                    Err(Fault::of_entry(&sqs::ERRORS, "InternalError", "", Some(false)))
+                }
                 _ => {
                     world.accept(route, record);
                     Ok(())
@@ -119,6 +135,7 @@ impl Bucket for Fake {
     }
 
     fn put(&self, key: String, json: String) -> Call<'_, ()> {
+        self.world.borrow().check_stored(&key, &json);
         self.call(BUCKET, move |world| {
             world.store(key, &json);
             Ok(())

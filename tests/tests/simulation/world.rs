@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use dynoxide::{Database, DynoxideError};
 use serde_json::{Value, json};
-use typestamp::internal::{Update, Updated, from_sdk};
+use tokio::time::Instant;
+use typestamp_engine::aws::{UpdateExpression, from_sdk};
+use typestamp_engine::services::{Page, Updated};
 
-use crate::model::{self, Item, KEYS, ROUTES, as_wanted, string, text};
+use crate::model::{self, IDLE_KEYS, Item, KEYS, PARKING, ROUTES, as_wanted, string, text};
 
 /// Fewer than set off the brake.
 const MAX_WIPES: usize = 8;
+/// No other writer touches the item that is fought over.
+const FOUGHT_KEY: &str = "DOC#fought";
 
 thread_local! {
     static ENGINE: Database = {
@@ -28,6 +32,8 @@ struct Record {
     json: String,
     key: String,
     routes: [bool; 3],
+    /// What its events must say.
+    data: Value,
     /// Targets refuse its event for its content.
     is_poison: bool,
 }
@@ -43,6 +49,15 @@ pub struct World {
     accepted: BTreeSet<(usize, usize)>,
     quarantined: BTreeSet<(usize, usize)>,
     objects: BTreeSet<String>,
+    /// The records that Lambda gave up on.
+    pub expired: BTreeSet<usize>,
+    /// Whether the parking route has failed or been slow since the function started.
+    pub may_park: bool,
+    /// From then on, the current invocation stops waiting for the parking route.
+    pub halfway: Option<Instant>,
+    /// Whether a writer undoes every repair of the item at `FOUGHT_KEY`, and how many it has undone.
+    pub is_fighting: bool,
+    pub undone: usize,
     /// The chance in a hundred that a call fails.
     pub fault_rate: u8,
     /// The service, if any, that denies every call.
@@ -52,6 +67,20 @@ pub struct World {
 }
 
 impl World {
+    /// A table with items from before the stream began.
+    pub fn with_old_items() -> Self {
+        let mut world = Self::default();
+        for key in KEYS.into_iter().chain(IDLE_KEYS).filter(|_| fastrand::bool()) {
+            world.written.insert(key.to_owned(), model::random_attributes(key, "old"));
+        }
+        world.table = world.written.clone();
+        world
+    }
+
+    pub fn note_fault(&mut self, service: usize) {
+        self.may_park |= service == PARKING;
+    }
+
     pub fn note(&mut self, hazard: &'static str) {
         *self.seen.entry(hazard).or_default() += 1;
     }
@@ -83,24 +112,14 @@ impl World {
             json: record.to_string(),
             key: key.to_owned(),
             routes,
+            data: model::event_data(new.as_ref(), old.as_ref()),
             is_poison: fastrand::u8(..40) == 0,
         });
     }
 
     pub fn application_write(&mut self) {
         let key = KEYS[fastrand::usize(..KEYS.len())];
-        let one_of = |options: &[&str]| {
-            fastrand::choice(options)
-                .map(|&option| if option.is_empty() { json!({ "NULL": true }) } else { text(option) })
-                .unwrap()
-        };
-        let mut changes =
-            Item::from_iter([("PK".into(), text(key)), ("revision".into(), text(&self.stream.len().to_string()))]);
-        for (name, options) in [("status", &["open", "open", "closed", ""][..]), ("day", &["mon", "tue", ""])] {
-            changes.extend(fastrand::bool().then(|| (name.to_owned(), one_of(options))));
-        }
-        changes.extend((fastrand::u8(..4) == 0).then(|| ("T".into(), one_of(&["Document", "Doc", "Comment"]))));
-        changes.extend((fastrand::u8(..12) == 0).then(|| ("body".into(), text(&"x".repeat(1_500)))));
+        let changes = model::random_attributes(key, &self.stream.len().to_string());
         let stored = self.table.get(key).cloned();
         match fastrand::u8(..10) {
             0 | 1 => {
@@ -123,7 +142,31 @@ impl World {
         }
     }
 
-    pub fn repair(&mut self, update: Update) -> Updated {
+    /// Puts the item that is fought over as its writer knows it.
+    pub fn put_fought_item(&mut self) {
+        let item = Item::from_iter([("PK".into(), text(FOUGHT_KEY))]);
+        let is_new = self.written.insert(FOUGHT_KEY.to_owned(), item.clone()).is_none();
+        self.change(FOUGHT_KEY, Some(item), is_new);
+    }
+
+    pub fn get(&self, key: &str) -> Option<String> {
+        self.table.get(&partition_key(key)).map(|item| json!(item).to_string())
+    }
+
+    /// Pages hold up to two items, and may be empty.
+    pub fn scan(&self, after: Option<&str>) -> Page {
+        let after = after.map(partition_key).unwrap_or_default();
+        let rest: Vec<_> = self.table.iter().filter(|(key, _)| **key > after).collect();
+        let page = &rest[..rest.len().min(fastrand::usize(..3))];
+        let last = page.last().map_or(&after, |(key, _)| key);
+        Page {
+            items: page.iter().map(|(_, item)| json!(item).to_string()).collect(),
+            last_key: (page.len() < rest.len()).then(|| json!({ "PK": text(last) }).to_string()),
+            read_units: 1.0,
+        }
+    }
+
+    pub fn repair(&mut self, update: UpdateExpression) -> Updated {
         let parse = |item| serde_json::from_str::<Value>(&from_sdk(item)).unwrap();
         let key = parse(update.key);
         let name = key["PK"]["S"].as_str().unwrap().to_owned();
@@ -156,6 +199,10 @@ impl World {
                 assert_ne!(after, before, "a write was spent on an item that was right");
                 self.note("repairs");
                 self.change(&name, Some(after), false);
+                if self.is_fighting && name == FOUGHT_KEY {
+                    self.undone += 1;
+                    self.put_fought_item();
+                }
                 Updated::Written { units: None }
             }
             Err(DynoxideError::ConditionalCheckFailedException(..)) => {
@@ -178,12 +225,17 @@ impl World {
         let number: usize = event["id"].as_str().unwrap().parse().unwrap();
         let record = &self.stream[number];
         assert!(record.routes[route], "{} got a repair, or a change that it does not take: {body}", ROUTES[route]);
-        if route == 0 {
-            let overtaken =
-                (0..number).find(|&earlier| self.stream[earlier].key == record.key && !self.is_settled(route, earlier));
+        if route == 0 && event["replayed"] != true {
+            let is_open = |earlier: usize| !self.is_settled(route, earlier) && !self.expired.contains(&earlier);
+            let overtaken = (0..number).find(|&earlier| self.stream[earlier].key == record.key && is_open(earlier));
             assert_eq!(overtaken, None, "record {number} overtook an earlier change of its item");
         }
-        if let Some(address) = event["dataref"].as_str() {
+        let address = event["dataref"].as_str();
+        for (field, wanted) in record.data.as_object().unwrap() {
+            let is_left_out = address.is_some() && ["new", "old"].contains(&field.as_str());
+            assert_eq!(&event["data"][field], if is_left_out { &Value::Null } else { wanted }, "{field} of {body}");
+        }
+        if let Some(address) = address {
             assert!(self.objects.contains(address.trim_start_matches("s3://sim/")), "a dataref points at nothing");
             self.note("by reference");
         }
@@ -195,32 +247,50 @@ impl World {
         self.note(if is_first { "events" } else { "repeats" });
     }
 
+    /// Checks an object as it is sent.
+    pub fn check_stored(&self, key: &str, json: &str) {
+        let Some((route, number)) = quarantined_event(key, json) else { return };
+        let may_park = self.may_park || self.halfway.is_some_and(|halfway| Instant::now() >= halfway);
+        assert!(
+            self.stream[number].is_poison || (route == PARKING && may_park),
+            "a sound record was quarantined: {json}"
+        );
+    }
+
     pub fn store(&mut self, key: String, json: &str) {
-        if key.starts_with("quarantine/") {
-            let object: Value = serde_json::from_str(json).unwrap();
-            let route = ROUTES.iter().position(|name| object["route"] == *name).expect("a repair was quarantined");
-            let number: usize = object["record"]["eventID"].as_str().unwrap().parse().unwrap();
-            assert!(
-                self.stream[number].is_poison || ROUTES[route] == "parking",
-                "a sound record was quarantined: {json}"
-            );
-            if self.quarantined.insert((route, number)) {
-                self.note("quarantined");
-            }
+        if quarantined_event(&key, json).is_some_and(|event| self.quarantined.insert(event)) {
+            self.note("quarantined");
         }
         self.objects.insert(key);
+    }
+
+    /// What a replay finds: each record, with the route that parked it if Lambda did not give up on it whole.
+    pub fn to_replay(&self) -> Vec<(usize, Option<usize>)> {
+        let parked = self.quarantined.iter().map(|&(route, record)| (record, Some(route)));
+        self.expired.iter().map(|&record| (record, None)).chain(parked).collect()
     }
 
     pub fn check_at_rest(&self) -> Seen {
         let wanted: BTreeMap<_, _> = self.written.iter().map(|(key, item)| (key.clone(), as_wanted(item))).collect();
         assert_eq!(self.table, wanted, "the table is not the applications' writes as the rules want them");
-        for (route, name) in ROUTES.iter().enumerate() {
-            assert_eq!(
-                (0..self.stream.len()).find(|&record| !self.is_settled(route, record)),
-                None,
-                "a change never reached {name}"
-            );
+        for (number, record) in self.stream.iter().enumerate() {
+            for (route, name) in ROUTES.iter().enumerate().filter(|(route, _)| record.routes[*route]) {
+                let is_stored = self.quarantined.contains(&(route, number)) || self.expired.contains(&number);
+                let is_safe = self.accepted.contains(&(route, number)) || (record.is_poison && is_stored);
+                assert!(is_safe, "record {number} never reached {name}");
+            }
         }
         self.seen.clone()
     }
+}
+
+fn partition_key(key: &str) -> String {
+    string(&serde_json::from_str(key).unwrap(), "PK").unwrap().to_owned()
+}
+
+/// The route and the record of a quarantine object.
+fn quarantined_event(key: &str, json: &str) -> Option<(usize, usize)> {
+    let object: Value = serde_json::from_str(json).ok().filter(|_| key.starts_with("quarantine/"))?;
+    let route = ROUTES.iter().position(|name| object["route"] == *name).expect("a repair was quarantined");
+    Some((route, object["record"]["eventID"].as_str().unwrap().parse().unwrap()))
 }

@@ -1,0 +1,87 @@
+//! `typestamp audit`: what is in a table, what is wrong with it, and what repairing it costs. It only reads.
+
+mod census;
+mod indexes;
+mod page;
+mod partitions;
+mod report;
+mod sections;
+mod top;
+
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+
+use crate::commands::{Common, Status, at_least};
+use crate::output::{print_json, say, table};
+use crate::source::{Source, SourceArgs};
+use census::{Census, Layout};
+use report::Report;
+
+/// Count types, findings and drift, and price a backfill. Writes nothing to the table
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  typestamp audit --table app --sample 100000\n  typestamp audit s3://exports/AWSDynamoDB/01234-abcd --html audit.html"
+)]
+pub struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// Write one self-contained page with charts to FILE, or to standard output
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    prices: Prices,
+}
+
+#[derive(clap::Args, serde::Serialize, Clone, Copy)]
+pub struct Prices {
+    /// Dollars per million write units
+    #[arg(long, value_name = "USD", default_value = "0.625", value_parser = at_least::<0>)]
+    write_price: f64,
+    /// Dollars per million read units
+    #[arg(long, value_name = "USD", default_value = "0.125", value_parser = at_least::<0>)]
+    read_price: f64,
+    /// How often writers put an item without its stamp, for the monthly cost of stamping it again
+    #[arg(long, value_name = "N", default_value = "10", value_parser = at_least::<0>)]
+    wipes_per_second: f64,
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<Status> {
+    let rules = common.rules()?;
+    // Before the reading, which can take hours.
+    if let Some(path) = args.html.as_ref().filter(|path| path.as_os_str() != "-") {
+        page::check_destination(path)?;
+    }
+    let source = Source::open(&args.source).await?;
+    let (name, sample, layout) = (source.name.clone(), source.sample, Layout::new(&rules, source.schema.as_ref()));
+    let censuses = source.fold(
+        || Census::new(&layout),
+        |census, item| {
+            census.add(&layout, item);
+            Ok(())
+        },
+    )?;
+    let census = censuses.into_iter().fold(Census::new(&layout), Census::merge);
+    let report = Report::new(name, sample, &layout, census, args.prices);
+    let sections = sections::of(&report);
+    let status = Status::fine_if(report.is_clean);
+
+    if let Some(path) = &args.html {
+        let page = page::render(&report, &sections)?;
+        if path.as_os_str() == "-" {
+            say!("{page}")?;
+            return Ok(status);
+        }
+        std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    if common.json {
+        print_json(&report)?;
+        return Ok(status);
+    }
+    say!("{}", typestamp_core::text::printable(&report.headline()))?;
+    for section in &sections {
+        say!("\n{}\n{}", section.title, table(&section.headings, &section.rows))?;
+        section.note.iter().try_for_each(|note| say!("  {note}"))?;
+    }
+    Ok(status)
+}

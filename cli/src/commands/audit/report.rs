@@ -1,0 +1,233 @@
+//! The audit's result. Serialised, it is the `--json` output.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+use typestamp_core::decide::Finding;
+
+use super::Prices;
+use super::census::{Census, Layout, Sums};
+use super::partitions::read_units;
+use crate::output::counted;
+
+const SECONDS_A_MONTH: f64 = 30.0 * 86_400.0;
+/// Holds the items of the undeclared types that were too rare to keep by name.
+const OTHER_TYPES: &str = "$other";
+
+#[derive(Serialize)]
+pub struct Report {
+    pub source: String,
+    /// Whether `--sample` may have ended the reading early.
+    pub sampled: bool,
+    #[serde(rename = "clean")]
+    pub is_clean: bool,
+    pub items: u64,
+    pub bytes: u64,
+    pub items_without_keys: u64,
+    pub types: BTreeMap<String, u64>,
+    pub findings: BTreeMap<&'static str, u64>,
+    /// By finding, the keys of a few items.
+    pub examples: BTreeMap<&'static str, Vec<Value>>,
+    pub unknown_shapes: Vec<Shape>,
+    /// Items that a backfill would write.
+    pub repairs: u64,
+    pub repairs_with_removals: u64,
+    pub repairs_by_type: BTreeMap<String, u64>,
+    pub set: BTreeMap<String, u64>,
+    pub remove: BTreeMap<String, u64>,
+    pub indexes: Vec<IndexReport>,
+    pub reads: Vec<Reading>,
+    pub cost: Cost,
+    #[serde(skip)]
+    pub key_names: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Shape {
+    pub shape: String,
+    pub items: u64,
+}
+
+#[derive(Serialize)]
+pub struct IndexReport {
+    pub name: String,
+    pub members: u64,
+    pub members_after: u64,
+    /// After a backfill.
+    pub hottest_partition: Option<Hottest>,
+    pub leftovers: Vec<Leftover>,
+}
+
+#[derive(Serialize)]
+pub struct Hottest {
+    pub key: String,
+    pub items: u64,
+    /// If not, `items` is a floor.
+    pub exact: bool,
+}
+
+#[derive(Serialize)]
+pub struct Leftover {
+    pub r#type: String,
+    pub items: u64,
+    pub removed_by_backfill: u64,
+}
+
+/// Reading every item of a type, or every member of an index, once.
+#[derive(Serialize)]
+pub struct Reading {
+    pub of: &'static str,
+    pub name: String,
+    pub items: u64,
+    pub filtered_query_read_units: f64,
+    pub sparse_index_read_units: f64,
+    pub exact: bool,
+}
+
+#[derive(Serialize)]
+pub struct Cost {
+    #[serde(flatten)]
+    pub prices: Prices,
+    pub scan_read_units: f64,
+    pub table_write_units: u64,
+    pub index_write_units: u64,
+    pub backfill_usd: f64,
+    pub write_units_per_wipe: f64,
+    pub wipes_usd_per_month: f64,
+}
+
+impl Cost {
+    fn new(prices: Prices, all: Sums, declared: Sums) -> Self {
+        let scan_read_units = read_units(all.bytes);
+        let write_units_per_wipe = declared.restamp_units as f64 / declared.items.max(1) as f64;
+        Self {
+            prices,
+            scan_read_units,
+            table_write_units: all.table_units,
+            index_write_units: all.index_units,
+            backfill_usd: (scan_read_units * prices.read_price
+                + (all.table_units + all.index_units) as f64 * prices.write_price)
+                / 1e6,
+            write_units_per_wipe,
+            wipes_usd_per_month: write_units_per_wipe * prices.wipes_per_second * SECONDS_A_MONTH * prices.write_price
+                / 1e6,
+        }
+    }
+}
+
+fn sum(slots: &[Sums]) -> Sums {
+    let mut sum = Sums::default();
+    slots.iter().for_each(|&more| sum += more);
+    sum
+}
+
+fn above_zero<'n>(counts: impl Iterator<Item = (&'n str, u64)>) -> BTreeMap<String, u64> {
+    counts.filter(|&(_, count)| count > 0).map(|(name, count)| (name.to_owned(), count)).collect()
+}
+
+impl Report {
+    pub fn new(source: String, sample: Option<u64>, layout: &Layout<'_>, census: Census<'_>, prices: Prices) -> Self {
+        let rules = layout.rules;
+        let (all, declared) = (sum(&census.by_slot), &census.by_slot[..rules.types.len()]);
+        let by_type = || rules.slot_names().zip(declared);
+        let undeclared = census.undeclared.ranked().into_iter().chain([(OTHER_TYPES, census.undeclared.forgotten)]);
+        let found = || Finding::ALL.iter().zip(&census.findings).filter(|(_, (count, _))| *count > 0);
+        let as_json = |keys: &Vec<String>| keys.iter().filter_map(|key| serde_json::from_str(key).ok()).collect();
+        let shapes = census.unknown_shapes.ranked().into_iter().take(20);
+        Self {
+            source,
+            sampled: sample.is_some_and(|most| all.items >= most),
+            is_clean: all.repairs == 0 && !found().any(|(finding, _)| finding.is_problem()),
+            items: all.items,
+            bytes: all.bytes,
+            items_without_keys: all.keyless,
+            types: above_zero(by_type().map(|(name, sums)| (name, sums.items)).chain(undeclared)),
+            findings: found().map(|(finding, (count, _))| (finding.name(), *count)).collect(),
+            examples: found().map(|(finding, (_, keys))| (finding.name(), as_json(keys))).collect(),
+            unknown_shapes: shapes.map(|(shape, items)| Shape { shape: shape.to_owned(), items }).collect(),
+            repairs: all.repairs,
+            repairs_with_removals: all.removals,
+            repairs_by_type: above_zero(
+                rules.slot_names().zip(&census.by_slot).map(|(name, sums)| (name, sums.repairs)),
+            ),
+            set: above_zero(census.attributes.iter().map(|(name, [set, _])| (*name, *set))),
+            remove: above_zero(census.attributes.iter().map(|(name, [_, removed])| (*name, *removed))),
+            indexes: index_reports(layout, &census),
+            reads: readings(layout, &census),
+            cost: Cost::new(prices, all, sum(declared)),
+            key_names: rules.table.keys().map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn headline(&self) -> String {
+        let state = match (self.is_clean, self.repairs) {
+            (true, _) => "All are as the rules want.".to_owned(),
+            (false, 0) => "None needs a repair, but see the findings.".to_owned(),
+            (false, repairs) => format!("A backfill would repair {}.", counted(repairs, "item")),
+        };
+        let sample = if self.sampled { " This is a sample: every figure is of the sample alone." } else { "" };
+        let keyless = match self.items_without_keys {
+            0 => String::new(),
+            items => format!(
+                " Check [table] in the rules: {} without {}.",
+                counted(items, "item"),
+                self.key_names.join(" or ")
+            ),
+        };
+        format!("{} in {}. {state}{sample}{keyless}", counted(self.items, "item"), self.source)
+    }
+}
+
+fn index_reports(layout: &Layout<'_>, census: &Census<'_>) -> Vec<IndexReport> {
+    let reports = layout.indexes.iter().zip(&census.indexes).map(|(index, counted)| {
+        let exact = counted.partitions.forgotten == 0;
+        let leftovers = counted.leftovers.iter().map(|(&slot, &(items, removed_by_backfill))| Leftover {
+            r#type: layout.rules.types[slot].name.to_string(),
+            items,
+            removed_by_backfill,
+        });
+        IndexReport {
+            name: index.schema.name.clone(),
+            members: counted.members,
+            members_after: counted.members_after,
+            hottest_partition: counted.partitions.ranked().first().map(|&(key, items)| Hottest {
+                key: key.to_owned(),
+                items,
+                exact,
+            }),
+            leftovers: leftovers.collect(),
+        }
+    });
+    reports.collect()
+}
+
+fn readings(layout: &Layout<'_>, census: &Census<'_>) -> Vec<Reading> {
+    let indexes = layout.indexes.iter().zip(&census.indexes).enumerate().map(|(position, (index, counted))| {
+        (
+            "index",
+            index.schema.name.as_str(),
+            counted.members_after,
+            counted.bytes_after,
+            layout.group_of_index(position),
+        )
+    });
+    let types = layout
+        .rules
+        .types
+        .iter()
+        .zip(&census.by_slot)
+        .map(|(rule, sums)| ("type", rule.name.as_str(), sums.items, sums.bytes, rule.position));
+    let filtered = census.partitions.filtered_read_units(layout.group_of_index(layout.indexes.len()));
+    let readings =
+        indexes.chain(types).filter(|(_, _, items, ..)| *items > 0).map(|(of, name, items, bytes, group)| Reading {
+            of,
+            name: name.to_owned(),
+            items,
+            // An estimate can miss a rare group's partitions, and reading them costs at least the group itself.
+            filtered_query_read_units: filtered[group].max(read_units(bytes)),
+            sparse_index_read_units: read_units(bytes),
+            exact: census.partitions.is_exact(),
+        });
+    readings.collect()
+}

@@ -1,0 +1,167 @@
+//! Starts the stack's state machine, or joins its running execution, and follows the progress in the bucket.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, bail, ensure};
+use aws_config::SdkConfig;
+use aws_sdk_sfn::Client;
+use aws_sdk_sfn::operation::describe_execution::DescribeExecutionOutput;
+use aws_sdk_sfn::types::ExecutionStatus;
+use futures_util::{StreamExt as _, TryStreamExt as _, stream};
+use typestamp_core::rules::Rules;
+use typestamp_engine::aws::{answer, answer_with_retries};
+use typestamp_engine::backfill::{
+    BackfillRequest, Counts, PROGRESS_VERSION, Progress, PublishedProgress, progress_prefix, segments_within,
+};
+use typestamp_engine::retry::{Fault, KnownErrors, through_outages};
+use typestamp_engine::targets::lambda::unreserved_concurrency;
+use typestamp_engine::versioned::read_versioned;
+
+use super::{Args, summary};
+use crate::aws::{Objects, error_message};
+use crate::output::{note, progress};
+
+/// The template's definition names its bucket in its comment, after these words.
+const MARKER: &str = "typestamp backfill, with progress in s3://";
+
+const STATE_MACHINE_ERRORS: KnownErrors = KnownErrors::with_remedy("check that the stack is deployed in this region");
+
+pub async fn run(
+    config: &SdkConfig,
+    rules: &Rules,
+    args: &Args,
+    types: Vec<String>,
+    items: Option<u64>,
+) -> Result<Vec<Progress>> {
+    let client = Client::new(config);
+    let (machine, bucket) = find_machine(&client, args.state_machine.as_deref()).await?;
+    let request = BackfillRequest {
+        table: Some(args.table.clone()),
+        rules: Some(rules.repair_digest()),
+        segments: args.segments.unwrap_or(BackfillRequest::default().segments),
+        max_wcu: args.max_wcu,
+        max_rcu: args.max_rcu,
+        types,
+        allow_removals: args.allow_removals,
+        dry_run: args.dry_run,
+    };
+    // The function cuts the segments down by the same rule. This only tells the user.
+    if let Ok(concurrency) = unreserved_concurrency(config).await {
+        let segments = segments_within(request.segments, concurrency);
+        note!("Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}.");
+    }
+    let execution = start_or_join(&client, &machine, &request).await?;
+    note!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+
+    let (objects, bar) = (Objects::new(config, &bucket), progress(items));
+    let prefix = progress_prefix(execution.rsplit(':').next().unwrap_or_default());
+    let mut pause = Duration::from_millis(250);
+    loop {
+        pause = (pause * 5 / 4).min(Duration::from_secs(10));
+        let describe = client.describe_execution().execution_arn(&execution);
+        let described = through_outages(async || answer(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
+        let mut segments = read_progress(&objects, &prefix).await?;
+        summary::show(&bar, &Counts::sum(&segments));
+        match described.status() {
+            ExecutionStatus::Running => tokio::time::sleep(pause).await,
+            ExecutionStatus::Succeeded => {
+                // The output lists the segments that ran.
+                let ran = serde_json::from_str::<Vec<u32>>(described.output().unwrap_or_default());
+                segments.resize(ran.map_or(request.segments as usize, |ran| ran.len()), Progress::default());
+                return Ok(segments);
+            }
+            other => {
+                let cause = match cause_in_a_segment(&client, &execution).await {
+                    Ok(Some(cause)) => cause,
+                    Ok(None) => cause_of(&described),
+                    Err(fault) => format!("{} (cannot look at its segments: {fault})", cause_of(&described)),
+                };
+                bail!(
+                    "the execution ended as {other}: {cause}. A redrive keeps its progress, and a new run starts over"
+                )
+            }
+        }
+    }
+}
+
+fn cause_of(execution: &DescribeExecutionOutput) -> String {
+    error_message(execution.cause().or(execution.error()).unwrap_or("no cause given"))
+}
+
+/// Each segment is an execution of its own. The whole run's cause says only that one of them failed.
+async fn cause_in_a_segment(client: &Client, execution: &str) -> Result<Option<String>, Fault> {
+    let runs =
+        answer_with_retries(&STATE_MACHINE_ERRORS, || client.list_map_runs().execution_arn(execution).send()).await?;
+    for run in runs.map_runs() {
+        let failed = client.list_executions().map_run_arn(run.map_run_arn()).status_filter(ExecutionStatus::Failed);
+        if let Some(segment) =
+            answer_with_retries(&STATE_MACHINE_ERRORS, || failed.clone().send()).await?.executions().first()
+        {
+            let describe = || client.describe_execution().execution_arn(segment.execution_arn()).send();
+            return Ok(Some(format!(
+                "a segment failed: {}",
+                cause_of(&answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
+            )));
+        }
+    }
+    Ok(None)
+}
+
+/// Its ARN and its bucket.
+async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, String)> {
+    let candidates = match given {
+        Some(arn) => vec![arn.to_owned()],
+        None => {
+            let list = || client.list_state_machines().into_paginator().items().send().try_collect();
+            answer_with_retries(&STATE_MACHINE_ERRORS, list)
+                .await?
+                .into_iter()
+                .filter(|machine| machine.name.contains("Backfill"))
+                .map(|machine| machine.state_machine_arn)
+                .collect()
+        }
+    };
+    let mut found = Vec::new();
+    for arn in candidates {
+        let described = answer_with_retries(&STATE_MACHINE_ERRORS, || {
+            client.describe_state_machine().state_machine_arn(&arn).send()
+        })
+        .await?;
+        let bucket = described.definition.split_once(MARKER).and_then(|(_, rest)| rest.split(['/', '"']).next());
+        found.extend(bucket.map(|bucket| (arn, bucket.to_owned())));
+    }
+    ensure!(
+        found.len() == 1,
+        "found {} typestamp state machines; give the stack's BackfillStateMachine output with --state-machine",
+        found.len()
+    );
+    Ok(found.remove(0))
+}
+
+/// Two executions would spend the write budget twice.
+async fn start_or_join(client: &Client, machine: &str, request: &BackfillRequest) -> Result<String> {
+    let input = serde_json::to_value(request)?;
+    let running = client.list_executions().state_machine_arn(machine).status_filter(ExecutionStatus::Running);
+    let running = answer_with_retries(&STATE_MACHINE_ERRORS, || running.clone().send()).await?;
+    if let Some(running) = running.executions.into_iter().next() {
+        let describe = || client.describe_execution().execution_arn(&running.execution_arn).send();
+        let described = answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?;
+        let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
+        ensure!(
+            is_the_same,
+            "a backfill with other settings is running; wait for {}, or stop it",
+            running.execution_arn
+        );
+        return Ok(running.execution_arn);
+    }
+    let start = client.start_execution().state_machine_arn(machine).input(input.to_string());
+    Ok(answer(&STATE_MACHINE_ERRORS, start.send()).await.context("cannot start the state machine")?.execution_arn)
+}
+
+async fn read_progress(objects: &Objects, prefix: &str) -> Result<Vec<Progress>> {
+    let read = async |(key, _): (String, u64)| {
+        let published = read_versioned::<PublishedProgress>(&objects.text(&key).await?, PROGRESS_VERSION);
+        Ok(published.map_err(anyhow::Error::msg).with_context(|| objects.url(&key))?.progress)
+    };
+    stream::iter(objects.list(prefix).await?).map(read).buffered(16).try_collect().await
+}

@@ -1,0 +1,68 @@
+//! `typestamp check`.
+
+use anyhow::Result;
+use serde_json::json;
+use typestamp_core::decide::{Finding, decide};
+use typestamp_core::item::Item;
+use typestamp_core::rules::{Example, Name, Problem, Rules, RulesError, UNKNOWN};
+use typestamp_engine::rules_file::LoadError;
+
+use crate::commands::{Common, Status};
+use crate::output::{counted, print_json, say};
+
+pub fn run(common: &Common) -> Result<Status> {
+    let (rules, errors) = match common.rules() {
+        Ok(rules) => {
+            let failed =
+                rules.examples.iter().map(|example| failure_of(&rules, example)).collect::<Result<Vec<_>>>()?;
+            (Some(rules), failed.into_iter().flatten().collect())
+        }
+        Err(LoadError::Invalid(RulesError::Refused(problems))) => (None, problems),
+        Err(other) => return Err(other.into()),
+    };
+    let warnings = rules.as_ref().map(Rules::warnings).unwrap_or_default();
+    if common.json {
+        let examples = rules.as_ref().map_or(0, |rules| rules.examples.len());
+        print_json(&json!({ "ok": errors.is_empty(), "errors": errors, "warnings": warnings, "examples": examples }))?;
+        return Ok(Status::fine_if(errors.is_empty()));
+    }
+    warnings.iter().try_for_each(|warning| say!("warning: {warning}"))?;
+    errors.iter().try_for_each(|error| say!("error: {error}"))?;
+    if let Some(rules) = rules.filter(|_| errors.is_empty()) {
+        let sizes = [
+            (rules.types.len(), "type"),
+            (rules.indexes.len(), "index rule"),
+            (rules.routes.len(), "route"),
+            (rules.examples.len(), "passing example"),
+        ];
+        say!("ok: {}", sizes.map(|(number, noun)| counted(number as u64, noun)).join(", "))?;
+    }
+    Ok(Status::fine_if(errors.is_empty()))
+}
+
+fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
+    let decision = decide(rules, &Item::parse(&example.item)?);
+    let mut differences = Vec::new();
+    if decision.class.name() != example.entity.as_deref() {
+        let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));
+        differences.push(format!("its type is {found}, not {wanted}"));
+    }
+    let set = serde_json::to_string(&decision.repair.set_as_item())?;
+    if let Some(wanted) = &example.set
+        && !Item::parse(&set)?.changed_from(&Item::parse(wanted)?).is_empty()
+    {
+        differences.push(format!("the repair sets {set}, not {wanted}"));
+    }
+    differences.extend(difference("the repair removes", decision.repair.remove, example.remove.as_deref()));
+    let findings = decision.class.findings.iter().map(Finding::name).collect();
+    differences.extend(difference("the findings are", findings, example.findings.as_deref()));
+    let message = format!("this example fails: {}", differences.join("; "));
+    Ok((!differences.is_empty()).then(|| rules.problem(example.at, message, "correct the rules or the example")))
+}
+
+fn difference(what: &str, mut found: Vec<&str>, wanted: Option<&[Name]>) -> Option<String> {
+    let mut wanted: Vec<_> = wanted?.iter().map(Name::as_str).collect();
+    found.sort_unstable();
+    wanted.sort_unstable();
+    (found != wanted).then(|| format!("{what} {found:?}, not {wanted:?}"))
+}

@@ -1,0 +1,87 @@
+//! `typestamp doctor`: holds a live table and its wiring against the rules. It changes nothing.
+
+mod table;
+mod targets;
+mod wiring;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+use typestamp_core::text::printable;
+use typestamp_engine::aws::Location;
+use typestamp_engine::retry::with_retries;
+use typestamp_engine::services::Table as _;
+use typestamp_engine::table_checks::TableProblem;
+
+use crate::aws;
+use crate::commands::{Common, Status};
+use crate::output::{print_json, say};
+
+/// Check a table, its stream, the deployed function and the targets against the rules
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  typestamp doctor --table app")]
+pub struct Args {
+    #[arg(long, value_name = "NAME")]
+    table: String,
+    /// The stream function [default: the stream's reader that has a TYPESTAMP_ variable]
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq, Debug)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    Ok,
+    Warn,
+    Fail,
+}
+
+#[derive(Serialize, Debug)]
+struct Check {
+    check: &'static str,
+    status: Level,
+    detail: String,
+    remedy: Option<String>,
+}
+
+impl Check {
+    fn ok(check: &'static str, detail: impl Into<String>) -> Self {
+        Self { check, status: Level::Ok, detail: detail.into(), remedy: None }
+    }
+
+    fn warn(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { check, status: Level::Warn, detail: detail.into(), remedy: Some(remedy.into()) }
+    }
+
+    fn fail(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { status: Level::Fail, ..Self::warn(check, detail, remedy) }
+    }
+
+    fn unless(check: &'static str, problem: Option<TableProblem>, fine: impl Into<String>) -> Self {
+        problem.map_or_else(|| Self::ok(check, fine), |problem| Self::fail(check, problem.problem, problem.remedy))
+    }
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<Status> {
+    let (rules, config) = (common.rules()?, aws::config().await?);
+    let (client, description) = aws::open_table(&config, &args.table).await?;
+    let replication = with_retries(async || client.replication(&args.table).await).await?;
+    let mut checks = table::checks(&rules, &description, &replication);
+    let (wiring, deployed) =
+        wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;
+    checks.extend(wiring);
+    let home = Location::of(description.table_arn().unwrap_or_default());
+    checks.extend(targets::checks(&config, &rules, home, &|name| aws::variable_of(deployed.as_ref(), name)).await);
+
+    let is_fine = checks.iter().all(|check| check.status != Level::Fail);
+    if common.json {
+        print_json(&json!({ "ok": is_fine, "checks": checks }))?;
+        return Ok(Status::fine_if(is_fine));
+    }
+    for check in &checks {
+        let status = ["ok", "warn", "FAIL"][check.status as usize];
+        say!("{status:<5} {:<11} {}", check.check, printable(&check.detail))?;
+        check.remedy.iter().try_for_each(|remedy| say!("{:17} -> {}", "", printable(remedy)))?;
+    }
+    Ok(Status::fine_if(is_fine))
+}

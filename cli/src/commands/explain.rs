@@ -1,0 +1,70 @@
+//! `typestamp explain`.
+
+use std::io::{BufWriter, Write as _};
+
+use anyhow::Result;
+use serde::Serialize;
+use typestamp_core::decide::{By, Decision, Finding, decide};
+use typestamp_core::item::Item;
+use typestamp_core::rules::Rules;
+use typestamp_core::text::printable;
+
+use crate::commands::{Common, Status};
+use crate::output::{key_text, repair_text};
+use crate::source::Source;
+
+/// Show each item's type, why it has it, and its repair
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  typestamp explain events/mixed.json\n  echo '{\"PK\":\"WS#acme\",\"SK\":\"DOC#1\"}' | typestamp explain - --json"
+)]
+pub struct Args {
+    /// Items as JSON, export lines, a scan's output, a stream event or a Workbench model; - is standard input
+    file: String,
+}
+
+#[derive(Serialize)]
+struct Line<'a, Set> {
+    r#type: Option<&'a str>,
+    by: Option<&'static str>,
+    set: Set,
+    remove: &'a [&'a str],
+    findings: Vec<&'static str>,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<Status> {
+    let rules = common.rules()?;
+    let mut out = BufWriter::new(std::io::stdout());
+    Source::file(&args.file)?.each_in_order(|item| {
+        let decision = decide(&rules, item);
+        let text = if common.json { as_json(&decision)? } else { in_words(&rules, item, &decision) };
+        Ok(writeln!(out, "{text}")?)
+    })?;
+    out.flush()?;
+    Ok(Status::Fine)
+}
+
+fn as_json(Decision { class, repair }: &Decision<'_, '_>) -> Result<String> {
+    Ok(serde_json::to_string(&Line {
+        r#type: class.name(),
+        by: class.by.map(By::name),
+        set: repair.set_as_item(),
+        remove: &repair.remove,
+        findings: class.findings.iter().map(Finding::name).collect(),
+    })?)
+}
+
+fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair }: &Decision<'_, '_>) -> String {
+    let why = |by| match by {
+        By::Discriminator => {
+            format!("stored in {}", printable(rules.table.discriminator.as_deref().unwrap_or_default()))
+        }
+        By::Match => "by its match".to_owned(),
+        By::Depth => "by depth".to_owned(),
+    };
+    let entity =
+        class.name().zip(class.by).map_or("none".to_owned(), |(name, by)| format!("{}, {}", printable(name), why(by)));
+    let mut text = format!("{}\n  type     {entity}", key_text(item, rules.table.keys()));
+    text.extend(class.findings.iter().map(|finding| format!("\n  finding  {}: {}", finding.name(), finding.meaning())));
+    text + "\n  repair   " + &if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
+}

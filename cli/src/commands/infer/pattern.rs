@@ -1,0 +1,165 @@
+//! A key shape, and its text as a `match`.
+
+use std::ops::Range;
+
+use super::tokens::{Class, Row, plain};
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Word(String),
+    Id {
+        prefix: String,
+        class: Class,
+    },
+    /// The same text as the token at this position.
+    Same(usize),
+}
+
+#[derive(Debug, Clone)]
+pub struct Shape {
+    pub parts: Vec<Part>,
+    pub lengths: [usize; 2],
+    /// The rows that it was learned from.
+    pub rows: Vec<usize>,
+    /// Per key, narrower shapes of other types that it must not take.
+    pub excluded: [Vec<Vec<Part>>; 2],
+}
+
+impl Part {
+    pub fn id(prefix: &str, class: Class) -> Self {
+        Self::Id { prefix: prefix.to_owned(), class }
+    }
+
+    pub fn word(&self) -> Option<&str> {
+        if let Self::Word(word) = self { Some(word.as_str()).filter(|word| !word.is_empty()) } else { None }
+    }
+
+    fn takes(&self, row: &Row<'_>, position: usize) -> bool {
+        let token = &row.tokens[position];
+        match self {
+            Self::Word(word) => token == word,
+            Self::Same(earlier) => *token == row.tokens[*earlier],
+            Self::Id { prefix, class } => token.strip_prefix(prefix).is_some_and(|id| {
+                !id.is_empty() && (matches!(class, Class::Any | Class::Rest) || Class::of(id) == *class)
+            }),
+        }
+    }
+}
+
+impl Shape {
+    pub fn span(&self, key: usize) -> Range<usize> {
+        let start = self.lengths[..key].iter().sum();
+        start..start + self.lengths[key]
+    }
+
+    /// Whether `parts` take one key of a row that has this shape's lengths.
+    pub fn key_fits(&self, parts: &[Part], key: usize, row: &Row<'_>) -> bool {
+        self.span(key).all(|position| parts[position].takes(row, position))
+    }
+
+    pub fn takes(&self, row: &Row<'_>) -> bool {
+        let fits = |key| {
+            self.key_fits(&self.parts, key, row)
+                && !self.excluded[key].iter().any(|parts| self.key_fits(parts, key, row))
+        };
+        row.lengths == self.lengths && fits(0) && fits(1)
+    }
+
+    /// Whether anything in it is fixed.
+    pub fn is_telling(&self) -> bool {
+        self.parts
+            .iter()
+            .any(|part| part.word().is_some() || matches!(part, Part::Id { prefix, .. } if !prefix.is_empty()))
+    }
+
+    /// The word just before a position, in the same key.
+    pub fn tag(&self, position: usize) -> Option<&str> {
+        tag_before(&self.parts, self.lengths, position)
+    }
+
+    /// By position, the name that an id is captured under.
+    pub fn capture_names(&self) -> Vec<Option<String>> {
+        let mut names: Vec<Option<String>> = Vec::new();
+        for (position, part) in self.parts.iter().enumerate() {
+            let name = if let Part::Id { prefix, class } = part {
+                let word = [prefix.as_str(), self.tag(position).unwrap_or_default()]
+                    .map(plain)
+                    .into_iter()
+                    .find(|word| !word.is_empty());
+                let stem = if *class == Class::Time { "time".to_owned() } else { word.unwrap_or("id".to_owned()) };
+                let mut numbered = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
+                numbered.find(|name| !names.iter().flatten().any(|taken| taken == name))
+            } else {
+                None
+            };
+            names.push(name);
+        }
+        names
+    }
+
+    /// A TOML inline table.
+    pub fn to_match(&self, keys: &[String], separator: char) -> String {
+        let tests = keys.iter().enumerate().filter(|(key, _)| self.lengths[*key] > 0).map(|(key, name)| {
+            let wanted = self.pattern(&self.parts, key, separator, true);
+            let test = match &self.excluded[key]
+                .iter()
+                .map(|parts| self.pattern(parts, key, separator, false))
+                .collect::<Vec<_>>()[..]
+            {
+                [] => wanted,
+                [one] => format!("{{ one_of = [{wanted}], not = {one} }}"),
+                several => format!("{{ one_of = [{wanted}], not = {{ one_of = [{}] }} }}", several.join(", ")),
+            };
+            format!("{} = {test}", toml_key(name))
+        });
+        format!("{{ {} }}", tests.collect::<Vec<_>>().join(", "))
+    }
+
+    fn pattern(&self, parts: &[Part], key: usize, separator: char, captures: bool) -> String {
+        let names = self.capture_names();
+        let hole = |part: &Part, name: Option<&String>| match part {
+            Part::Id { prefix, class } => {
+                let regex = class.regex().map(|regex| format!(":{regex}")).unwrap_or_default();
+                format!("{}{{{}{regex}}}", literal(prefix), name.map_or("_", String::as_str))
+            }
+            Part::Word(word) => literal(word),
+            Part::Same(_) => "{_}".to_owned(),
+        };
+        let pieces = self.span(key).map(|position| match &parts[position] {
+            Part::Same(earlier) => hole(&self.parts[*earlier], names[*earlier].as_ref()),
+            part => hole(part, names[position].as_ref().filter(|_| captures)),
+        });
+        toml_string(&pieces.collect::<Vec<_>>().join(&literal(&separator.to_string())))
+    }
+}
+
+pub fn tag_before(parts: &[Part], lengths: [usize; 2], position: usize) -> Option<&str> {
+    parts[position.checked_sub(1).filter(|_| position != lengths[0])?].word()
+}
+
+/// Text that a pattern or template takes as it is.
+pub fn literal(text: &str) -> String {
+    text.replace('{', "{{").replace('}', "}}")
+}
+
+/// On one line, with nothing in it that could steer a terminal.
+pub fn toml_string(text: &str) -> String {
+    let escaped = text.chars().map(|letter| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        _ if typestamp_core::text::printable(&letter.to_string()).len() != letter.len_utf8() => {
+            format!("\\u{:04X}", u32::from(letter))
+        }
+        _ => letter.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
+}
+
+pub fn toml_key(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_bare { name.to_owned() } else { toml_string(name) }
+}
+
+/// The lines of `[table]` that name its keys.
+pub fn key_settings(keys: &[String]) -> impl Iterator<Item = String> {
+    ["partition_key", "sort_key"].iter().zip(keys).map(|(setting, name)| format!("{setting} = {}", toml_string(name)))
+}

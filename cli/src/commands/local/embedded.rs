@@ -1,0 +1,106 @@
+//! A dynoxide table made from the rules, served on loopback, with its stream.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context as _, Result};
+use dynoxide::Database;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use typestamp_core::rules::Rules;
+
+pub struct Embedded {
+    database: Database,
+    pub name: String,
+    pub url: String,
+    stream: Value,
+    iterator: Value,
+}
+
+fn request<T: DeserializeOwned>(json: Value) -> Result<T> {
+    Ok(serde_json::from_value(json)?)
+}
+
+pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
+    let listener = TcpListener::bind(("127.0.0.1", port)).await;
+    let listener = listener.with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    Ok((listener, url))
+}
+
+/// An index's partition key is the first of its rule's keys, and its sort key the second.
+fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value {
+    let schema = |names: Vec<&str>| -> Value {
+        names
+            .iter()
+            .zip(["HASH", "RANGE"])
+            .map(|(name, role)| json!({ "AttributeName": name, "KeyType": role }))
+            .collect()
+    };
+    let mut types: BTreeMap<&str, &str> =
+        rules.table.keys().zip(key_types.iter().map(String::as_str).chain(["S"])).collect();
+    let mut indexes = BTreeMap::new();
+    for rule in &rules.indexes {
+        indexes.entry(rule.name.as_str()).or_insert_with(|| {
+            let keys = rule.keys.iter().take(2);
+            types.extend(keys.clone().map(|key| (key.attribute.as_str(), key.kind().tag())));
+            let schema = schema(keys.map(|key| key.attribute.as_str()).collect());
+            json!({ "IndexName": rule.name.as_str(), "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
+        });
+    }
+    let mut input = json!({
+        "TableName": name,
+        "BillingMode": "PAY_PER_REQUEST",
+        "KeySchema": schema(rules.table.keys().collect()),
+        "AttributeDefinitions": types.iter().map(|(name, kind)| json!({ "AttributeName": name, "AttributeType": kind })).collect::<Value>(),
+        "StreamSpecification": { "StreamEnabled": true, "StreamViewType": "NEW_AND_OLD_IMAGES" },
+    });
+    if !indexes.is_empty() {
+        input["GlobalSecondaryIndexes"] = indexes.into_values().collect();
+    }
+    input
+}
+
+impl Embedded {
+    pub async fn start(rules: &Rules, name: &str, key_types: &[String], port: u16) -> Result<Self> {
+        let database = Database::memory()?;
+        let created =
+            request(create_table_input(rules, name, key_types)).and_then(|input| Ok(database.create_table(input)?));
+        let stream =
+            serde_json::to_value(created.context("cannot create the table")?)?["TableDescription"]["LatestStreamArn"]
+                .take();
+        let mut described = serde_json::to_value(database.describe_stream(request(json!({ "StreamArn": stream }))?)?)?;
+        let shard = described["StreamDescription"]["Shards"][0]["ShardId"].take();
+        let from_start = json!({ "StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON" });
+        let iterator = database.get_shard_iterator(request(from_start)?)?.shard_iterator.into();
+        let (listener, url) = listen(port).await?;
+        tokio::spawn(dynoxide::server::serve_on(listener, database.clone()));
+        Ok(Self { database, name: name.to_owned(), url, stream, iterator })
+    }
+
+    /// `item` is DynamoDB JSON.
+    pub fn put(&self, item: &str) -> Result<()> {
+        let item: Value = serde_json::from_str(item)?;
+        self.database
+            .put_item(request(json!({ "TableName": self.name, "Item": item }))?)
+            .context("the table refuses an item")?;
+        Ok(())
+    }
+
+    /// Deletes what has outlived its time to live.
+    pub fn expire(&self) -> Result<()> {
+        Ok(self.database.sweep_ttl().map(drop)?)
+    }
+
+    /// The next records, as Lambda would pass them.
+    pub fn records(&mut self, most: usize) -> Result<Vec<Value>> {
+        let page = self.database.get_records(request(json!({ "ShardIterator": self.iterator, "Limit": most }))?)?;
+        self.iterator = page.next_shard_iterator.into();
+        let with_source = |record| {
+            let mut record = serde_json::to_value(record)?;
+            record["eventSourceARN"] = self.stream.clone();
+            Ok(record)
+        };
+        page.records.into_iter().map(with_source).collect()
+    }
+}

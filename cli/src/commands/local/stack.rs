@@ -1,0 +1,207 @@
+//! The embedded table, the stand-in targets, and a pump between them that follows Lambda's retry rules.
+
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use aws_config::retry::RetryConfig;
+use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use typestamp_core::decide::{classify, decide};
+use typestamp_core::rules::Rules;
+use typestamp_core::stream::{Change, diff, read_records};
+use typestamp_core::text::printable;
+use typestamp_engine::aws::{DynamoDb, S3Bucket};
+use typestamp_engine::batch::{Engine, Services, Settings};
+use typestamp_engine::services::Target;
+use typestamp_engine::targets::{Endpoint, aws_service, endpoint_of};
+use typestamp_event::Event;
+
+use super::embedded::{Embedded, listen};
+use super::sinks::{self, Arrival};
+use crate::aws::invoke;
+use crate::output::{brief, changes_text, key_text, say};
+
+const BATCH_SIZE: usize = 100;
+
+pub struct Options<'o> {
+    pub table: &'o str,
+    pub port: u16,
+    pub key_types: &'o [String],
+    /// The port of `cargo lambda watch`.
+    pub watch: Option<u16>,
+}
+
+pub struct Stack {
+    pub table: Embedded,
+    pub client: DynamoDb,
+    pub engine: Engine,
+    watcher: Option<aws_sdk_lambda::Client>,
+    arrivals: Receiver<Arrival>,
+    /// Records that were read and are not yet finished.
+    pending: Vec<Value>,
+    /// Every event so far, with where it arrived.
+    pub events: Vec<(String, String)>,
+}
+
+pub enum Pumped {
+    Nothing,
+    Batch,
+    Stuck(String),
+}
+
+/// Reads nothing from the environment, so that it cannot reach an account or a proxy.
+fn loopback(url: &str) -> SdkConfig {
+    SdkConfig::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .region(Region::new("us-east-1"))
+        .credentials_provider(SharedCredentialsProvider::new(Credentials::new("local", "local", None, None, "local")))
+        .http_client(aws_smithy_http_client::Builder::new().build_http())
+        .retry_config(RetryConfig::disabled())
+        .endpoint_url(url)
+        .build()
+}
+
+/// A value for each `${VARIABLE}` that names its route.
+fn stand_in_addresses(rules: &Rules) -> Vec<(String, String)> {
+    let addresses = rules.routes.iter().map(|route| {
+        let address = match aws_service(route.to.service) {
+            Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
+            _ => route.name.to_string(),
+        };
+        (route.to.address.to_string(), address)
+    });
+    addresses.collect()
+}
+
+impl Stack {
+    pub async fn start(rules: Rules, options: &Options<'_>) -> Result<Self> {
+        let table = Embedded::start(&rules, options.table, options.key_types, options.port).await?;
+        let (listener, sinks_url) = listen(if options.port == 0 { 0 } else { options.port + 1 }).await?;
+        let (sender, arrivals) = mpsc::channel();
+        tokio::spawn(axum::serve(listener, sinks::router(sender.clone())).into_future());
+
+        let addresses = stand_in_addresses(&rules);
+        let variables = |name: &str| {
+            let used_in = addresses.iter().find(|(written, _)| written.contains(&format!("${{{name}}}")));
+            Some(used_in.map_or("local".to_owned(), |(_, address)| address.clone()))
+        };
+        let (client, settings) =
+            (DynamoDb::new(&loopback(&table.url)), Settings { table: None, writes: true, routes: true });
+        let (sinks, mut targets) = (loopback(&sinks_url), Vec::<Box<dyn Target>>::new());
+        for route in &rules.routes {
+            targets.push(match endpoint_of(route, &sinks, &variables).map_err(anyhow::Error::msg)? {
+                Endpoint::Aws(target) => target,
+                Endpoint::Handler(_) => Box::new(sinks::handler(sender.clone())),
+            });
+        }
+        let bucket = S3Bucket::new(&sinks, "local".to_owned());
+        let services = Services { table: Box::new(client.clone()), targets, bucket: Some(Box::new(bucket)) };
+        let watcher =
+            options.watch.map(|port| aws_sdk_lambda::Client::new(&loopback(&format!("http://127.0.0.1:{port}"))));
+        Ok(Self {
+            table,
+            client,
+            engine: Engine::new(rules, settings, services),
+            watcher,
+            arrivals,
+            pending: Vec::new(),
+            events: Vec::new(),
+        })
+    }
+
+    /// Delivers one batch, and shows its records and the events that came of it.
+    pub async fn pump(&mut self) -> Result<Pumped> {
+        if self.pending.is_empty() {
+            self.pending = self.table.records(BATCH_SIZE)?;
+            self.show_records()?;
+        }
+        let pumped = if self.pending.is_empty() { Pumped::Nothing } else { self.deliver().await };
+        while let Ok(arrival) = self.arrivals.try_recv() {
+            self.show_arrival(arrival)?;
+        }
+        Ok(pumped)
+    }
+
+    fn payload(&self) -> String {
+        json!({ "Records": self.pending }).to_string()
+    }
+
+    async fn deliver(&mut self) -> Pumped {
+        let checkpoint = match self.invoke().await {
+            Ok(checkpoint) => checkpoint,
+            Err(error) => return Pumped::Stuck(printable(&format!("{error:#}")).into_owned()),
+        };
+        let Some(sequence) = checkpoint else {
+            self.pending.clear();
+            return Pumped::Batch;
+        };
+        let finished = self.pending.iter().position(|record| record["dynamodb"]["SequenceNumber"] == sequence);
+        self.pending.drain(..finished.unwrap_or(0));
+        Pumped::Stuck(format!("the processor reported record {sequence}"))
+    }
+
+    async fn invoke(&self) -> Result<Option<String>> {
+        let Some(watcher) = &self.watcher else {
+            return Ok(self
+                .engine
+                .process(&self.payload(), Instant::now() + Duration::from_secs(60))
+                .await?
+                .checkpoint);
+        };
+        let answer: Value = serde_json::from_slice(&invoke(watcher, "processor", self.payload()).await?)?;
+        let failures =
+            answer["batchItemFailures"].as_array().ok_or_else(|| anyhow!("the processor answered {answer}"))?;
+        Ok(failures.first().map(|failure| failure["itemIdentifier"].as_str().unwrap_or_default().to_owned()))
+    }
+
+    fn show_records(&self) -> Result<()> {
+        let (payload, mut lines) = (self.payload(), Vec::new());
+        read_records(&payload, |envelope, body| {
+            let change = body.ok().and_then(|body| body.into_change(&envelope, &self.engine.rules).ok());
+            lines.extend(change.map(|change| record_line(&self.engine.rules, &change)));
+        })?;
+        Ok(lines.iter().try_for_each(|line| say!("{line}"))?)
+    }
+
+    fn show_arrival(&mut self, arrival: Arrival) -> Result<()> {
+        match arrival {
+            Arrival::Object { path } => say!("  stored  s3:/{}", printable(&path))?,
+            Arrival::Event { at, body } => {
+                let event = Event::parse(&body)?;
+                let keys = serde_json::to_string(&event.keys)?;
+                let keys = key_text(&typestamp_core::item::Item::parse(&keys)?, self.engine.rules.table.keys());
+                let kind =
+                    serde_json::from_str::<serde_json::Value>(&body)?["type"].as_str().unwrap_or_default().to_owned();
+                let at = at.trim_end_matches(".fifo");
+                say!("  event   {keys:<26} {} -> {}", printable(&kind), printable(at))?;
+                self.events.push((at.to_owned(), kind));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A silent change that leaves the item right is a repair. Anything else is the application's write.
+fn record_line(rules: &Rules, change: &Change<'_>) -> String {
+    let keys = key_text(&change.keys, rules.table.keys());
+    let Some((new, old)) = change.new.as_ref().zip(change.old.as_ref()) else {
+        let stamp = change.new.as_ref().and_then(|new| new.get(rules.table.discriminator.as_ref()?));
+        let stored = stamp.map(|value| format!(" as {}", brief(value)));
+        let typed = if change.new.is_some() { stored.as_deref().unwrap_or(", untyped") } else { "" };
+        return format!("  write   {keys:<26} {}{typed}", change.op.as_str());
+    };
+    let (decision, old_class) = (decide(rules, new), classify(rules, old));
+    let changed = new.changed_from(old);
+    let is_silent = diff(rules, Some((new, &decision.class)), Some((old, &old_class))).silent;
+    let is_repair = is_silent && decision.repair.is_empty() && !changed.is_empty();
+    let set = changed.iter().filter_map(|name| Some(format!("{name}={}", brief(new.stored(name)?))));
+    let removed = changed.iter().filter(|name| new.stored(name).is_none()).map(ToString::to_string);
+    format!(
+        "  {}  {keys:<26} {}",
+        if is_repair { "repair" } else { "write " },
+        changes_text(set.collect(), removed.collect())
+    )
+}

@@ -1,0 +1,56 @@
+//! One module per command, none of which imports another. Here is what they share: their common flags, and how
+//! they end.
+
+pub mod audit;
+pub mod backfill;
+pub mod check;
+pub mod doctor;
+pub mod explain;
+pub mod infer;
+pub mod list;
+pub mod local;
+pub mod policy;
+pub mod replay;
+pub mod split;
+
+use std::path::PathBuf;
+
+use typestamp_core::rules::Rules;
+use typestamp_engine::rules_file::{LoadError, load_rules};
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The rules file
+    #[arg(long, global = true, value_name = "FILE", default_value = "typestamp.toml", display_order = 100)]
+    rules: PathBuf,
+    /// Report as JSON
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+}
+
+impl Common {
+    pub fn rules(&self) -> Result<Rules, LoadError> {
+        load_rules(&self.rules)
+    }
+}
+
+/// How a command that could run has ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Fine,
+    Problems,
+}
+
+impl Status {
+    pub fn fine_if(is_fine: bool) -> Self {
+        if is_fine { Self::Fine } else { Self::Problems }
+    }
+}
+
+/// For clap: a rate or a price.
+pub fn at_least<const MIN: u8>(text: &str) -> Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= MIN.into())
+        .ok_or(format!("give a number of at least {MIN}"))
+}

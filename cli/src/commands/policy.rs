@@ -1,0 +1,178 @@
+//! `typestamp policy`: the least that a role needs under these rules. It calls nothing.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use typestamp_core::rules::{Route, Rules, Service};
+use typestamp_engine::aws::Account;
+use typestamp_engine::function::variable;
+use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX};
+use typestamp_engine::targets::{AwsService, Permission, aws_service};
+
+use crate::commands::{Common, Status};
+use crate::output::print_json;
+
+/// Print the least IAM policy for the rules. What is not known stays in capitals, for you to fill in
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  SEARCH_QUEUE_URL=https://… typestamp policy --table app --bucket app-quarantine --account 123456789012"
+)]
+pub struct Args {
+    /// Whose policy
+    #[arg(long, value_enum, default_value_t = Role::Processor)]
+    role: Role,
+    #[arg(long, value_name = "NAME", env = "TYPESTAMP_TABLE", default_value = "TABLE")]
+    table: String,
+    /// Without one, the policy grants nothing on S3
+    #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
+    bucket: Option<String>,
+    /// The deployed stream function, which `backfill` and `replay` ask for its rules
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    #[arg(long, env = "AWS_REGION", default_value = "REGION")]
+    region: String,
+    #[arg(long, value_name = "ID", default_value = "ACCOUNT")]
+    account: String,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Role {
+    /// The stream function, logs aside
+    Processor,
+    /// `typestamp backfill`, `audit`, `infer` and `split` on a live table
+    Backfill,
+    /// `typestamp replay`
+    Replay,
+}
+
+pub fn run(common: &Common, args: &Args) -> Result<Status> {
+    print_json(&json!({ "Version": "2012-10-17", "Statement": statements(&common.rules()?, args) }))?;
+    Ok(Status::Fine)
+}
+
+/// One statement of the policy.
+struct Grant {
+    name: &'static str,
+    actions: &'static [&'static str],
+    resources: Vec<String>,
+    condition: Option<Value>,
+}
+
+fn grant(name: &'static str, actions: &'static [&'static str], resources: impl IntoIterator<Item = String>) -> Grant {
+    Grant { name, actions, resources: resources.into_iter().collect(), condition: None }
+}
+
+impl Grant {
+    fn into_statement(self) -> Value {
+        let mut statement =
+            json!({ "Sid": self.name, "Effect": "Allow", "Action": self.actions, "Resource": self.resources });
+        if let Some(condition) = self.condition {
+            statement["Condition"] = condition;
+        }
+        statement
+    }
+}
+
+fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
+    let mut grants = Vec::new();
+    match args.role {
+        Role::Processor => grants.extend(processor_grants(args)),
+        Role::Backfill => grants.push(grant("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], [args.table_arn()])),
+        Role::Replay => grants.extend(replay_grants(rules, args)),
+    }
+    if rules.writes_anything() {
+        grants.extend(repair_grants(args));
+    }
+    if args.role != Role::Backfill {
+        grants.extend(sends(rules, args));
+    }
+    grants.into_iter().filter(|grant| !grant.resources.is_empty()).map(Grant::into_statement).collect()
+}
+
+fn repair_grants(args: &Args) -> Vec<Grant> {
+    let global_table =
+        format!("arn:{}:dynamodb::{}:global-table/{}", args.account().partition(), args.account, args.table);
+    let mut grants = vec![
+        grant("Repair", &["dynamodb:UpdateItem"], [args.table_arn()]),
+        grant(
+            "FindReplicas",
+            &["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"],
+            [args.table_arn(), global_table],
+        ),
+    ];
+    // The command asks the function on the table's stream for its rules. Mappings can only be listed all together.
+    if args.role != Role::Processor && args.function.is_some() {
+        grants.push(grant("FindFunction", &["lambda:ListEventSourceMappings"], ["*".to_owned()]));
+    }
+    if args.role == Role::Backfill {
+        grants.push(args.ask_function());
+    }
+    grants
+}
+
+fn processor_grants(args: &Args) -> [Grant; 3] {
+    const READ_STREAM: &[&str] =
+        &["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator", "dynamodb:ListStreams"];
+    // Lambda refuses a mapping whose role may write to only a part of the on-failure bucket.
+    let store = grant("SetAside", &["s3:PutObject"], args.objects(&[""]));
+    [
+        grant("ReadStream", READ_STREAM, [format!("{}/stream/*", args.table_arn())]),
+        Grant { condition: Some(json!({ "StringEquals": { "s3:ResourceAccount": args.account } })), ..store },
+        grant("OnFailure", &["s3:ListBucket"], args.bucket_arn()),
+    ]
+}
+
+fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 5] {
+    let written: &[&str] =
+        if rules.routes.is_empty() { &[RECEIPTS_PREFIX] } else { &[RECEIPTS_PREFIX, OVERSIZED_PREFIX] };
+    [
+        grant("ReadItems", &["dynamodb:GetItem"], [args.table_arn()]),
+        args.ask_function(),
+        grant("FindRecords", &["s3:ListBucket"], args.bucket_arn()),
+        grant("ReadRecords", &["s3:GetObject"], args.objects(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
+        grant("Receipts", &["s3:PutObject"], args.objects(written)),
+    ]
+}
+
+/// One statement per service.
+fn sends(rules: &Rules, args: &Args) -> Vec<Grant> {
+    let mut grants = Vec::new();
+    for &name in Service::ALL {
+        let Some(service) = aws_service(name) else { continue };
+        let routes = rules.routes.iter().filter(|route| route.to.service == name);
+        let arns: BTreeSet<_> = routes.map(|route| target_arn(route, service, args.account())).collect();
+        let Permission { name, actions } = service.permission();
+        grants.push(grant(name, actions, arns));
+    }
+    grants
+}
+
+fn target_arn(route: &Route, service: &dyn AwsService, account: Account<'_>) -> String {
+    // A variable that is not set stays as its name, for the user to fill in.
+    let address = route.address(&variable).unwrap_or_else(|_| route.to.address.replace("${", "").replace('}', ""));
+    if address.starts_with("arn:") { address } else { service.arn(&address, account) }
+}
+
+impl Args {
+    fn account(&self) -> Account<'_> {
+        Account { region: &self.region, id: &self.account }
+    }
+
+    fn table_arn(&self) -> String {
+        self.account().arn("dynamodb", &format!("table/{}", self.table))
+    }
+
+    fn bucket_arn(&self) -> Option<String> {
+        self.bucket.as_ref().map(|name| format!("arn:{}:s3:::{name}", self.account().partition()))
+    }
+
+    fn objects(&self, prefixes: &[&str]) -> Vec<String> {
+        prefixes.iter().filter_map(|prefix| Some(format!("{}/{prefix}*", self.bucket_arn()?))).collect()
+    }
+
+    fn ask_function(&self) -> Grant {
+        let function = self.function.as_ref().map(|name| self.account().arn("lambda", &format!("function:{name}")));
+        grant("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], function)
+    }
+}

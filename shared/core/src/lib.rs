@@ -1,0 +1,13 @@
+//! What typestamp decides: an item's type, its repair, and the events that a change gives.
+//!
+//! Nothing here touches a network, a file or a clock, and `make lint` checks that. So a preview cannot differ from
+//! the real run, and other languages can one day run the same rules through WebAssembly.
+//!
+//! This crate changes without notice. The stable interface is the `typestamp` crate.
+
+pub mod decide;
+pub mod item;
+pub mod rules;
+pub mod stream;
+pub mod text;
+pub mod time;

@@ -1,0 +1,97 @@
+//! Rules that load, but that probably do not do what was meant.
+
+use super::condition::Condition;
+use super::document::MAX_PROBLEMS;
+use super::overlap::{self, Overlap};
+use super::problem::{Mistake, Problem};
+use super::{Name, Route, Rules};
+use crate::stream::Op;
+
+impl Rules {
+    /// Too slow for a function's start: overlaps take a search.
+    pub fn warnings(&self) -> Vec<Problem> {
+        let mut warnings = Vec::new();
+        self.warn_of_prefixed_labels(&mut warnings);
+        self.warn_of_overlaps(&mut warnings);
+        self.warn_of_changeable_matches(&mut warnings);
+        self.warn_of_idle_shards(&mut warnings);
+        self.routes.iter().for_each(|route| self.warn_of_missed_events(route, &mut warnings));
+        warnings.sort_by_key(|warning| warning.offset);
+        if let Some(next) = warnings.get(MAX_PROBLEMS) {
+            let message = format!("{} more warnings follow from here", warnings.len() - MAX_PROBLEMS);
+            warnings[MAX_PROBLEMS] = Mistake::new(next.offset, message, "they show once those above are dealt with");
+            warnings.truncate(MAX_PROBLEMS + 1);
+        }
+        warnings.into_iter().map(|mistake| self.problem(mistake.offset, mistake.message, mistake.remedy)).collect()
+    }
+
+    fn warn_of_prefixed_labels(&self, warnings: &mut Vec<Mistake>) {
+        let labels = self.depth.as_ref().map_or(&[][..], |depth| &depth.labels);
+        for label in labels {
+            if let Some(longer) = labels.iter().find(|other| *other != label && other.starts_with(label.as_str())) {
+                let message = format!("the label `{label}` is a prefix of `{longer}`");
+                warnings.push(Mistake::new(label.at, message, "begins_with would find both; rename one of them"));
+            }
+        }
+    }
+
+    fn warn_of_overlaps(&self, warnings: &mut Vec<Mistake>) {
+        let overlaps = overlap::search(&self.types);
+        for Overlap { earlier, later, witness } in overlaps.found {
+            let shown: Vec<_> = witness.iter().map(|(attribute, text)| format!("{attribute} = {text:?}")).collect();
+            let message = format!("`{earlier}` and `{later}` can match the same key, such as {}", shown.join(", "));
+            warnings.push(Mistake::new(later.at, message, "such an item gets no type; narrow one of the patterns"));
+        }
+        if let Some(name) = overlaps.stopped_at {
+            let message = format!("so many patterns are alike that those from `{name}` on were not compared");
+            warnings.push(Mistake::new(
+                name.at,
+                message,
+                "`typestamp audit` counts the items that several types match",
+            ));
+        }
+    }
+
+    fn warn_of_changeable_matches(&self, warnings: &mut Vec<Mistake>) {
+        let reads = self.types.iter().flat_map(|rule| &rule.matcher).flat_map(Condition::reads);
+        for attribute in reads.filter(|attribute| !self.table.is_key(attribute)) {
+            let remedy = "a stamp is for good: make sure that this is set when the item is created and never changes";
+            warnings.push(Mistake::new(
+                attribute.at,
+                format!("`match` reads `{attribute}`, which is not a key"),
+                remedy,
+            ));
+        }
+    }
+
+    fn warn_of_idle_shards(&self, warnings: &mut Vec<Mistake>) {
+        for index in self.indexes.iter().filter(|index| index.shards.is_some() && index.sharded_key().is_none()) {
+            let message = format!("`{}` sets shards, but no key uses them", index.name);
+            warnings.push(Mistake::new(index.name.at, message, "put {$shard} in its partition key"));
+        }
+    }
+
+    fn warn_of_missed_events(&self, route: &Route, warnings: &mut Vec<Mistake>) {
+        let routed = || self.types.iter().filter(|rule| route.takes[rule.position]);
+        let is_stamp = |name: &Name| {
+            self.table.type_field.as_ref() == Some(name)
+                || routed().any(|rule| rule.also_stamp.iter().any(|(stamp, _)| stamp == name))
+        };
+        let is_managed = |name: &&Name| is_stamp(name) || routed().any(|rule| rule.index_keys.contains(name));
+        for name in route.when.iter().flat_map(Condition::reads).filter(is_managed) {
+            let message =
+                format!("a write can lack `{name}` until its repair, which is never routed, so this can miss events");
+            warnings.push(Mistake::new(name.at, message, "use `types`, or test the attributes that it is built from"));
+        }
+        let is_silent = |name| routed().next().is_some() && routed().all(|rule| rule.index_keys.contains(name));
+        for name in route.changed.iter().filter(|name| is_silent(*name)) {
+            let message = format!("changes of `{name}` are repairs, which are never routed");
+            warnings.push(Mistake::new(name.at, message, "list the attributes that it is built from"));
+        }
+        if self.table.single_writer_region && route.on.contains(&Op::Expire) && !route.on.contains(&Op::Remove) {
+            let message =
+                "on a global table only the region that deleted an item sees `expire`; the others see `remove`";
+            warnings.push(Mistake::new(route.name.at, message, "add \"remove\" to `on`"));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What a modify changed, as far as subscribers care.
+
+use std::borrow::Cow;
+
+use crate::decide::{Class, Entity, stored_name};
+use crate::item::{Item, Scalar};
+use crate::rules::Rules;
+
+/// A global table of version 2017 keeps its bookkeeping in attributes that start so, and writes them after each write.
+const REPLICATION_PREFIX: &str = "aws:rep:";
+
+/// An image with its type.
+pub type Classified<'v, 'r, 'a> = (&'v Item<'a>, &'v Class<'r, 'a>);
+
+#[derive(Debug, Default)]
+pub struct Diff<'a> {
+    /// Of a modify: the names that changed, sorted, without those that a repair could have changed.
+    pub changed: Vec<Cow<'a, str>>,
+    pub retyped: bool,
+    /// A modify that changed nothing but what the rules manage.
+    pub silent: bool,
+    /// Whether a stamp or an index key changed.
+    pub touches_managed: bool,
+}
+
+pub fn diff<'a>(rules: &Rules, new: Option<Classified<'_, '_, 'a>>, old: Option<Classified<'_, '_, 'a>>) -> Diff<'a> {
+    let (Some((new, class)), Some((old, old_class))) = (new, old) else { return Diff::default() };
+    let retyped = class.name() != old_class.name();
+    let mut changed = new.changed_from(old);
+    changed.retain(|name| !name.starts_with(REPLICATION_PREFIX));
+    let with_managed = changed.len();
+    if let Some(entity) = &class.entity {
+        let names_the_type = |name: &str| rules.table.discriminator.as_deref() == Some(name);
+        changed.retain(|name| (retyped && names_the_type(name)) || !could_be_a_repair(rules, entity, name, new, old));
+    }
+    Diff { silent: !retyped && changed.is_empty(), touches_managed: changed.len() < with_managed, retyped, changed }
+}
+
+/// Whether a repair, or the wiping of one, could have made this change of one attribute.
+fn could_be_a_repair(rules: &Rules, entity: &Entity<'_>, name: &str, new: &Item<'_>, old: &Item<'_>) -> bool {
+    let is_stamp_or_absent =
+        |stamp: &Scalar| [new.get(name), old.get(name)].into_iter().flatten().all(|value| stamp.is(value));
+    if rules.table.type_field.as_deref() == Some(name) {
+        let stamp = entity.stamp();
+        let was_alias = old.get(name).is_some_and(|value| {
+            entity.is_named_by(value) && stored_name(value).is_some_and(|stored| stored != entity.name())
+        });
+        return is_stamp_or_absent(&stamp) || (was_alias && new.get(name).is_some_and(|value| stamp.is(value)));
+    }
+    entity.rule().is_some_and(|rule| {
+        rule.index_keys.iter().any(|key| key.as_str() == name)
+            || rule.also_stamp.iter().any(|(stamped, stamp)| stamped.as_str() == name && is_stamp_or_absent(stamp))
+    })
+}

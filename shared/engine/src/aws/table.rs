@@ -1,0 +1,160 @@
+//! DynamoDB.
+
+use std::time::Duration;
+
+use aws_sdk_dynamodb::config::SharedInterceptor;
+use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
+use aws_sdk_dynamodb::types::{
+    MultiRegionConsistency, ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure, TableDescription,
+};
+use futures_util::FutureExt as _;
+use futures_util::future::join;
+use typestamp_core::decide::GuardedWrite;
+
+use super::headers::FixedHeaders;
+use super::update_expression::UpdateExpression;
+use super::values::{from_sdk, item_to_sdk};
+use super::{CALL_TIMEOUT, answer, answer_with_retries, fault_of, in_time};
+use crate::retry::{Fault, KnownErrors};
+use crate::services::{Call, Page, Replication, ScanRequest, Table, Updated};
+
+/// DynamoDB sends `ValidationException` for a disabled KMS key, a wrong key schema and much else. Only these words
+/// are known to be about one item.
+pub const TABLE_ERRORS: KnownErrors = KnownErrors {
+    remedy: "check the table's name and region, and that its keys are those of the rules",
+    configuration_words: &["does not match the schema", "at 'tablename'", "tablename must"],
+    size_codes: &[],
+    size_words: &["item size"],
+    content_codes: &["ItemCollectionSizeLimitExceeded"],
+    content_words: &[
+        "type mismatch for index key",
+        "size limit exceeded for index key",
+        "value specified for a secondary index key",
+        "nesting levels",
+        "expressionattributevalues contains invalid value",
+        "significant digits",
+        "number overflow",
+        "number underflow",
+    ],
+};
+
+/// There is no such global table, or this region or emulator never had that version.
+const NO_LEGACY_GLOBAL_TABLE: [&str; 3] = ["GlobalTableNotFound", "UnknownOperation", "Validation"];
+
+/// A page is a megabyte, and may cross a slow line.
+const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct DynamoDb(pub aws_sdk_dynamodb::Client);
+
+impl DynamoDb {
+    pub fn new(config: &aws_config::SdkConfig) -> Self {
+        let mut config = aws_sdk_dynamodb::config::Builder::from(config);
+        // Of any other kind, the SDK asks at each of its hooks whether it is enabled.
+        config.push_interceptor(SharedInterceptor::permanent(FixedHeaders));
+        Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
+    }
+
+    pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
+        let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
+        described.await?.table.ok_or_else(Fault::unanswered)
+    }
+
+    /// Of a global table of today's version, which its own description tells.
+    async fn current_replication(&self, table: &str) -> Result<Replication, Fault> {
+        let described = answer(&TABLE_ERRORS, self.0.describe_table().table_name(table).send()).await?;
+        Ok(match described.table {
+            Some(table) if table.multi_region_consistency == Some(MultiRegionConsistency::Strong) => {
+                Replication::Strong
+            }
+            Some(table) if !table.replicas().is_empty() => Replication::Eventual,
+            _ => Replication::SingleRegion,
+        })
+    }
+
+    /// Of a global table of version 2017, which shows nowhere else.
+    async fn legacy_replication(&self, table: &str) -> Result<Replication, Fault> {
+        match answer(&TABLE_ERRORS, self.0.describe_global_table().global_table_name(table).send()).await {
+            Ok(found) => {
+                let regions = found.global_table_description.map_or(0, |global| global.replication_group().len());
+                Ok(if regions > 1 { Replication::Eventual } else { Replication::SingleRegion })
+            }
+            Err(fault) if NO_LEGACY_GLOBAL_TABLE.iter().any(|code| fault.summary.starts_with(code)) => {
+                Ok(Replication::SingleRegion)
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+}
+
+impl Table for DynamoDb {
+    fn replication<'c>(&'c self, table: &'c str) -> Call<'c, Replication> {
+        Box::pin(async move {
+            match join(self.current_replication(table), self.legacy_replication(table)).await {
+                (Ok(Replication::SingleRegion), Ok(found)) => Ok(found),
+                (Ok(found @ (Replication::Strong | Replication::Eventual)), _) => Ok(found),
+                (_, Ok(Replication::Eventual)) => Ok(Replication::Eventual),
+                (Err(fault), _) | (_, Err(fault)) if fault.is_transient() => Err(fault),
+                (Err(fault), _) | (_, Err(fault)) => Ok(Replication::Unknown(fault)),
+                (Ok(found), Ok(_)) => Ok(found),
+            }
+        })
+    }
+
+    fn update<'c>(&'c self, table: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
+        let update = match UpdateExpression::new(write) {
+            Ok(update) => update,
+            Err(malformed) => return Box::pin(std::future::ready(Err(malformed.into()))),
+        };
+        let request = self
+            .0
+            .update_item()
+            .table_name(table)
+            .set_key(Some(update.key))
+            .update_expression(update.expression)
+            .condition_expression(update.condition)
+            .set_expression_attribute_names(Some(update.names))
+            .set_expression_attribute_values(Some(update.values).filter(|values| !values.is_empty()))
+            .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        Box::pin(in_time(CALL_TIMEOUT, request.send()).map(|sent| match sent? {
+            Ok(written) => {
+                Ok(Updated::Written { units: written.consumed_capacity.and_then(|used| used.capacity_units) })
+            }
+            Err(error) => match error.as_service_error() {
+                Some(UpdateItemError::ConditionalCheckFailedException(failed)) => {
+                    Ok(Updated::Changed(failed.item.clone().filter(|item| !item.is_empty()).map(from_sdk)))
+                }
+                _ => Err(fault_of(&TABLE_ERRORS, &error)),
+            },
+        }))
+    }
+
+    fn get<'c>(&'c self, table: &'c str, key: &'c str) -> Call<'c, Option<String>> {
+        Box::pin(async move {
+            let request = self.0.get_item().table_name(table).set_key(Some(item_to_sdk(key)?)).consistent_read(true);
+            Ok(answer(&TABLE_ERRORS, request.send()).await?.item.map(from_sdk))
+        })
+    }
+
+    fn scan<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
+        let ScanRequest { segment, after, limit } = request;
+        Box::pin(async move {
+            let request = self
+                .0
+                .scan()
+                .table_name(table)
+                .segment(segment.number.cast_signed())
+                .total_segments(segment.of.cast_signed())
+                .set_limit(limit.map(u32::cast_signed))
+                .set_exclusive_start_key(after.map(item_to_sdk).transpose()?)
+                .return_consumed_capacity(ReturnConsumedCapacity::Total);
+            let page = in_time(SCAN_TIMEOUT, request.send()).await?.map_err(|error| fault_of(&TABLE_ERRORS, &error))?;
+            Ok(Page {
+                items: page.items.unwrap_or_default().into_iter().map(from_sdk).collect(),
+                last_key: page.last_evaluated_key.filter(|key| !key.is_empty()).map(from_sdk),
+                read_units: page.consumed_capacity.and_then(|used| used.capacity_units).unwrap_or_default(),
+            })
+        })
+    }
+}

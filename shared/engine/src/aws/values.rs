@@ -1,0 +1,42 @@
+//! To and from the AWS SDK's values, through serde_dynamo.
+
+use std::collections::HashMap;
+
+use aws_sdk_dynamodb::types::AttributeValue;
+use typestamp_core::item::{Item, Kind, Malformed, Scalar, Value};
+
+pub type SdkItem = HashMap<String, AttributeValue>;
+
+/// DynamoDB JSON on one line, with the top-level names sorted so that equal items read alike.
+pub fn from_sdk(item: SdkItem) -> String {
+    let sorted: std::collections::BTreeMap<_, serde_dynamo::AttributeValue> =
+        item.into_iter().map(|(name, value)| (name, value.into())).collect();
+    serde_json::to_string(&sorted).expect("attribute values always serialise")
+}
+
+fn through_json(write: impl FnOnce(&mut String)) -> Result<AttributeValue, Malformed> {
+    let mut json = String::new();
+    write(&mut json);
+    // The scanner has checked everything else.
+    let value = serde_json::from_str::<serde_dynamo::AttributeValue>(&json);
+    value.map(Into::into).map_err(|error| Malformed { expected: "base64 in a binary value", offset: error.column() })
+}
+
+pub fn value_to_sdk(value: Value<'_>) -> Result<AttributeValue, Malformed> {
+    match value.string() {
+        Some(text) => Ok(AttributeValue::S(text.into_owned())),
+        None => through_json(|json| value.write_json(json)),
+    }
+}
+
+pub fn scalar_to_sdk(scalar: &Scalar) -> Result<AttributeValue, Malformed> {
+    match scalar.kind {
+        Kind::S => Ok(AttributeValue::S(scalar.text.clone())),
+        _ => through_json(|json| scalar.write_json(json)),
+    }
+}
+
+/// From DynamoDB JSON.
+pub fn item_to_sdk(json: &str) -> Result<SdkItem, Malformed> {
+    Item::parse(json)?.attributes().iter().map(|each| Ok((each.name.to_string(), value_to_sdk(each.value)?))).collect()
+}

@@ -1,0 +1,76 @@
+//! How far a segment has come. State files and the bucket store this: see docs/formats.md.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// With keys of 3 KB, this keeps a segment's progress within Step Functions' 256 KB.
+const MAX_EXAMPLES: usize = 10;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    /// The last key that is behind us, as DynamoDB JSON.
+    pub cursor: Option<String>,
+    pub done: bool,
+    pub counts: Counts,
+    /// The first of the items that were skipped.
+    pub examples: Vec<Skipped>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    pub scanned: u64,
+    pub repaired: u64,
+    pub untyped: u64,
+    pub write_units: u64,
+    #[serde(rename = "undone")]
+    pub skipped: BTreeMap<Reason, u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// DynamoDB JSON.
+    pub key: String,
+    pub reason: Reason,
+    /// DynamoDB's words, if it refused the write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    KeptChanging,
+    NeedsRemovals,
+    Refused,
+    Signed,
+    TooLarge,
+}
+
+impl std::fmt::Display for Reason {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Progress {
+    pub(super) fn note(&mut self, skipped: &[Skipped]) {
+        skipped.iter().for_each(|item| *self.counts.skipped.entry(item.reason).or_default() += 1);
+        let room = MAX_EXAMPLES.saturating_sub(self.examples.len());
+        self.examples.extend(skipped.iter().take(room).cloned());
+    }
+}
+
+impl Counts {
+    pub fn sum<'p>(segments: impl IntoIterator<Item = &'p Progress>) -> Self {
+        let mut sum = Self::default();
+        for Progress { counts, .. } in segments {
+            sum.scanned += counts.scanned;
+            sum.repaired += counts.repaired;
+            sum.untyped += counts.untyped;
+            sum.write_units += counts.write_units;
+            counts.skipped.iter().for_each(|(reason, count)| *sum.skipped.entry(*reason).or_default() += count);
+        }
+        sum
+    }
+}

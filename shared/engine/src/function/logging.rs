@@ -1,0 +1,37 @@
+//! JSON logs that Lambda's level filter understands.
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt as _;
+use tracing_subscriber::util::SubscriberInitExt as _;
+
+use super::Error;
+
+/// Leaves a subscriber that the program has already set.
+pub fn init_logging() {
+    let level =
+        std::env::var("AWS_LAMBDA_LOG_LEVEL").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
+    // Below this level, the SDK and the runtime log payloads.
+    let capped =
+        ["aws_", "lambda_runtime", "hyper", "rustls", "h2"].map(|crates| (crates, level.min(LevelFilter::WARN)));
+    let json = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false).with_span_list(false);
+    let _ = tracing_subscriber::registry()
+        .with(json)
+        .with(Targets::new().with_default(level).with_targets(capped))
+        .try_init();
+}
+
+/// Logs why a function stops, and gives an error that `main` prints legibly.
+pub fn log_exit(reason: Error) -> Error {
+    #[derive(thiserror::Error)]
+    #[error("{0}")]
+    struct Stopped(String);
+    impl std::fmt::Debug for Stopped {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str(&self.0)
+        }
+    }
+
+    tracing::error!(%reason, "cannot run");
+    Box::new(Stopped(reason.to_string()))
+}

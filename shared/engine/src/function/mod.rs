@@ -1,0 +1,12 @@
+//! What both Lambda functions need: their settings, their logs, and what the command may ask of them.
+
+mod control;
+mod environment;
+mod logging;
+
+pub use control::{DESCRIBE, Description, answer_control_request, is_control_request, replay_request};
+pub use environment::{Variables, deadline, require_lambda, rules_path, settings_from_environment, variable};
+pub use logging::{init_logging, log_exit};
+
+/// Any error, as `lambda_runtime` takes it.
+type Error = Box<dyn std::error::Error + Send + Sync>;

@@ -1,0 +1,20 @@
+//! Everything in typestamp that waits: for DynamoDB, for a target, or for the time to retry.
+//!
+//! `batch` runs one stream batch and `backfill` one scan segment. Both take their decisions from `typestamp-core`, and
+//! reach the outside only through the traits in `services`. `aws` and `targets` implement those.
+//!
+//! This crate changes without notice. The stable interface is the `typestamp` crate.
+
+pub mod aws;
+pub mod backfill;
+pub mod batch;
+pub mod function;
+pub mod metrics;
+pub mod quarantine;
+pub mod repair;
+pub mod retry;
+pub mod rules_file;
+pub mod services;
+pub mod table_checks;
+pub mod targets;
+pub mod versioned;

@@ -1,0 +1,94 @@
+//! What is kept in the bucket, and under which keys. Users store these objects: see docs/formats.md.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use typestamp_core::stream::Envelope;
+use typestamp_core::text::fingerprint;
+
+use crate::versioned::read_versioned;
+
+pub const QUARANTINE_PREFIX: &str = "quarantine/";
+pub const OVERSIZED_PREFIX: &str = "events/";
+/// Lambda's own, for the batches that it gave up on.
+pub const ON_FAILURE_PREFIX: &str = "aws/lambda/";
+pub const RECEIPTS_PREFIX: &str = "replayed/";
+const VERSION: u32 = 1;
+
+/// The part of a record's work that a lane does.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    Decode,
+    Repair,
+    Route(String),
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Decode => f.write_str("decode"),
+            Self::Repair => f.write_str("repair"),
+            Self::Route(name) => write!(f, "route-{name}"),
+        }
+    }
+}
+
+/// A record that was quarantined, whole.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Quarantined {
+    version: u32,
+    pub reason: String,
+    stage: String,
+    route: Option<String>,
+    pub record: Box<RawValue>,
+}
+
+impl Quarantined {
+    pub(crate) fn write(stage: &Stage, reason: String, record: &str) -> Result<String, serde_json::Error> {
+        let (stage, route) = match stage {
+            Stage::Route(name) => ("route".to_owned(), Some(name.clone())),
+            other => (other.to_string(), None),
+        };
+        serde_json::to_string(&Self {
+            version: VERSION,
+            reason,
+            stage,
+            route,
+            record: RawValue::from_string(record.to_owned())?,
+        })
+    }
+
+    pub fn read(json: &str) -> Result<Self, String> {
+        read_versioned(json, VERSION)
+    }
+
+    /// People correct these objects by hand, and a guess could send a record to every route.
+    pub fn stage(&self) -> Result<Stage, String> {
+        match (self.stage.as_str(), &self.route) {
+            ("route", Some(route)) => Ok(Stage::Route(route.clone())),
+            ("repair", None) => Ok(Stage::Repair),
+            ("decode", None) => Ok(Stage::Decode),
+            _ => Err("its stage must be `decode` or `repair` with a null route, or `route` with a name".to_owned()),
+        }
+    }
+}
+
+/// The same record and stage always get the same key, so a retry stores no second copy.
+pub(crate) fn object_key(prefix: &str, table: &str, stage: &Stage, envelope: &Envelope<'_>) -> String {
+    let stage = stage.to_string();
+    let digest = fingerprint(&[&stage, envelope.json]);
+    format!(
+        "{prefix}{}/{}/{}-{}.json",
+        path_segment(table),
+        path_segment(&stage),
+        path_segment(&envelope.id),
+        &digest[..16]
+    )
+}
+
+fn path_segment(text: &str) -> String {
+    let safe = |letter: char| if letter.is_ascii_alphanumeric() || "-.".contains(letter) { letter } else { '_' };
+    if text.trim_matches('.').is_empty() { "_".to_owned() } else { text.chars().take(255).map(safe).collect() }
+}

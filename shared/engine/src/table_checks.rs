@@ -1,0 +1,111 @@
+//! Whether a table is one that these rules may write to. `backfill` refuses, and `doctor` fails, on these.
+
+use std::collections::BTreeSet;
+
+use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, TableDescription};
+use typestamp_core::item::Kind;
+use typestamp_core::rules::{IndexRule, Rules};
+
+use crate::services::Replication;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}; {remedy}")]
+pub struct TableProblem {
+    pub problem: String,
+    pub remedy: String,
+}
+
+/// The partition key's attributes first.
+pub fn key_names(schema: &[KeySchemaElement]) -> Vec<&str> {
+    let of = |wanted: KeyType| {
+        schema.iter().filter(move |key| key.key_type == wanted).map(|key| key.attribute_name.as_str())
+    };
+    of(KeyType::Hash).chain(of(KeyType::Range)).collect()
+}
+
+/// A missing index does not count: filling its keys first, and creating it afterwards, is the cheaper order.
+pub fn problem_for_writes(rules: &Rules, table: &TableDescription, replication: &Replication) -> Option<TableProblem> {
+    key_problem(rules, table)
+        .or_else(|| replica_problem(rules, replication))
+        .or_else(|| type_problems(rules, table).into_iter().next())
+}
+
+pub fn key_problem(rules: &Rules, table: &TableDescription) -> Option<TableProblem> {
+    let found = key_names(table.key_schema());
+    (found != Vec::from_iter(rules.table.keys())).then(|| TableProblem {
+        problem: rules.table.key_mismatch(&found),
+        remedy: "correct partition_key and sort_key in the rules".to_owned(),
+    })
+}
+
+pub fn replica_problem(rules: &Rules, replication: &Replication) -> Option<TableProblem> {
+    let is_at_risk = *replication == Replication::Eventual && rules.writes_anything();
+    (is_at_risk && !rules.table.single_writer_region).then(|| TableProblem {
+        problem: "this is an eventually consistent global table, where a repair can erase another region's write"
+            .to_owned(),
+        remedy: "if all writers are in this region, set single_writer_region = true under [table]".to_owned(),
+    })
+}
+
+/// Each index's name and key attributes.
+fn indexes(table: &TableDescription) -> impl Iterator<Item = (&str, Vec<&str>)> {
+    let global = table.global_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
+    let local = table.local_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
+    global.chain(local).map(|(name, schema)| (name.unwrap_or_default(), key_names(schema)))
+}
+
+pub fn index_problem(rule: &IndexRule, table: &TableDescription) -> Option<TableProblem> {
+    let Some((_, names)) = indexes(table).find(|(name, _)| *name == rule.name.as_str()) else {
+        return Some(TableProblem {
+            problem: format!("the table has no index `{}`", rule.name),
+            remedy: "create it, or correct the rule's name".to_owned(),
+        });
+    };
+    rule.keys.iter().find(|key| !names.contains(&key.attribute.as_str())).map(|key| TableProblem {
+        problem: format!("`{}` is no key of the index `{}`, whose keys are {names:?}", key.attribute, rule.name),
+        remedy: "name the index's key attributes in the rule's keys".to_owned(),
+    })
+}
+
+/// Every attribute that the rules write, with each type that they give it. `None` is an empty string.
+fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
+    let mut written = BTreeSet::new();
+    for rule in &rules.types {
+        written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(rule.stamp.kind))));
+        for (name, value) in &rule.also_stamp {
+            written.insert((name.as_str(), Some(value.kind).filter(|_| !value.text.is_empty())));
+        }
+    }
+    if !rules.table.stamps_the_discriminator() {
+        // An undeclared name is copied from the discriminator, as a string.
+        written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(Kind::S))));
+    }
+    let keys = rules.indexes.iter().flat_map(|rule| &rule.keys);
+    written.extend(keys.map(|key| (key.attribute.as_str(), Some(key.kind()))));
+    written
+}
+
+/// The attributes that the rules write and that some index, named in the rules or not, takes with another type.
+pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProblem> {
+    let mut problem = Vec::new();
+    for (attribute, kind) in written(rules) {
+        let Some(defined) = table.attribute_definitions().iter().find(|each| each.attribute_name == attribute) else {
+            continue;
+        };
+        let (wanted, given) = (defined.attribute_type.as_str(), kind.map_or("an empty string", Kind::tag));
+        if wanted != given {
+            let users: Vec<_> =
+                indexes(table).filter(|(_, keys)| keys.contains(&attribute)).map(|(name, _)| name).collect();
+            problem.push(TableProblem {
+                problem: format!(
+                    "`{attribute}` is a key of {} with the type {wanted} and the rules write {given}, so DynamoDB would refuse those repairs",
+                    users.join(" and ")
+                ),
+                remedy: format!(
+                    "write it as {wanted}, or use another attribute; for an index key, {{ from = \"…\", type = \"{wanted}\" }} copies one"
+                ),
+            });
+        }
+    }
+    problem
+}

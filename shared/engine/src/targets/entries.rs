@@ -1,0 +1,49 @@
+//! What the batch calls of SQS and SNS have in common.
+
+use typestamp_core::stream::Message;
+
+use crate::retry::{Cause, Fault, KnownErrors};
+
+pub(super) const MIB: usize = 1 << 20;
+pub(super) const SIZE_WORDS: &[&str] = &["too long", "shorter than", "over the limit", "too large"];
+
+pub(super) const ERRORS: KnownErrors = KnownErrors {
+    remedy: "",
+    configuration_words: &["messagegroupid", "deduplication", "queue type", "topicarn"],
+    size_codes: &["BatchRequestTooLong", "AWS.SimpleQueueService.BatchRequestTooLong"],
+    size_words: SIZE_WORDS,
+    content_codes: &["InvalidMessageContents"],
+    content_words: &["invalid character", "unicode", "message body", "message attribute"],
+};
+
+pub(super) fn cannot_build(error: impl std::error::Error) -> Fault {
+    Fault::new(Cause::Configuration, "cannot build the request").with_detail(error.to_string())
+}
+
+/// The attributes that subscribers of a queue or topic can filter on.
+pub(super) fn attributes<'m>(message: &Message<'m>) -> [(&'static str, &'m str); 2] {
+    [("entity", message.delivery.label()), ("op", message.delivery.change.op.as_str())]
+}
+
+/// SQS and SNS count each attribute's name, type and value.
+pub(super) fn size_with_attributes(message: &Message<'_>) -> usize {
+    let attributes = attributes(message).map(|(name, value)| name.len() + "String".len() + value.len());
+    message.body.len() + attributes.iter().sum::<usize>()
+}
+
+/// Results by position, from a batch answer that names entries by it. An entry that it leaves out has failed.
+pub(super) fn by_position<'a>(
+    count: usize,
+    accepted: impl Iterator<Item = &'a str>,
+    failed: impl Iterator<Item = (&'a str, Fault)>,
+) -> Vec<Result<(), Fault>> {
+    let mut results = vec![None; count];
+    let mut note = |id: &str, result| {
+        if let Some(slot) = id.parse().ok().and_then(|position: usize| results.get_mut(position)) {
+            *slot = Some(result);
+        }
+    };
+    accepted.for_each(|id| note(id, Ok(())));
+    failed.for_each(|(id, fault)| note(id, Err(fault)));
+    results.into_iter().map(|result| result.unwrap_or_else(|| Err(Fault::unanswered()))).collect()
+}

@@ -1,0 +1,133 @@
+//! EventBridge.
+
+use std::time::Duration;
+
+use aws_config::SdkConfig;
+use aws_sdk_eventbridge::types::{PutEventsRequestEntry, PutEventsResultEntry};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+use typestamp_core::rules::TargetLimits;
+use typestamp_core::stream::Message;
+
+use super::entries::SIZE_WORDS;
+use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::retry::{Fault, KnownErrors};
+use crate::services::{Call, Target};
+
+const SOURCE: &str = "typestamp";
+const TRUSTED_FOR: Duration = Duration::from_secs(60);
+
+pub const ERRORS: KnownErrors = KnownErrors {
+    remedy: "check that the event bus exists and that the route has its name",
+    configuration_words: &["eventbusname"],
+    size_codes: &["RequestEntityTooLarge"],
+    size_words: SIZE_WORDS,
+    content_codes: &["MalformedDetail"],
+    content_words: &["detail"],
+};
+
+pub(super) struct EventBridge;
+
+impl AwsService for EventBridge {
+    fn limits(&self) -> TargetLimits {
+        let address_remedy = |address: &str| {
+            address.contains(":event-busv2/").then_some("give a bus that takes PutEvents; v2 buses do not")
+        };
+        TargetLimits { default_bytes: 999_999, max_bytes: 999_999, address_remedy }
+    }
+
+    fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
+        Box::new(Bus { client: aws_sdk_eventbridge::Client::new(config), name: address, verified_at: Mutex::new(None) })
+    }
+
+    fn permission(&self) -> Permission {
+        Permission { name: "Buses", actions: &["events:DescribeEventBus", "events:PutEvents"] }
+    }
+
+    fn arn(&self, address: &str, account: Account<'_>) -> String {
+        account.arn("events", &format!("event-bus/{address}"))
+    }
+
+    fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
+        Box::pin(async move {
+            let request = aws_sdk_eventbridge::Client::new(config).describe_event_bus().name(address);
+            answer_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
+        })
+    }
+
+    fn stand_in_address(&self, route: &str) -> String {
+        route.to_owned()
+    }
+
+    fn stand_in(&self, request: &StandInRequest<'_>) -> Option<StandInAnswer> {
+        let mut answer = StandInAnswer::default();
+        if request.operation.strip_prefix("AWSEvents.")? == "PutEvents" {
+            let call: Value = serde_json::from_slice(request.body).ok()?;
+            for entry in call["Entries"].as_array()? {
+                answer.events.push((entry["EventBusName"].as_str()?.to_owned(), entry["Detail"].as_str()?.to_owned()));
+            }
+        }
+        answer.body = json!({ "Entries": vec![json!({ "EventId": "local" }); answer.events.len()] }).to_string();
+        Some(answer)
+    }
+}
+
+struct Bus {
+    client: aws_sdk_eventbridge::Client,
+    name: String,
+    verified_at: Mutex<Option<Instant>>,
+}
+
+impl Bus {
+    /// PutEvents to a bus that does not exist reports success and loses the events. Not so in another account: there
+    /// the bus's own policy must allow the call, and it seldom allows this one.
+    async fn verify(&self, stream: &str) -> Result<(), Fault> {
+        let mut verified_at = self.verified_at.lock().await;
+        if verified_at.is_some_and(|at| at.elapsed() <= TRUSTED_FOR) {
+            return Ok(());
+        }
+        let is_foreign = Location::of(&self.name).is_in_another_account_than(Location::of(stream));
+        match answer(&ERRORS, self.client.describe_event_bus().name(&self.name).send()).await {
+            Err(fault) if !(is_foreign && fault.is_denied()) => return Err(fault),
+            _ => *verified_at = Some(Instant::now()),
+        }
+        Ok(())
+    }
+}
+
+fn result_of(entry: Option<&PutEventsResultEntry>) -> Result<(), Fault> {
+    let entry = entry.ok_or_else(Fault::unanswered)?;
+    match entry.error_code() {
+        Some(code) => Err(Fault::of_entry(&ERRORS, code, entry.error_message().unwrap_or_default(), None)),
+        None => entry.event_id().map(drop).ok_or_else(Fault::unanswered),
+    }
+}
+
+impl Target for Bus {
+    fn entries(&self) -> usize {
+        10
+    }
+
+    fn is_ordered(&self) -> bool {
+        false
+    }
+
+    fn size(&self, message: &Message<'_>) -> usize {
+        SOURCE.len() + message.delivery.event_type().len() + message.body.len()
+    }
+
+    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
+        Box::pin(async move {
+            self.verify(&messages[0].delivery.envelope.source).await?;
+            let count = messages.len();
+            let entries = messages.into_iter().map(|message| {
+                let entry = PutEventsRequestEntry::builder().event_bus_name(&self.name).source(SOURCE);
+                entry.detail_type(message.delivery.event_type()).detail(message.body).build()
+            });
+            let put = answer(&ERRORS, self.client.put_events().set_entries(Some(entries.collect())).send()).await?;
+            Ok((0..count).map(|position| result_of(put.entries().get(position))).collect())
+        })
+    }
+}

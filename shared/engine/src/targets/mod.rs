@@ -1,0 +1,90 @@
+//! Where events can go. Each module holds all that typestamp knows of one service.
+
+mod entries;
+pub mod eventbridge;
+pub mod handler;
+pub mod lambda;
+pub mod sns;
+pub mod sqs;
+
+use aws_config::SdkConfig;
+use typestamp_core::rules::{Route, Service, TargetLimits};
+
+use crate::aws::{Account, config_for};
+use crate::function::Variables;
+use crate::services::{Call, Target};
+
+/// The one list of targets. `None` is a Rust handler, which is not on AWS.
+pub fn aws_service(service: Service) -> Option<&'static dyn AwsService> {
+    match service {
+        Service::Sqs => Some(&sqs::Sqs),
+        Service::Sns => Some(&sns::Sns),
+        Service::EventBridge => Some(&eventbridge::EventBridge),
+        Service::Lambda => Some(&lambda::Lambda),
+        Service::Handler => None,
+    }
+}
+
+/// An AWS service that a route can name. No method has a default, so a new service compiles only when it is whole.
+pub trait AwsService {
+    /// For the rules.
+    fn limits(&self) -> TargetLimits;
+
+    /// For the function and `replay`. `config` is that of the target's region.
+    fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target>;
+
+    /// For `policy`: what a role needs to send to such targets.
+    fn permission(&self) -> Permission;
+
+    /// For `policy`: the ARN for an address that is not one.
+    fn arn(&self, address: &str, account: Account<'_>) -> String;
+
+    /// For `doctor`. Fails when the target does not exist, and gives its size limit if it tells one.
+    fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>>;
+
+    /// For `local`: a made-up address that ends in the route's name.
+    fn stand_in_address(&self, route: &str) -> String;
+
+    /// For `local`: accepts a call to this service. `None` for a call to another.
+    fn stand_in(&self, request: &StandInRequest<'_>) -> Option<StandInAnswer>;
+}
+
+pub struct Permission {
+    /// The statement's `Sid`.
+    pub name: &'static str,
+    pub actions: &'static [&'static str],
+}
+
+/// An HTTP request from the SDK.
+pub struct StandInRequest<'r> {
+    /// The `X-Amz-Target` header, or empty.
+    pub operation: &'r str,
+    pub path: &'r str,
+    pub body: &'r [u8],
+}
+
+#[derive(Default)]
+pub struct StandInAnswer {
+    /// Each event's address and text.
+    pub events: Vec<(String, String)>,
+    pub body: String,
+}
+
+pub fn limits_of(service: Service) -> TargetLimits {
+    aws_service(service).map_or(handler::LIMITS, AwsService::limits)
+}
+
+pub enum Endpoint {
+    Aws(Box<dyn Target>),
+    /// By name. Only the program that registered it has it.
+    Handler(String),
+}
+
+/// Fails when the route's address has a variable that is not set, or is of the wrong form.
+pub fn endpoint_of(route: &Route, config: &SdkConfig, variables: Variables<'_>) -> Result<Endpoint, String> {
+    let address = route.address(variables)?;
+    Ok(match aws_service(route.to.service) {
+        Some(service) => Endpoint::Aws(service.connect(&config_for(config, &address), address)),
+        None => Endpoint::Handler(address),
+    })
+}

@@ -1,0 +1,125 @@
+//! SQS, standard and FIFO.
+
+use aws_config::SdkConfig;
+use aws_sdk_sqs::types::{MessageAttributeValue, QueueAttributeName, SendMessageBatchRequestEntry};
+use serde_json::{Value, json};
+use typestamp_core::rules::TargetLimits;
+use typestamp_core::stream::Message;
+
+use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
+use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::retry::{Fault, KnownErrors};
+use crate::services::{Call, Target};
+
+pub const ERRORS: KnownErrors =
+    KnownErrors { remedy: "check that the queue exists and that the route has its URL", ..entries::ERRORS };
+
+pub(super) struct Sqs;
+
+impl AwsService for Sqs {
+    fn limits(&self) -> TargetLimits {
+        let address_remedy = |address: &str| {
+            let is_url = address.starts_with("https://") || address.starts_with("http://");
+            (!is_url).then_some("give the queue's URL, such as https://sqs.us-east-1.amazonaws.com/123456789012/search")
+        };
+        TargetLimits { default_bytes: MIB, max_bytes: MIB, address_remedy }
+    }
+
+    fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
+        Box::new(Queue { client: aws_sdk_sqs::Client::new(config), url: address })
+    }
+
+    fn permission(&self) -> Permission {
+        Permission { name: "Queues", actions: &["sqs:SendMessage"] }
+    }
+
+    fn arn(&self, address: &str, account: Account<'_>) -> String {
+        let location = Location::of(address);
+        let owner =
+            Account { region: location.region.unwrap_or(account.region), id: location.account.unwrap_or(account.id) };
+        owner.arn("sqs", address.rsplit('/').next().unwrap_or(address))
+    }
+
+    fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
+        Box::pin(async move {
+            let limit = QueueAttributeName::MaximumMessageSize;
+            let request = aws_sdk_sqs::Client::new(config)
+                .get_queue_attributes()
+                .queue_url(address)
+                .attribute_names(limit.clone());
+            let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
+            Ok(found.attributes.and_then(|found| found.get(&limit)?.parse().ok()))
+        })
+    }
+
+    fn stand_in_address(&self, route: &str) -> String {
+        format!("http://127.0.0.1/000000000000/{route}.fifo")
+    }
+
+    fn stand_in(&self, request: &StandInRequest<'_>) -> Option<StandInAnswer> {
+        if request.operation != "AmazonSQS.SendMessageBatch" {
+            return None;
+        }
+        let call: Value = serde_json::from_slice(request.body).ok()?;
+        let (mut events, mut accepted) = (Vec::new(), Vec::new());
+        for entry in call["Entries"].as_array()? {
+            events.push((call["QueueUrl"].as_str()?.to_owned(), entry["MessageBody"].as_str()?.to_owned()));
+            accepted.push(json!({ "Id": entry["Id"], "MessageId": "local", "MD5OfMessageBody": "" }));
+        }
+        Some(StandInAnswer { events, body: json!({ "Successful": accepted, "Failed": [] }).to_string() })
+    }
+}
+
+struct Queue {
+    client: aws_sdk_sqs::Client,
+    url: String,
+}
+
+impl Queue {
+    fn entry(&self, position: usize, message: Message<'_>) -> Result<SendMessageBatchRequestEntry, Fault> {
+        let mut entry = SendMessageBatchRequestEntry::builder().id(position.to_string());
+        for (name, value) in attributes(&message) {
+            let value = MessageAttributeValue::builder().data_type("String").string_value(value).build();
+            entry = entry.message_attributes(name, value.map_err(cannot_build)?);
+        }
+        if self.is_ordered() {
+            entry = entry
+                .message_group_id(message.delivery.group_id())
+                .message_deduplication_id(message.delivery.deduplication_id());
+        }
+        entry.message_body(message.body).build().map_err(cannot_build)
+    }
+}
+
+impl Target for Queue {
+    fn entries(&self) -> usize {
+        10
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.url.ends_with(".fifo")
+    }
+
+    fn size(&self, message: &Message<'_>) -> usize {
+        size_with_attributes(message)
+    }
+
+    fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
+        Box::pin(async move {
+            let count = messages.len();
+            let entries = messages.into_iter().enumerate().map(|(position, message)| self.entry(position, message));
+            let request = self
+                .client
+                .send_message_batch()
+                .queue_url(&self.url)
+                .set_entries(Some(entries.collect::<Result<_, _>>()?));
+            let sent = answer(&ERRORS, request.send()).await?;
+            let failed = sent.failed().iter().map(|entry| {
+                let message = entry.message().unwrap_or_default();
+                (entry.id(), Fault::of_entry(&ERRORS, entry.code(), message, Some(entry.sender_fault())))
+            });
+            Ok(by_position(count, sent.successful().iter().map(|entry| entry.id()), failed))
+        })
+    }
+}

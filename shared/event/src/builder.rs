@@ -1,0 +1,79 @@
+//! Events for tests.
+
+use crate::{Event, Image, Op};
+
+/// Makes an event to call a handler with. Its other fields are public, so set those on the result.
+///
+/// ```
+/// use typestamp_event::{EventBuilder, Op};
+///
+/// struct Car {
+///     seats: u8,
+/// }
+///
+/// let event = EventBuilder::modify("car", Car { seats: 4 }, Car { seats: 5 }).key("PK", "V1").changed(["seats"]).build();
+/// assert_eq!((event.op, event.new.map(|car| car.seats)), (Op::Modify, Some(5)));
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct EventBuilder<T = Image>(Event<T>);
+
+impl<T> EventBuilder<T> {
+    fn new(op: Op, entity: &str, old: Option<T>, new: Option<T>) -> Self {
+        Self(Event {
+            id: "1".to_owned(),
+            source: "arn:aws:dynamodb:us-east-1:000000000000:table/test/stream/1".to_owned(),
+            time: None,
+            table: "test".to_owned(),
+            entity: Some(entity.to_owned()),
+            retyped: false,
+            previous_entity: None,
+            op,
+            sequence: "1".to_owned(),
+            keys: Image::default(),
+            new,
+            old,
+            changed: Vec::new(),
+            dataref: None,
+            replayed: false,
+        })
+    }
+
+    /// An item of this type was created.
+    pub fn insert(entity: &str, new: T) -> Self {
+        Self::new(Op::Insert, entity, None, Some(new))
+    }
+
+    /// An item of this type went from `old` to `new`.
+    pub fn modify(entity: &str, old: T, new: T) -> Self {
+        Self::new(Op::Modify, entity, Some(old), Some(new))
+    }
+
+    /// A writer deleted an item of this type.
+    pub fn remove(entity: &str, old: T) -> Self {
+        Self::new(Op::Remove, entity, Some(old), None)
+    }
+
+    /// The table's time to live deleted an item of this type.
+    pub fn expire(entity: &str, old: T) -> Self {
+        Self::new(Op::Expire, entity, Some(old), None)
+    }
+
+    /// Adds a string to the event's `keys`.
+    pub fn key(mut self, name: &str, value: &str) -> Self {
+        self.0.keys.insert(name.to_owned(), serde_dynamo::AttributeValue::S(value.to_owned()));
+        self
+    }
+
+    /// Sets the attributes that a modify changed.
+    pub fn changed<'n>(mut self, names: impl IntoIterator<Item = &'n str>) -> Self {
+        self.0.changed = names.into_iter().map(str::to_owned).collect();
+        self.0.changed.sort_unstable();
+        self
+    }
+
+    /// The event.
+    pub fn build(self) -> Event<T> {
+        self.0
+    }
+}

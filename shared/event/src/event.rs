@@ -1,0 +1,113 @@
+//! An event as its consumer sees it.
+
+use std::any::Any;
+
+use serde::de::DeserializeOwned;
+
+use crate::{EventError, Op, wire};
+
+/// An item, or its keys, in the form of serde_dynamo 4.
+pub type Image = serde_dynamo::Item;
+
+/// One change to one item. The same event can arrive more than once, with the same `id`.
+///
+/// It implements `Serialize` and `Deserialize` as the message that typestamp sends. So it fits in
+/// `SqsEventObj<Event>` and `EventBridgeEvent<Event>` of `aws_lambda_events`, and in a struct of yours, such as
+/// `events: Vec<Event>` for what a target function gets.
+///
+/// ```
+/// use serde::Deserialize;
+/// use typestamp_event::{Event, Op};
+///
+/// #[derive(Deserialize)]
+/// struct Car {
+///     seats: u8,
+/// }
+///
+/// let body = r#"{"specversion":"1.0","id":"e1","source":"arn:…","type":"car.insert",
+///     "data":{"table":"rentals","entity":"car","op":"insert","sequence":"100",
+///             "keys":{"PK":{"S":"V1"}},"new":{"PK":{"S":"V1"},"seats":{"N":"4"}}}}"#;
+/// let event = Event::parse(body)?;
+/// assert_eq!((event.entity.as_deref(), event.op), (Some("car"), Op::Insert));
+/// assert_eq!(event.typed::<Car>()?.new.map(|car| car.seats), Some(4));
+/// # Ok::<(), typestamp_event::EventError>(())
+/// ```
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Event<T = Image> {
+    /// The stream record's id.
+    pub id: String,
+    /// The stream's ARN.
+    pub source: String,
+    /// When the change was made, to the second, in RFC 3339.
+    pub time: Option<String>,
+    /// The table's name.
+    pub table: String,
+    /// The item's type, if it has one.
+    pub entity: Option<String>,
+    /// Whether this modify changed the item's type.
+    pub retyped: bool,
+    /// The type before it changed, if the item had one.
+    pub previous_entity: Option<String>,
+    /// What happened.
+    pub op: Op,
+    /// The record's sequence number.
+    pub sequence: String,
+    /// The item's keys.
+    pub keys: Image,
+    /// The item after the change, as the stream recorded it: before any repair.
+    pub new: Option<T>,
+    /// The item before the change.
+    pub old: Option<T>,
+    /// The top-level attributes that a modify changed, sorted, without those that typestamp manages.
+    pub changed: Vec<String>,
+    /// Where the whole event is, when it was too large to send. `new` and `old` are then `None`.
+    pub dataref: Option<String>,
+    /// Whether `typestamp replay` sent it. Such an event can be older than one that came before it.
+    pub replayed: bool,
+}
+
+impl Event {
+    /// Reads a message body, in any of the three `images` forms.
+    ///
+    /// # Errors
+    /// When the text is not a typestamp event. An SNS subscription needs raw message delivery.
+    pub fn parse(json: &str) -> Result<Self, EventError> {
+        wire::parse(json)
+    }
+
+    /// The event with its images as your struct for its `entity`. When the type has just changed, the old
+    /// image is of another type and becomes `None`.
+    ///
+    /// # Errors
+    /// When either image does not fit the struct.
+    pub fn typed<T: DeserializeOwned + 'static>(self) -> Result<Event<T>, EventError> {
+        let old = self.old.filter(|_| !self.retyped);
+        Ok(Event {
+            new: self.new.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("new", cause))?,
+            old: old.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("old", cause))?,
+            id: self.id,
+            source: self.source,
+            time: self.time,
+            table: self.table,
+            entity: self.entity,
+            retyped: self.retyped,
+            previous_entity: self.previous_entity,
+            op: self.op,
+            sequence: self.sequence,
+            keys: self.keys,
+            changed: self.changed,
+            dataref: self.dataref,
+            replayed: self.replayed,
+        })
+    }
+}
+
+/// An `Image` stays as it is: serde_dynamo would hand it values without their type tags.
+fn image_as<T: DeserializeOwned + 'static>(image: Image) -> Result<T, serde_dynamo::Error> {
+    let mut image = Some(image);
+    match (&mut image as &mut dyn Any).downcast_mut::<Option<T>>().and_then(Option::take) {
+        Some(same) => Ok(same),
+        None => serde_dynamo::from_item(image.unwrap_or_default()),
+    }
+}

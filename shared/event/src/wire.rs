@@ -1,0 +1,111 @@
+//! An event as the CloudEvents message that travels.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+use typestamp_core::item::{Item, from_plain};
+use typestamp_core::rules::is_legal_name;
+
+use crate::{Event, EventError, Image, Op};
+
+/// `I` is how an image is held: as text when reading, and as an [`Image`] when writing.
+#[derive(Serialize, Deserialize)]
+struct Message<I> {
+    #[serde(skip_deserializing)]
+    specversion: String,
+    id: String,
+    source: String,
+    #[serde(skip_deserializing)]
+    r#type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    time: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dataref: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    replayed: bool,
+    data: Data<I>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Data<I> {
+    table: String,
+    entity: Option<String>,
+    /// The outer `None` is an absent field, and the inner one a null.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    previous_entity: Option<Option<String>>,
+    op: Op,
+    sequence: String,
+    keys: I,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    new: Option<I>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    old: Option<I>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changed: Option<Vec<String>>,
+}
+
+fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
+}
+
+pub(crate) fn parse(json: &str) -> Result<Event, EventError> {
+    let Message::<&RawValue> { id, source, time, dataref, replayed, data, .. } =
+        serde_json::from_str(json).map_err(EventError::not_an_event)?;
+    // A key is a scalar in plain JSON and an object in DynamoDB JSON, so the keys tell the form.
+    let is_plain = Item::parse(data.keys.get()).is_err();
+    let image = |raw: &RawValue| {
+        let typed = if is_plain { &from_plain(raw.get()).map_err(EventError::not_an_event)? } else { raw.get() };
+        serde_json::from_str::<Image>(typed).map_err(EventError::not_an_event)
+    };
+    Ok(Event {
+        id,
+        source,
+        time,
+        table: data.table,
+        entity: data.entity,
+        retyped: data.previous_entity.is_some(),
+        previous_entity: data.previous_entity.flatten(),
+        op: data.op,
+        sequence: data.sequence,
+        keys: image(data.keys)?,
+        new: data.new.map(image).transpose()?,
+        old: data.old.map(image).transpose()?,
+        changed: data.changed.unwrap_or_default(),
+        dataref,
+        replayed,
+    })
+}
+
+impl<'de> Deserialize<'de> for Event {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse(Box::<RawValue>::deserialize(deserializer)?.get()).map_err(serde::de::Error::custom)
+    }
+}
+
+/// As the message that typestamp sends, with the images in DynamoDB JSON.
+impl Serialize for Event {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let label = self.entity.as_deref().filter(|name| is_legal_name(name)).unwrap_or("unknown");
+        let data = Data {
+            table: self.table.clone(),
+            entity: self.entity.clone(),
+            previous_entity: self.retyped.then(|| self.previous_entity.clone()),
+            op: self.op,
+            sequence: self.sequence.clone(),
+            keys: &self.keys,
+            new: self.new.as_ref(),
+            old: self.old.as_ref(),
+            changed: (self.op == Op::Modify).then(|| self.changed.clone()),
+        };
+        let message = Message {
+            specversion: "1.0".to_owned(),
+            id: self.id.clone(),
+            source: self.source.clone(),
+            r#type: format!("{label}.{}", self.op.as_str()),
+            time: self.time.clone(),
+            dataref: self.dataref.clone(),
+            replayed: self.replayed,
+            data,
+        };
+        message.serialize(serializer)
+    }
+}

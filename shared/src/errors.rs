@@ -1,0 +1,89 @@
+//! The errors of the public functions.
+
+use std::fmt::Display;
+
+use typestamp_engine::rules_file::LoadError;
+
+/// Any error, as `lambda_runtime` takes it. Use `downcast_ref` to look for a [`SetupError`].
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why the rules could not be loaded, or a [`Processor`](crate::Processor) not built. Its text has the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct SetupError {
+    kind: SetupErrorKind,
+    message: String,
+}
+
+/// What a [`SetupError`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SetupErrorKind {
+    /// The rules file is missing, or is not UTF-8 text.
+    UnreadableRules,
+    /// The rules have mistakes. The error's text lists them with their lines.
+    InvalidRules,
+    /// An environment variable is missing or has a wrong value.
+    Environment,
+    /// A route's handler is not registered exactly once.
+    Handler,
+}
+
+impl SetupError {
+    /// What went wrong, for a `match`. With several mistakes, this is the first.
+    pub fn kind(&self) -> SetupErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: SetupErrorKind, message: impl Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    pub(crate) fn of_loading(error: LoadError) -> Self {
+        match error {
+            LoadError::Unreadable { .. } => Self::new(SetupErrorKind::UnreadableRules, error),
+            LoadError::Invalid(_) => Self::new(SetupErrorKind::InvalidRules, error),
+        }
+    }
+
+    pub(crate) fn and(self, next: Self) -> Self {
+        Self { message: format!("{self}\n{next}"), ..self }
+    }
+}
+
+/// A handler's word that an event is bad for good. The event goes to the quarantine without a retry, and the item's
+/// later events go on. Any other error is retried, and then holds up the shard.
+///
+/// The reason is stored with the record and stays out of the log, so it may quote the item.
+///
+/// ```
+/// use typestamp::{Error, Event, PermanentError};
+///
+/// async fn on_order(event: Event) -> Result<(), Error> {
+///     if event.new.is_some_and(|order| !order.contains_key("total")) {
+///         return Err(PermanentError::new("the order has no total").into());
+///     }
+///     Ok(())
+/// }
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PermanentError(String);
+
+impl PermanentError {
+    /// With the reason that whoever reads the quarantine will see.
+    pub fn new(reason: impl Display) -> Self {
+        Self(reason.to_string())
+    }
+}
+
+/// An item that DynamoDB would not store, such as one with a number that is no number.
+#[derive(Debug, thiserror::Error)]
+#[error("this is not a DynamoDB item: {0}")]
+pub struct ItemError(String);
+
+impl ItemError {
+    pub(crate) fn new(cause: impl Display) -> Self {
+        Self(cause.to_string())
+    }
+}

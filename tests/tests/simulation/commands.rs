@@ -1,0 +1,52 @@
+//! What the table's owner runs beside the function: a backfill and a replay.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use typestamp_engine::backfill::{Backfill, BackfillOptions, Progress};
+use typestamp_engine::quarantine::Stage;
+use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+
+use crate::model::ROUTES;
+use crate::services::Fake;
+use crate::world::World;
+use crate::{engine, rules};
+
+/// It is interrupted and fails again and again, and resumes each time from what it saved.
+pub async fn backfill(world: Rc<RefCell<World>>) {
+    let options =
+        BackfillOptions { table: "sim".into(), segments: 1, types: Vec::new(), allow_removals: true, dry_run: false };
+    let backfill = Backfill {
+        rules: &rules(),
+        client: &Fake { world: Rc::clone(&world), route: 0, may_read: true },
+        options: &options,
+        writes: &RateLimiter::new(1e6),
+        reads: &RateLimiter::new(1e6),
+        concurrency: &ConcurrencyLimit::new(4),
+    };
+    let mut saved = Progress::default();
+    while !saved.done {
+        sleep(Duration::from_millis(fastrand::u64(..100))).await;
+        let (mut progress, interrupted) = (saved.clone(), sleep(Duration::from_millis(fastrand::u64(..600))));
+        let save = async |progress: &Progress, _: &[_]| {
+            saved = progress.clone();
+            Ok::<_, Fault>(())
+        };
+        if backfill.run(0, &mut progress, interrupted, save).await.is_err() || !progress.done {
+            world.borrow_mut().note("resumed backfills");
+        }
+    }
+    (0..saved.counts.repaired).for_each(|_| world.borrow_mut().note("backfilled"));
+}
+
+pub async fn replay(world: &Rc<RefCell<World>>) {
+    let (engine, stored) = (engine(world, true), world.borrow().to_replay());
+    for (record, route) in stored {
+        let (payload, _) = world.borrow().batch(record, 1);
+        let only = route.map(|route| Stage::Route(ROUTES[route].to_owned()));
+        engine.replay(&payload, |_, stage| only.as_ref().is_none_or(|only| only == stage)).await.unwrap();
+        world.borrow_mut().note(if route.is_some() { "replays of the quarantine" } else { "replays of the expired" });
+    }
+}
