@@ -283,7 +283,7 @@ Resources:
                 Resource: !GetAtt BackfillLogs.Arn
               - Sid: Backfill
                 Effect: Allow
-                Action: ["dynamodb:DescribeTable", "dynamodb:Scan", "dynamodb:UpdateItem"]
+                Action: ["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan", "dynamodb:UpdateItem"]
                 Resource: !If
                   - CreatesTable
                   - !GetAtt ExampleTable.Arn

@@ -92,7 +92,15 @@ pub async fn check_deployed_rules(
         let name = printable(&function.name);
         match function.describe().await {
             Err(error) => cannot_tell(format!("{error:#}")),
-            Ok(described) if described.repairs_like(rules) => {}
+            Ok(described) if described.repairs_like(rules) => {
+                let inputs = Vec::from_iter(rules.template_reads()).join(", ");
+                if described.writes && described.is_release_0_1_0() && !inputs.is_empty() {
+                    let inputs = printable(&inputs);
+                    note!(
+                        "warning: {name} is release 0.1.0, which removes a key that is built from a boolean. If any of {inputs} is one, deploy this release first"
+                    );
+                }
+            }
             Ok(described) if !described.writes => {
                 note!("warning: {name} runs other rules. Its writes are off, but it may send events for these writes");
             }

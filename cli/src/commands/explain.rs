@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write as _};
 
 use anyhow::Result;
 use serde::Serialize;
-use typestamp_core::decide::{By, Decision, Finding, decide};
+use typestamp_core::decide::{By, Decision, Finding, Unbuilt, decide};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
@@ -30,6 +30,8 @@ struct Line<'a, Set> {
     set: Set,
     remove: &'a [&'a str],
     findings: Vec<&'static str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    bad_inputs: &'a [Unbuilt<'a>],
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
@@ -44,20 +46,22 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     Ok(Status::Fine)
 }
 
-fn as_json(Decision { class, repair }: &Decision<'_, '_>) -> Result<String> {
+fn as_json(Decision { class, repair, unbuilt }: &Decision<'_, '_>) -> Result<String> {
     Ok(serde_json::to_string(&Line {
         r#type: class.name(),
         by: class.by.map(By::name),
         set: repair.set_as_item(),
         remove: &repair.remove,
         findings: class.findings.iter().map(Finding::name).collect(),
+        bad_inputs: unbuilt,
     })?)
 }
 
-fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair }: &Decision<'_, '_>) -> String {
+fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt }: &Decision<'_, '_>) -> String {
     let why = |by| match by {
         By::Discriminator => {
-            format!("stored in {}", printable(rules.table.discriminator.as_deref().unwrap_or_default()))
+            let deciding = rules.table.discriminators.iter().find(|name| item.get(name).is_some());
+            format!("stored in {}", printable(deciding.map_or("", |name| name)))
         }
         By::Match => "by its match".to_owned(),
         By::Depth => "by depth".to_owned(),
@@ -65,6 +69,11 @@ fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair }: &Decisio
     let entity =
         class.name().zip(class.by).map_or("none".to_owned(), |(name, by)| format!("{}, {}", printable(name), why(by)));
     let mut text = format!("{}\n  type     {entity}", key_text(item, rules.table.keys()));
-    text.extend(class.findings.iter().map(|finding| format!("\n  finding  {}: {}", finding.name(), finding.meaning())));
+    for finding in class.findings.iter() {
+        text += &format!("\n  finding  {}: {}", finding.name(), finding.meaning());
+        for Unbuilt { input, key, .. } in unbuilt.iter().filter(|each| each.finding == finding) {
+            text += &format!(" (`{}`, for {})", printable(input), printable(key));
+        }
+    }
     text + "\n  repair   " + &if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
 }

@@ -9,8 +9,8 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use typestamp_core::decide::classify;
-use typestamp_core::item::{Decimal, Item};
-use typestamp_core::rules::{IndexRule, Input, KeyError, KeySource, Rules, TypeRule};
+use typestamp_core::item::{Decimal, Item, Kind};
+use typestamp_core::rules::{IndexKey, IndexRule, Input, KeyError, KeySource, Operand, Rules, TypeRule};
 use typestamp_core::text::printable;
 use typestamp_engine::aws::{DynamoDb, SdkItem, TABLE_ERRORS, answer, from_sdk, scalar_to_sdk};
 use typestamp_engine::retry::through_outages;
@@ -56,6 +56,7 @@ enum Gap {
     /// This attribute is a key, or a key is built from it.
     Lacks(String),
     Condition,
+    Unstamped,
 }
 
 impl Gap {
@@ -63,40 +64,50 @@ impl Gap {
         match self {
             Self::Mismatch => "do not fit the type's `match`".to_owned(),
             Self::Lacks(attribute) => format!("lack `{}`", printable(attribute)),
+            Self::Unstamped => "fail the type's `stamp_when`".to_owned(),
             Self::Condition => "fail the index rule's `when`".to_owned(),
         }
     }
 }
 
-/// The rule that sets an attribute on this type, and from what.
-fn setter<'r>(rules: &'r Rules, entity: &'r TypeRule, attribute: &str) -> Option<(&'r IndexRule, &'r KeySource)> {
+/// The rule that sets an attribute on this type, and the attribute's key in each of its cases.
+fn setter<'r>(rules: &'r Rules, entity: &'r TypeRule, attribute: &str) -> Option<(&'r IndexRule, Vec<&'r IndexKey>)> {
     rules.indexes_of(entity).find_map(|rule| {
-        let key = rule.keys.iter().find(|key| key.attribute.as_str() == attribute)?;
-        Some((rule, &key.source))
+        let position = rule.keys().iter().position(|key| key.attribute.as_str() == attribute)?;
+        Some((rule, rule.cases.iter().map(|case| &case.keys[position]).collect()))
     })
 }
 
 /// The values that an attribute has on the type's items of one shard. `None` if it depends on anything else.
 fn values_of(rules: &Rules, entity: &TypeRule, attribute: &str, shard: u32) -> Option<Vec<AttributeValue>> {
-    if [&rules.table.type_field, &rules.table.discriminator].iter().any(|name| name.as_deref() == Some(attribute)) {
+    if rules.table.type_field.as_deref() == Some(attribute) || rules.table.is_discriminator(attribute) {
         let aliases = entity.aliases.iter().map(|alias| AttributeValue::S(alias.to_string()));
         return Some(scalar_to_sdk(&entity.stamp).into_iter().chain(aliases).collect());
     }
-    let (_, KeySource::Template(template)) = setter(rules, entity, attribute)? else { return None };
-    let value = template.build(|input| match input {
-        Input::Type => Ok(entity.name.as_str().into()),
-        Input::Shard => Ok(shard.to_string().into()),
-        Input::Named(_) => Err(KeyError::Missing),
-    });
-    Some(vec![AttributeValue::S(value.ok()?)])
+    let value_of = |key: &IndexKey| {
+        let KeySource::Template(template) = &key.source else { return None };
+        let text = template.build(|input| match input {
+            Input::Type => Ok(Operand::untyped(entity.name.as_str())),
+            Input::Shard => Ok(Operand::untyped(shard.to_string())),
+            // Not `Missing`, which a default would fill in.
+            Input::Named(_) => Err(KeyError::Illegal),
+        });
+        let text = text.ok()?;
+        Some(if key.kind == Kind::N {
+            AttributeValue::N(Decimal::parse(&text)?.to_string())
+        } else {
+            AttributeValue::S(text)
+        })
+    };
+    setter(rules, entity, attribute)?.1.into_iter().map(value_of).collect()
 }
 
 /// A Query must give every attribute of the partition key, so each must follow from the type and the shard.
 fn partitions_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> Option<Vec<Vec<AttributeValue>>> {
     let mut shard_counts = BTreeSet::new();
     for attribute in index.partition_keys() {
-        if let Some((rule, KeySource::Template(template))) = setter(rules, entity, attribute)
-            && template.inputs().any(|input| *input == Input::Shard)
+        if let Some((rule, keys)) = setter(rules, entity, attribute)
+            && keys.iter().any(|key| key.is_sharded())
         {
             shard_counts.extend(rule.shards);
         }
@@ -113,6 +124,9 @@ fn partitions_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> Optio
         }
         partitions.extend(keys);
     }
+    // Several cases or shards can lead to one partition, whose items must be listed once.
+    let mut seen = BTreeSet::new();
+    partitions.retain(|key| seen.insert(format!("{key:?}")));
     (!partitions.is_empty()).then_some(partitions)
 }
 
@@ -131,23 +145,22 @@ fn gaps_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> BTreeSet<Ga
             needed.push(attribute.as_str());
             continue;
         };
-        if rule.when.is_some() {
+        if rule.cases.iter().all(|case| case.when.is_some()) {
             gaps.insert(Gap::Condition);
         }
         // A rule sets all of its keys or none, so the inputs of each count.
-        for name in rule.named_inputs() {
-            if entity.captures(name) {
-                gaps.insert(Gap::Mismatch);
-            } else {
-                needed.push(name.as_str());
-            }
-        }
-        for key in &rule.keys {
-            if let KeySource::Copy { from, .. } = &key.source {
-                needed.push(from.as_str());
+        for key in rule.cases.iter().flat_map(|case| &case.keys) {
+            needed.extend(key.copied_from().map(|from| from.as_str()));
+            for field in key.fields() {
+                match &field.input {
+                    Input::Named(name) if entity.captures(name) => drop(gaps.insert(Gap::Mismatch)),
+                    Input::Named(name) if !field.has_default() => needed.push(name.as_str()),
+                    _ => {}
+                }
             }
         }
     }
+    gaps.extend(entity.stamp_when.as_ref().map(|_| Gap::Unstamped));
     let is_on_every_item = |name: &str| {
         rules.table.is_key(name)
             || rules.table.type_field.as_deref() == Some(name)

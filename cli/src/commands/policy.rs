@@ -78,7 +78,11 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
     let mut grants = Vec::new();
     match args.role {
         Role::Processor => grants.extend(processor_grants(args)),
-        Role::Backfill => grants.push(grant("Scan", &["dynamodb:DescribeTable", "dynamodb:Scan"], [args.table_arn()])),
+        Role::Backfill => grants.push(grant(
+            "Scan",
+            &["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"],
+            [args.table_arn()],
+        )),
         Role::Replay => grants.extend(replay_grants(rules, args)),
     }
     if rules.writes_anything() {

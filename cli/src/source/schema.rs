@@ -16,7 +16,7 @@ pub struct IndexSchema {
     pub name: String,
     /// The attributes of the partition key, then those of the sort key.
     pub keys: Vec<String>,
-    partition_key_count: usize,
+    pub partition_key_count: usize,
     pub projects: Projects,
 }
 

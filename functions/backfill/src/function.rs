@@ -13,8 +13,8 @@ use typestamp_engine::backfill::{
 use typestamp_engine::function::{deadline, require_lambda, rules_path, variable};
 use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter, with_retries};
 use typestamp_engine::rules_file::load_rules;
-use typestamp_engine::services::{Bucket as _, Replication, Table as _};
-use typestamp_engine::table_checks::problem_for_writes;
+use typestamp_engine::services::Bucket as _;
+use typestamp_engine::table_checks::{TableFacts, problem_for_writes};
 use typestamp_engine::targets::lambda::unreserved_concurrency;
 
 /// The list of segments, and the map's results, must each fit Step Functions' 256 KB.
@@ -68,11 +68,12 @@ impl Function {
         }
         let types = self.rules.declared_names(&types)?;
         let description = self.client.describe(&self.table).await?;
-        let replication = with_retries(async || self.client.replication(&self.table).await).await?;
-        if let Replication::Unknown(fault) = &replication {
-            tracing::warn!(%fault, "cannot tell whether this is a global table, so the backfill goes on");
-        }
-        problem_for_writes(&self.rules, &description, &replication).map_or(Ok(()), Err)?;
+        let facts = TableFacts::read(&self.client, &self.table).await?;
+        facts
+            .unknowns()
+            .iter()
+            .for_each(|(unknown, fault)| tracing::warn!(%fault, "{unknown}, so the backfill goes on"));
+        problem_for_writes(&self.rules, &description, &facts).map_or(Ok(()), Err)?;
         let segments = match unreserved_concurrency(&self.config).await {
             Ok(concurrency) => segments_within(segments, concurrency),
             Err(fault) => {

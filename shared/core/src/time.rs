@@ -1,15 +1,37 @@
-//! Points in time, as records spell them.
+//! Points in time, as records and items spell them.
 
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
+
+use crate::item::Decimal;
 
 /// As seconds this is the year 5138, so a larger number counts something finer.
 const MAX_EPOCH_SECONDS: f64 = 1e11;
 
 /// ISO 8601 text: a date, or a time, which is UTC unless it has an offset.
 pub fn parse_iso(text: &str) -> Option<Timestamp> {
-    text.parse().ok().or_else(|| Offset::UTC.to_timestamp(text.parse::<DateTime>().ok()?).ok())
+    // A zone in brackets without an offset would be dropped, and the time taken for UTC.
+    let without_offset =
+        || Offset::UTC.to_timestamp(text.parse::<DateTime>().ok().filter(|_| !text.contains('['))?).ok();
+    text.parse().ok().or_else(without_offset)
+}
+
+/// What an epoch number counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum EpochUnit {
+    Seconds,
+    Milliseconds,
+}
+
+/// Exact, and `None` for a number so large that it probably counts something finer.
+pub fn parse_epoch(number: &Decimal, unit: EpochUnit) -> Option<Timestamp> {
+    let places = if unit == EpochUnit::Seconds { 9 } else { 6 };
+    let text = number.to_string();
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let nanoseconds: i128 = format!("{whole}{fraction:0<places$.places$}").parse().ok()?;
+    let is_in_range = nanoseconds.unsigned_abs() < MAX_EPOCH_SECONDS as u128 * 1_000_000_000;
+    is_in_range.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
 }
 
 /// A stream record's time in epoch seconds. It may come as seconds, as milli-, micro- or nanoseconds, or as ISO text.

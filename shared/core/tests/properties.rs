@@ -8,7 +8,7 @@ use typestamp_core::rules::{Rules, RulesError, TargetLimits};
 use typestamp_core::stream::{diff, read_records};
 
 const DOCS: &str = include_str!("../../../tests/frozen/0.1.0/rules.toml");
-const ATTRIBUTES: [&str; 9] = ["a", "b", "c", "T", "kind", "V", "G1", "G2", "H"];
+const ATTRIBUTES: [&str; 12] = ["a", "b", "c", "m", "m.x", "cls", "T", "kind", "V", "G1", "G2", "H"];
 
 fn parse(source: &str) -> Result<Rules, RulesError> {
     Rules::parse(source, "rules", TargetLimits::none)
@@ -28,9 +28,35 @@ fn random_condition(rng: &mut Rng) -> String {
         "{ exists = false }",
         "{ not = 'x' }",
         "{ ge = 1 }",
+        "{ lt = 'p' }",
+        "{ contains = 'x' }",
         "{ one_of = ['A', 2] }",
     ];
-    format!("{{ {} = {} }}", pick(rng, &["a", "a", "b", "b", "c", "T", "G1"]), pick(rng, &tests))
+    format!(
+        "{{ {} = {} }}",
+        pick(rng, &["a", "a", "b", "b", "c", "T", "G1", "'m.x'", "'m.l[0]'", "'V.x'", "'H.x'"]),
+        pick(rng, &tests)
+    )
+}
+
+/// The settings `keys` and, at times, `when`.
+fn random_case(rng: &mut Rng, attributes: &[&str]) -> Vec<String> {
+    let templates = [
+        "'{a}'",
+        "'{id}#{b|upper}'",
+        "'{$type}#{$shard}'",
+        "'{c|pad:3}'",
+        "'{SK}'",
+        "'{m.x|default:none}'",
+        "'{m.l[0]}'",
+        "'{m.x|date:%s|desc:10}'",
+        "{ from = 'b', type = 'N' }",
+        "{ template = '{m.x}', type = 'N' }",
+    ];
+    let keys: Vec<_> = attributes.iter().map(|key| format!("{key} = {}", pick(rng, &templates))).collect();
+    let mut settings = vec![format!("keys = {{ {} }}", keys.join(", "))];
+    settings.extend(rng.bool().then(|| format!("when = {}", random_condition(rng))));
+    settings
 }
 
 fn random_rules(rng: &mut Rng) -> String {
@@ -39,6 +65,8 @@ fn random_rules(rng: &mut Rng) -> String {
         "type_field = 'T'",
         "type_field = 'T'\ndiscriminator = 'kind'",
         "discriminator = 'kind'",
+        "type_field = 'T'\ndiscriminator = ['kind', 'T', 'cls']",
+        "type_field = 'T'\ndiscriminator = ['T', 'cls']",
         "",
     ];
     let mut lines = vec![format!("[table]\npartition_key = 'PK'\nsort_key = 'SK'\n{}", pick(rng, &stamps))];
@@ -55,21 +83,33 @@ fn random_rules(rng: &mut Rng) -> String {
             format!("match = {}", random_condition(rng)),
         ];
         lines.extend(matches.get(rng.usize(..8).saturating_sub(4)).cloned());
-        lines.push(pick(rng, &["", "also_stamp = { V = 1 }", "also_stamp = { V = 'v' }"]).into());
+        let stamps = ["", "V = 1", "V = 'v{id}'", &format!("cls = '{name}x'")];
+        lines.push(format!("also_stamp = {{ {} }}", pick(rng, &stamps)));
+        lines.extend((rng.u8(..6) == 0).then(|| format!("stamp_when = {}", random_condition(rng))));
     }
-    let templates =
-        ["'{a}'", "'{id}#{b|upper}'", "'{$type}#{$shard}'", "'{c|pad:3}'", "'{SK}'", "{ from = 'b', type = 'N' }"];
-    for keys in [&["G1", "G2"][..], &["H"], &["G1", "G2"]].into_iter().take(rng.usize(..4)) {
-        let keys: Vec<_> = keys.iter().map(|key| format!("{key} = {}", pick(rng, &templates))).collect();
+    for attributes in [&["G1", "G2"][..], &["H"], &["G1", "G2"]].into_iter().take(rng.usize(..4)) {
         let types = pick(rng, &["'A'", "'B'", "'C'", "'A', 'B'"]);
-        lines.push(format!(
-            "[[indexes]]\nname = 'I'\nshards = 4\ntypes = [{types}]\nexclusive = {}\nkeys = {{ {} }}",
-            rng.bool(),
-            keys.join(", ")
-        ));
-        lines.extend(rng.bool().then(|| format!("when = {}", random_condition(rng))));
+        lines.push(format!("[[indexes]]\nname = 'I'\nshards = 4\ntypes = [{types}]\nexclusive = {}", rng.bool()));
+        lines.push(pick(rng, &["", "", "on_bad_input = 'keep'"]).into());
+        lines.push(if rng.bool() {
+            random_case(rng, attributes).join("\n")
+        } else {
+            let cases = [(); 2].map(|()| format!("{{ {} }}", random_case(rng, attributes).join(", ")));
+            format!("cases = [{}]", cases.join(", "))
+        });
     }
     lines.join("\n")
+}
+
+fn random_map(rng: &mut Rng) -> Value {
+    let members = [("x", random_value(rng)), ("y", random_value(rng)), ("l", json!({ "L": [random_value(rng)] }))];
+    json!({ "M": Value::from_iter(members.into_iter().filter(|_| rng.u8(..4) > 0)) })
+}
+
+fn random_attribute(rng: &mut Rng, name: &str) -> Option<(String, Value)> {
+    let is_present = rng.u8(..10) < if name == "m.x" || name == "cls" { 1 } else { 4 };
+    let is_map = rng.u8(..10) < if name == "m" { 9 } else { 1 };
+    is_present.then(|| (name.to_owned(), if is_map { random_map(rng) } else { random_value(rng) }))
 }
 
 fn random_value(rng: &mut Rng) -> Value {
@@ -92,7 +132,7 @@ fn random_item(rng: &mut Rng) -> Map<String, Value> {
     item.insert("PK".into(), json!({ "S": pick(rng, &["A#1", "A#2", "B#1", "C#1", "Z"]) }));
     item.insert("SK".into(), json!({ "S": pick(rng, &["s", "s", "s#t"]) }));
     for name in ATTRIBUTES {
-        item.extend((rng.u8(..5) < 2).then(|| (name.to_owned(), random_value(rng))));
+        item.extend(random_attribute(rng, name));
     }
     item
 }
@@ -100,7 +140,7 @@ fn random_item(rng: &mut Rng) -> Map<String, Value> {
 /// Calls `check` with rules that load and items that need a repair under them.
 fn for_repairs(seed: u64, mut check: impl FnMut(&mut Rng, &Rules, &Item<'_>, &str)) {
     let (mut rng, mut repairs) = (Rng::with_seed(seed), 0);
-    for _ in 0..600 {
+    for _ in 0..1_000 {
         let source = random_rules(&mut rng);
         let Ok(rules) = parse(&source) else { continue };
         for _ in 0..30 {
@@ -149,7 +189,7 @@ fn no_unmanaged_attribute_changes() {
             let is_allowed = match &*name {
                 "G1" | "G2" | "H" => true,
                 "T" => item.get("T").is_none() || is_alias,
-                "V" => item.get("V").is_none(),
+                "V" | "cls" => item.get(&name).is_none(),
                 _ => false,
             };
             assert!(is_allowed, "{name} of {case}");
@@ -163,18 +203,21 @@ fn the_guard_covers_all_that_could_change_the_plan() {
         let decision = decide(rules, item);
         let write = GuardedWrite::new(rules, item, &decision).unwrap();
         assert!(write.key.len() == 2 && write.holds_on(item));
-        let mut raced: Map<_, _> = serde_json::from_str(item.json()).unwrap();
-        for name in
-            ATTRIBUTES.into_iter().filter(|name| write.expected.iter().all(|expected| expected.attribute != *name))
-        {
-            raced.remove(name);
-            raced.extend(rng.bool().then(|| (name.to_owned(), random_value(rng))));
+        // Writers change one attribute, or one member of the map. Whenever the guard lets that pass, so does the plan.
+        for name in ATTRIBUTES.into_iter().chain(["x", "y", "l"]) {
+            let mut raced: Value = serde_json::from_str(item.json()).unwrap();
+            let changed = if ATTRIBUTES.contains(&name) { Some(&mut raced) } else { raced.pointer_mut("/m/M") };
+            let Some(Value::Object(changed)) = changed else { continue };
+            changed.remove(name);
+            changed.extend(random_attribute(rng, name));
+            let raced = raced.to_string();
+            let raced = Item::parse(&raced).unwrap();
+            if write.holds_on(&raced) {
+                assert_eq!(decide(rules, &raced).repair, decision.repair, "{name} of {case}");
+            } else {
+                assert_ne!(name, "y", "a member that no rule reads failed the guard: {case}");
+            }
         }
-        assert_eq!(
-            decide(rules, &Item::parse(&Value::Object(raced).to_string()).unwrap()).repair,
-            decision.repair,
-            "{case}"
-        );
     });
 }
 

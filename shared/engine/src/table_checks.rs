@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, TableDescription};
 use typestamp_core::item::Kind;
-use typestamp_core::rules::{IndexRule, Rules};
+use typestamp_core::rules::{IndexKey, IndexRule, Rules, Stamp};
 
-use crate::services::Replication;
+use crate::aws::DynamoDb;
+use crate::retry::{Fault, with_retries};
+use crate::services::{Replication, Table as _};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{problem}; {remedy}")]
@@ -23,10 +25,40 @@ pub fn key_names(schema: &[KeySchemaElement]) -> Vec<&str> {
     of(KeyType::Hash).chain(of(KeyType::Range)).collect()
 }
 
+/// What a table says of itself, beside its description.
+pub struct TableFacts {
+    pub replication: Replication,
+    /// The attribute by which items expire. An error when the role may not look.
+    pub time_to_live: Result<Option<String>, Fault>,
+}
+
+impl TableFacts {
+    pub async fn read(client: &DynamoDb, table: &str) -> Result<Self, Fault> {
+        let replication = with_retries(async || client.replication(table).await).await?;
+        match client.time_to_live(table).await {
+            Err(fault) if fault.is_transient() => Err(fault),
+            time_to_live => Ok(Self { replication, time_to_live }),
+        }
+    }
+
+    /// What could not be learned, and why. A role from an earlier release must keep working, so these only warn.
+    pub fn unknowns(&self) -> Vec<(&'static str, &Fault)> {
+        let mut unknowns = Vec::new();
+        if let Replication::Unknown(fault) = &self.replication {
+            unknowns.push(("cannot tell whether this is a global table", fault));
+        }
+        if let Err(fault) = &self.time_to_live {
+            unknowns.push(("cannot tell whether the rules write the table's time to live", fault));
+        }
+        unknowns
+    }
+}
+
 /// A missing index does not count: filling its keys first, and creating it afterwards, is the cheaper order.
-pub fn problem_for_writes(rules: &Rules, table: &TableDescription, replication: &Replication) -> Option<TableProblem> {
+pub fn problem_for_writes(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Option<TableProblem> {
     key_problem(rules, table)
-        .or_else(|| replica_problem(rules, replication))
+        .or_else(|| replica_problem(rules, &facts.replication))
+        .or_else(|| time_to_live_problem(rules, facts.time_to_live.as_ref().ok()?.as_ref()?))
         .or_else(|| type_problems(rules, table).into_iter().next())
 }
 
@@ -48,22 +80,43 @@ pub fn replica_problem(rules: &Rules, replication: &Replication) -> Option<Table
 }
 
 /// Each index's name and key attributes.
-fn indexes(table: &TableDescription) -> impl Iterator<Item = (&str, Vec<&str>)> {
+fn indexes(table: &TableDescription) -> impl Iterator<Item = (&str, &[KeySchemaElement])> {
     let global = table.global_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
     let local = table.local_secondary_indexes().iter().map(|index| (index.index_name(), index.key_schema()));
-    global.chain(local).map(|(name, schema)| (name.unwrap_or_default(), key_names(schema)))
+    global.chain(local).map(|(name, schema)| (name.unwrap_or_default(), schema))
 }
 
 pub fn index_problem(rule: &IndexRule, table: &TableDescription) -> Option<TableProblem> {
-    let Some((_, names)) = indexes(table).find(|(name, _)| *name == rule.name.as_str()) else {
+    let Some((_, schema)) = indexes(table).find(|(name, _)| *name == rule.name.as_str()) else {
         return Some(TableProblem {
             problem: format!("the table has no index `{}`", rule.name),
             remedy: "create it, or correct the rule's name".to_owned(),
         });
     };
-    rule.keys.iter().find(|key| !names.contains(&key.attribute.as_str())).map(|key| TableProblem {
-        problem: format!("`{}` is no key of the index `{}`, whose keys are {names:?}", key.attribute, rule.name),
-        remedy: "name the index's key attributes in the rule's keys".to_owned(),
+    let names = key_names(schema);
+    if let Some(key) = rule.keys().iter().find(|key| !names.contains(&key.attribute.as_str())) {
+        return Some(TableProblem {
+            problem: format!("`{}` is no key of the index `{}`, whose keys are {names:?}", key.attribute, rule.name),
+            remedy: "name the index's key attributes in the rule's keys".to_owned(),
+        });
+    }
+    let (claimed, others) = rule.keys().split_at(rule.partition_keys?);
+    let is_partition_key = |key: &IndexKey| {
+        schema.iter().any(|each| each.key_type == KeyType::Hash && each.attribute_name == key.attribute.as_str())
+    };
+    (!claimed.iter().all(is_partition_key) || others.iter().any(is_partition_key)).then(|| TableProblem {
+        problem: format!("the rule's first {} keys are not the partition key of `{}`", claimed.len(), rule.name),
+        remedy: "correct partition_keys, and list the partition key's attributes first".to_owned(),
+    })
+}
+
+/// DynamoDB deletes an item by this attribute, so a rule that wrote it would steer deletes.
+pub fn time_to_live_problem(rules: &Rules, attribute: &str) -> Option<TableProblem> {
+    written(rules).iter().any(|(name, _)| *name == attribute).then(|| TableProblem {
+        problem: format!(
+            "the rules write `{attribute}`, the table's time to live, so a repair could get an item deleted"
+        ),
+        remedy: "let the writers set it, and build the key in another attribute".to_owned(),
     })
 }
 
@@ -72,16 +125,20 @@ fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
     let mut written = BTreeSet::new();
     for rule in &rules.types {
         written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(rule.stamp.kind))));
-        for (name, value) in &rule.also_stamp {
-            written.insert((name.as_str(), Some(value.kind).filter(|_| !value.text.is_empty())));
+        for (name, stamp) in &rule.also_stamp {
+            let kind = match stamp {
+                Stamp::Fixed(value) => Some(value.kind).filter(|_| !value.text.is_empty()),
+                Stamp::Captured(_) => Some(Kind::S),
+            };
+            written.insert((name.as_str(), kind));
         }
     }
-    if !rules.table.stamps_the_discriminator() {
+    if rules.table.stamps_undeclared_names() {
         // An undeclared name is copied from the discriminator, as a string.
         written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(Kind::S))));
     }
-    let keys = rules.indexes.iter().flat_map(|rule| &rule.keys);
-    written.extend(keys.map(|key| (key.attribute.as_str(), Some(key.kind()))));
+    let keys = rules.indexes.iter().flat_map(IndexRule::keys);
+    written.extend(keys.map(|key| (key.attribute.as_str(), Some(key.kind))));
     written
 }
 
@@ -94,8 +151,10 @@ pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProble
         };
         let (wanted, given) = (defined.attribute_type.as_str(), kind.map_or("an empty string", Kind::tag));
         if wanted != given {
-            let users: Vec<_> =
-                indexes(table).filter(|(_, keys)| keys.contains(&attribute)).map(|(name, _)| name).collect();
+            let users: Vec<_> = indexes(table)
+                .filter(|(_, schema)| key_names(schema).contains(&attribute))
+                .map(|(name, _)| name)
+                .collect();
             problem.push(TableProblem {
                 problem: format!(
                     "`{attribute}` is a key of {} with the type {wanted} and the rules write {given}, so DynamoDB would refuse those repairs",

@@ -2,10 +2,12 @@
 
 mod audit;
 mod backfill;
+mod cookbook;
 mod decisions;
 mod deployed;
 mod files;
 mod infer;
+mod keys;
 mod list;
 mod local;
 mod split;

@@ -72,7 +72,7 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
     // Lambda refuses a mapping unless its role may write anywhere in the on-failure bucket.
     let store = json!([["s3:PutObject"], under(&[""]), { "StringEquals": { "s3:ResourceAccount": "222" } }]);
     assert_eq!(statements(" --bucket aside"), json!([stream, store, list, repair, replicas, queue, bus]));
-    let scan = json!([["dynamodb:DescribeTable", "dynamodb:Scan"], [table], null]);
+    let scan = json!([["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"], [table], null]);
     assert_eq!(statements(" --role backfill --function f"), json!([scan, repair, replicas, find, ask]));
     let get = json!([["dynamodb:GetItem"], [table], null]);
     let read = json!([["s3:GetObject"], under(&["quarantine/", "aws/lambda/", "replayed/"]), null]);

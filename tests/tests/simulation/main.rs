@@ -25,7 +25,7 @@ use typestamp_engine::rules_file::parse_rules;
 use services::Fake;
 use world::{Seen, World};
 
-const HAZARDS: usize = 14;
+const HAZARDS: usize = 15;
 const WRITERS: usize = 3;
 const WRITES_EACH: usize = 5;
 const MAX_INVOCATIONS: usize = 2_000;

@@ -24,9 +24,11 @@ also_stamp = { V = 1 }
 [[indexes]]
 name = "Open"
 types = ["Document"]
-when = { status = "open" }
 exclusive = true
-keys = { GPK = "{$type}", GSK = "{day}" }
+cases = [
+  { when = { status = "open" }, keys = { GPK = "{$type}", GSK = "{day}" } },
+  { when = { status = "closed", "owner.team" = { not = "none" } }, keys = { GPK = "{owner.team|default:nobody}", GSK = "{day}" } },
+]
 
 [[routes]]
 name = "ordered"
@@ -37,7 +39,7 @@ max_bytes = 2000
 [[routes]]
 name = "unordered"
 types = ["Document"]
-changed = ["status"]
+changed = ["status", "owner.team"]
 images = "dynamodb"
 to = { eventbridge = "bus" }
 
@@ -63,16 +65,33 @@ pub fn string<'i>(item: &'i Item, name: &str) -> Option<&'i str> {
     item.get(name)?["S"].as_str()
 }
 
-/// What a writer puts or patches.
-pub fn random_attributes(key: &str, revision: &str) -> Item {
-    let one_of = |options: &[&str]| match *fastrand::choice(options).unwrap() {
+/// An empty option stands for NULL.
+fn one_of(options: &[&str]) -> Value {
+    match *fastrand::choice(options).unwrap() {
         "" => json!({ "NULL": true }),
         option => text(option),
-    };
+    }
+}
+
+/// A member of the map `owner`. The rules read only `team`.
+pub fn random_member() -> (String, Value) {
+    (fastrand::choice(["team", "name"]).unwrap().to_owned(), one_of(&["red", "blue", "none", ""]))
+}
+
+fn team(item: &Item) -> Option<&str> {
+    string(item, "owner.team").or_else(|| item.get("owner")?["M"]["team"]["S"].as_str())
+}
+
+/// What a writer puts or patches.
+pub fn random_attributes(key: &str, revision: &str) -> Item {
     let mut item = Item::from_iter([("PK".into(), text(key)), ("revision".into(), text(revision))]);
-    for (name, options) in [("status", &["open", "open", "closed", ""][..]), ("day", &["mon", "tue", ""])] {
+    for (name, options) in [("status", &["open", "open", "closed", "closed", ""][..]), ("day", &["mon", "tue", ""])] {
         item.extend(fastrand::bool().then(|| (name.to_owned(), one_of(options))));
     }
+    if fastrand::u8(..4) == 0 {
+        item.insert("owner".into(), json!({ "M": Item::from_iter([random_member()]) }));
+    }
+    item.extend((fastrand::u8(..20) == 0).then(|| ("owner.team".into(), one_of(&["flat", ""]))));
     item.extend((fastrand::u8(..4) == 0).then(|| ("T".into(), one_of(&["Document", "Doc", "Comment"]))));
     item.extend((fastrand::u8(..12) == 0).then(|| ("body".into(), text(&"x".repeat(1_500)))));
     item
@@ -92,8 +111,13 @@ fn type_of(item: &Item) -> Option<&str> {
 pub fn as_wanted(item: &Item) -> Item {
     let (mut wanted, Some(name)) = (item.clone(), type_of(item)) else { return item.clone() };
     wanted.extend([("T".into(), text(name)), ("V".into(), json!({ "N": "1" }))]);
-    match string(item, "day").filter(|_| name == "Document" && string(item, "status") == Some("open")) {
-        Some(day) => wanted.extend([("GPK".into(), text(name)), ("GSK".into(), text(day))]),
+    let partition = match string(item, "status").filter(|_| name == "Document") {
+        Some("open") => Some(name),
+        Some("closed") => Some(team(item).unwrap_or("nobody")).filter(|&team| team != "none"),
+        _ => None,
+    };
+    match partition.zip(string(item, "day")) {
+        Some((partition, day)) => wanted.extend([("GPK".into(), text(partition)), ("GSK".into(), text(day))]),
         None => wanted.retain(|name, _| name != "GPK" && name != "GSK"),
     }
     wanted
@@ -102,8 +126,11 @@ pub fn as_wanted(item: &Item) -> Item {
 /// Which routes take a change that an application really made.
 pub fn routes_of(new: Option<&Item>, old: Option<&Item>) -> [bool; 3] {
     let has = |wanted: Option<&str>| new.into_iter().chain(old).any(|image| type_of(image) == wanted);
-    let matters =
-        new.zip(old).is_none_or(|(new, old)| new.get("status") != old.get("status") || type_of(new) != type_of(old));
+    let matters = new.zip(old).is_none_or(|(new, old)| {
+        ["status", "owner.team"].iter().any(|&name| new.get(name) != old.get(name))
+            || team(new) != team(old)
+            || type_of(new) != type_of(old)
+    });
     [has(Some("Document")) || has(Some("Comment")), has(Some("Document")) && matters, has(Some("Comment")) || has(None)]
 }
 

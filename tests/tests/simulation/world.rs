@@ -135,6 +135,13 @@ impl World {
                 self.wipes += 1;
                 self.change(key, self.written.get(key).cloned(), false);
             }
+            6 | 7 if stored.as_ref().is_some_and(|item| item.contains_key("owner")) => {
+                let (mut item, (name, value)) = (stored.unwrap(), model::random_member());
+                item["owner"]["M"][name] = value;
+                self.written.get_mut(key).unwrap()["owner"] = item["owner"].clone();
+                self.note("changes of one member");
+                self.change(key, Some(item), true);
+            }
             _ => {
                 self.written.entry(key.to_owned()).or_default().extend(changes.clone());
                 self.change(key, Some(stored.into_iter().flatten().chain(changes).collect()), true);

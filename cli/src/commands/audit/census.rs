@@ -1,7 +1,9 @@
 //! Counts that one worker keeps, in memory that does not grow with the table.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
-use typestamp_core::decide::{Decision, Entity, Finding, decide};
+use typestamp_core::decide::{Decision, Entity, Finding, Unbuilt, decide};
 use typestamp_core::item::{Item, Value, write_units};
 use typestamp_core::rules::Rules;
 
@@ -59,6 +61,7 @@ pub struct Census<'r> {
     pub undeclared: Top,
     /// By finding: the count, and the keys of some items as DynamoDB JSON.
     pub findings: [(u64, Vec<String>); Finding::ALL.len()],
+    pub unbuilt: BTreeMap<Unbuilt<'r>, u64>,
     pub unknown_shapes: Top,
     /// By attribute: how often it is set, and how often removed.
     pub attributes: HashMap<&'r str, [u64; 2]>,
@@ -73,6 +76,7 @@ impl<'r> Census<'r> {
             by_slot: vec![Sums::default(); layout.rules.slot_names().count()],
             undeclared: Top::new(10_000),
             findings: Default::default(),
+            unbuilt: BTreeMap::new(),
             unknown_shapes: Top::new(500),
             attributes: HashMap::default(),
             indexes: layout.indexes.iter().map(|_| IndexCensus::new()).collect(),
@@ -112,7 +116,8 @@ impl<'r> Census<'r> {
         self.note(rules, item, &decision);
     }
 
-    fn note(&mut self, rules: &Rules, item: &Item<'_>, Decision { class, repair }: &Decision<'r, '_>) {
+    fn note(&mut self, rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt }: &Decision<'r, '_>) {
+        unbuilt.iter().for_each(|each| *self.unbuilt.entry(*each).or_default() += 1);
         repair.set.iter().for_each(|(name, _)| self.attributes.entry(name).or_default()[0] += 1);
         repair.remove.iter().for_each(|name| self.attributes.entry(name).or_default()[1] += 1);
         for finding in class.findings.iter() {
@@ -144,6 +149,7 @@ impl<'r> Census<'r> {
             examples.sort_unstable();
             examples.truncate(EXAMPLES);
         }
+        other.unbuilt.into_iter().for_each(|(each, items)| *self.unbuilt.entry(each).or_default() += items);
         self.unknown_shapes.merge(other.unknown_shapes);
         for (name, [set, removed]) in other.attributes {
             let sum = self.attributes.entry(name).or_default();

@@ -18,19 +18,21 @@ pub struct Index {
     lists: Vec<bool>,
 }
 
-/// The source's indexes, then those that only the rules name. For these, a rule's first key is the partition key.
+/// The source's indexes, then those that only the rules name.
 pub fn all(rules: &Rules, schema: Option<&Schema>) -> Vec<Index> {
     let mut schemas = schema.map(|schema| schema.indexes.clone()).unwrap_or_default();
     for rule in &rules.indexes {
         if schemas.iter().all(|known| known.name != rule.name.as_str()) {
-            schemas
-                .push(IndexSchema::whole(&rule.name, rule.keys.iter().map(|key| key.attribute.to_string()).collect()));
+            let keys = rule.keys().iter().map(|key| key.attribute.to_string()).collect();
+            let mut schema = IndexSchema::whole(&rule.name, keys);
+            schema.partition_key_count = rule.partition_key_count();
+            schemas.push(schema);
         }
     }
     let index = |schema: IndexSchema| {
         let is_own = |rule: &IndexRule| rule.name.as_str() == schema.name;
         let mut managed = Vec::new();
-        for key in rules.indexes.iter().filter(|rule| is_own(rule)).flat_map(|rule| &rule.keys) {
+        for key in rules.indexes.iter().filter(|rule| is_own(rule)).flat_map(IndexRule::keys) {
             let name = key.attribute.to_string();
             if !managed.contains(&name) {
                 managed.push(name);
@@ -78,7 +80,7 @@ impl IndexCensus {
         &mut self,
         index: &Index,
         item: &Item<'_>,
-        Decision { class, repair }: &Decision<'_, '_>,
+        Decision { class, repair, .. }: &Decision<'_, '_>,
         size_after: usize,
     ) -> Effect {
         let keys = &index.schema.keys;
@@ -92,8 +94,9 @@ impl IndexCensus {
         if is_member {
             self.members_after += 1;
             self.bytes_after += size_after as u64;
-            let partition = partition_name(index.schema.partition_keys(), |key| after(key).unwrap_or_default());
-            self.partitions.add(&partition, 1);
+            if let keys @ [_, ..] = index.schema.partition_keys() {
+                self.partitions.add(&partition_name(keys, |key| after(key).unwrap_or_default()), 1);
+            }
         }
         if let Some(rule) = class.rule().filter(|rule| !index.lists[rule.position])
             && let Some(key) = index.managed.iter().find(|key| item.get(key).is_some())

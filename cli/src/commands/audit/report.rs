@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::Value;
-use typestamp_core::decide::Finding;
+use typestamp_core::decide::{Finding, Unbuilt};
 
 use super::Prices;
 use super::census::{Census, Layout, Sums};
@@ -12,6 +12,8 @@ use super::partitions::read_units;
 use crate::output::counted;
 
 const SECONDS_A_MONTH: f64 = 30.0 * 86_400.0;
+/// From here, a backfill alone keeps one partition at its limit for ten seconds.
+const LARGE_INDEX: u64 = 10_000;
 /// Holds the items of the undeclared types that were too rare to keep by name.
 const OTHER_TYPES: &str = "$other";
 
@@ -29,6 +31,7 @@ pub struct Report {
     pub findings: BTreeMap<&'static str, u64>,
     /// By finding, the keys of a few items.
     pub examples: BTreeMap<&'static str, Vec<Value>>,
+    pub bad_inputs: Vec<BadInput>,
     pub unknown_shapes: Vec<Shape>,
     /// Items that a backfill would write.
     pub repairs: u64,
@@ -41,6 +44,15 @@ pub struct Report {
     pub cost: Cost,
     #[serde(skip)]
     pub key_names: Vec<String>,
+}
+
+/// The items on which one input keeps one key from being built.
+#[derive(Serialize)]
+pub struct BadInput {
+    pub finding: &'static str,
+    pub input: String,
+    pub key: String,
+    pub items: u64,
 }
 
 #[derive(Serialize)]
@@ -65,6 +77,9 @@ pub struct Hottest {
     pub items: u64,
     /// If not, `items` is a floor.
     pub exact: bool,
+    /// Whether it holds most of a large index.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub hot: bool,
 }
 
 #[derive(Serialize)]
@@ -116,6 +131,10 @@ impl Cost {
     }
 }
 
+fn bad_input((unbuilt, &items): (&Unbuilt<'_>, &u64)) -> BadInput {
+    BadInput { finding: unbuilt.finding.name(), input: unbuilt.input.to_owned(), key: unbuilt.key.to_owned(), items }
+}
+
 fn sum(slots: &[Sums]) -> Sums {
     let mut sum = Sums::default();
     slots.iter().for_each(|&more| sum += more);
@@ -145,6 +164,7 @@ impl Report {
             types: above_zero(by_type().map(|(name, sums)| (name, sums.items)).chain(undeclared)),
             findings: found().map(|(finding, (count, _))| (finding.name(), *count)).collect(),
             examples: found().map(|(finding, (_, keys))| (finding.name(), as_json(keys))).collect(),
+            bad_inputs: census.unbuilt.iter().map(bad_input).collect(),
             unknown_shapes: shapes.map(|(shape, items)| Shape { shape: shape.to_owned(), items }).collect(),
             repairs: all.repairs,
             repairs_with_removals: all.removals,
@@ -195,6 +215,7 @@ fn index_reports(layout: &Layout<'_>, census: &Census<'_>) -> Vec<IndexReport> {
                 key: key.to_owned(),
                 items,
                 exact,
+                hot: counted.members_after >= LARGE_INDEX && items * 2 > counted.members_after,
             }),
             leftovers: leftovers.collect(),
         }

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use typestamp_core::decide::Finding;
 use typestamp_core::item::Item;
+use typestamp_core::text::printable;
 
 use super::report::Report;
 use crate::output::{count, counted, holds_figures, key_text};
@@ -78,7 +79,7 @@ pub fn figures(report: &Report) -> [(String, &'static str); 4] {
 }
 
 pub fn of(report: &Report) -> Vec<Section> {
-    let all = [types, findings, shapes, repairs, indexes, leftovers, reads, cost];
+    let all = [types, findings, bad_inputs, shapes, repairs, indexes, leftovers, reads, cost];
     all.into_iter().map(|section| section(report)).filter(|section| !section.rows.is_empty()).collect()
 }
 
@@ -138,7 +139,20 @@ fn indexes(report: &Report) -> Section {
             bar(index.members_after, 0),
         )
     });
+    let hot = report.indexes.iter().filter(|index| index.hottest_partition.as_ref().is_some_and(|hottest| hottest.hot));
+    let hot = hot.map(|index| printable(&index.name).to_string()).collect::<Vec<_>>().join(", ");
+    let warning = (!hot.is_empty()).then(|| {
+        format!("Warning: one partition holds most of {hot}. Past 1,000 writes a second it throttles the table's writers. Add #{{$shard}} to its partition key and set shards.")
+    });
     Section::new("Indexes", &["index", "members", "after backfill", "hottest partition", "its items"], rows)
+        .noting(warning)
+}
+
+fn bad_inputs(report: &Report) -> Section {
+    let rows = report.bad_inputs.iter().map(|each| {
+        (vec![each.key.clone(), each.input.clone(), each.finding.to_owned(), count(each.items)], bar(each.items, 0))
+    });
+    Section::new("Keys that cannot be built", &["key", "input", "finding", "items"], rows)
 }
 
 fn leftovers(report: &Report) -> Section {

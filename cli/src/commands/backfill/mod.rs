@@ -15,9 +15,8 @@ use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
 use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::backfill::{Backfill, BackfillOptions, Counts, Progress, Rate, Skipped};
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter, with_retries};
-use typestamp_engine::services::{Replication, Table as _};
-use typestamp_engine::table_checks::problem_for_writes;
+use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_engine::table_checks::{TableFacts, problem_for_writes};
 
 use crate::aws::{self, OnConflict};
 use crate::commands::{Common, Status, at_least};
@@ -81,11 +80,11 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let types = rules.declared_names(&args.types).map_err(anyhow::Error::msg)?;
     let config = aws::config().await?;
     let (client, description) = aws::open_table(&config, &args.table).await?;
-    let replication = with_retries(async || client.replication(&args.table).await).await?;
-    if let Replication::Unknown(fault) = &replication {
-        note!("warning: cannot tell whether this is a global table: {}", printable(&fault.in_full()));
+    let facts = TableFacts::read(&client, &args.table).await?;
+    for (unknown, fault) in facts.unknowns() {
+        note!("warning: {unknown}: {}", printable(&fault.in_full()));
     }
-    problem_for_writes(&rules, &description, &replication).map_or(Ok(()), Err)?;
+    problem_for_writes(&rules, &description, &facts).map_or(Ok(()), Err)?;
     if !args.ignore_deployed {
         let on_conflict = if args.dry_run { OnConflict::Warn } else { OnConflict::Refuse };
         aws::check_deployed_rules(&config, &rules, &description, args.function.as_deref(), on_conflict).await?;

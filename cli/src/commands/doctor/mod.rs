@@ -9,9 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 use typestamp_core::text::printable;
 use typestamp_engine::aws::Location;
-use typestamp_engine::retry::with_retries;
-use typestamp_engine::services::Table as _;
-use typestamp_engine::table_checks::TableProblem;
+use typestamp_engine::table_checks::{TableFacts, TableProblem};
 
 use crate::aws;
 use crate::commands::{Common, Status};
@@ -65,8 +63,8 @@ impl Check {
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, config) = (common.rules()?, aws::config().await?);
     let (client, description) = aws::open_table(&config, &args.table).await?;
-    let replication = with_retries(async || client.replication(&args.table).await).await?;
-    let mut checks = table::checks(&rules, &description, &replication);
+    let facts = TableFacts::read(&client, &args.table).await?;
+    let mut checks = table::checks(&rules, &description, &facts);
     let (wiring, deployed) =
         wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;
     checks.extend(wiring);

@@ -4,16 +4,26 @@ use aws_sdk_dynamodb::types::{StreamViewType, TableDescription};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::Op;
 use typestamp_engine::services::Replication;
-use typestamp_engine::table_checks::{index_problem, key_problem, replica_problem, type_problems};
+use typestamp_engine::table_checks::{
+    TableFacts, index_problem, key_problem, replica_problem, time_to_live_problem, type_problems,
+};
 
 use super::Check;
 use crate::source::Schema;
 
-pub fn checks(rules: &Rules, table: &TableDescription, replication: &Replication) -> Vec<Check> {
+pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Vec<Check> {
     let schema = Schema::of_table(table);
     let mut checks =
         vec![Check::unless("keys", key_problem(rules, table), schema.keys.join(", ")), stream(rules, table)];
-    checks.extend(replicas(rules, replication));
+    checks.extend(replicas(rules, &facts.replication));
+    checks.push(match &facts.time_to_live {
+        Ok(None) => Check::ok("ttl", "no item expires"),
+        Ok(Some(name)) => Check::unless("ttl", time_to_live_problem(rules, name), format!("no rule writes {name}")),
+        Err(fault) => {
+            let detail = format!("cannot tell whether the rules write the time to live: {}", fault.detail);
+            Check::warn("ttl", detail, "allow dynamodb:DescribeTimeToLive")
+        }
+    });
     checks.extend(
         type_problems(rules, table).into_iter().map(|problem| Check::fail("index", problem.problem, problem.remedy)),
     );

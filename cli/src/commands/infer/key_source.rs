@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use typestamp_core::item::{Kind, Value};
-use typestamp_core::rules::Filter;
+use typestamp_core::rules::{Filter, Operand};
 
 use super::index_names::is_named_like_an_index_key;
 use super::pattern::{Part, Shape, literal, toml_string};
@@ -128,7 +128,7 @@ fn placeholder(input: &Input, column: &[&str]) -> Option<String> {
 /// The fixed word, possibly empty, that every token has before the filtered input.
 fn label_before<'c>(input: &Input, filter: Option<&Filter>, column: &[&'c str]) -> Option<&'c str> {
     let mut labels = column.iter().zip(&input.texts).map(|(token, text)| match filter {
-        Some(filter) => token.strip_suffix(&*filter.apply(text.into()).ok()?),
+        Some(filter) => token.strip_suffix(&*filter.apply(Operand::untyped(text))?.text),
         None => token.strip_suffix(text.as_str()),
     });
     let label = labels.next()??;

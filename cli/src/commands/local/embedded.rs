@@ -28,13 +28,14 @@ pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
     Ok((listener, url))
 }
 
-/// An index's partition key is the first of its rule's keys, and its sort key the second.
+/// A rule's first key is the partition key and its second the sort key, unless it has `partition_keys`.
 fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value {
-    let schema = |names: Vec<&str>| -> Value {
+    let schema = |names: Vec<&str>, partition_keys: usize| -> Value {
+        let role = |position: usize| if position < partition_keys { "HASH" } else { "RANGE" };
         names
             .iter()
-            .zip(["HASH", "RANGE"])
-            .map(|(name, role)| json!({ "AttributeName": name, "KeyType": role }))
+            .enumerate()
+            .map(|(position, name)| json!({ "AttributeName": name, "KeyType": role(position) }))
             .collect()
     };
     let mut types: BTreeMap<&str, &str> =
@@ -42,16 +43,16 @@ fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value 
     let mut indexes = BTreeMap::new();
     for rule in &rules.indexes {
         indexes.entry(rule.name.as_str()).or_insert_with(|| {
-            let keys = rule.keys.iter().take(2);
-            types.extend(keys.clone().map(|key| (key.attribute.as_str(), key.kind().tag())));
-            let schema = schema(keys.map(|key| key.attribute.as_str()).collect());
+            let keys = rule.keys().iter().take(if rule.partition_keys.is_some() { usize::MAX } else { 2 });
+            types.extend(keys.clone().map(|key| (key.attribute.as_str(), key.kind.tag())));
+            let schema = schema(keys.map(|key| key.attribute.as_str()).collect(), rule.partition_key_count().max(1));
             json!({ "IndexName": rule.name.as_str(), "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
         });
     }
     let mut input = json!({
         "TableName": name,
         "BillingMode": "PAY_PER_REQUEST",
-        "KeySchema": schema(rules.table.keys().collect()),
+        "KeySchema": schema(rules.table.keys().collect(), 1),
         "AttributeDefinitions": types.iter().map(|(name, kind)| json!({ "AttributeName": name, "AttributeType": kind })).collect::<Value>(),
         "StreamSpecification": { "StreamEnabled": true, "StreamViewType": "NEW_AND_OLD_IMAGES" },
     });

@@ -188,7 +188,8 @@ impl Stack {
 fn record_line(rules: &Rules, change: &Change<'_>) -> String {
     let keys = key_text(&change.keys, rules.table.keys());
     let Some((new, old)) = change.new.as_ref().zip(change.old.as_ref()) else {
-        let stamp = change.new.as_ref().and_then(|new| new.get(rules.table.discriminator.as_ref()?));
+        let stamp =
+            change.new.as_ref().and_then(|new| rules.table.discriminators.iter().find_map(|name| new.get(name)));
         let stored = stamp.map(|value| format!(" as {}", brief(value)));
         let typed = if change.new.is_some() { stored.as_deref().unwrap_or(", untyped") } else { "" };
         return format!("  write   {keys:<26} {}{typed}", change.op.as_str());

@@ -36,6 +36,10 @@ impl<'r> Entity<'r> {
         }
     }
 
+    pub fn is_aliased_by(&self, value: Value<'_>) -> bool {
+        self.is_named_by(value) && stored_name(value).is_some_and(|name| name != self.name())
+    }
+
     /// Whether a stored value names this type, by its name or an alias.
     pub fn is_named_by(&self, value: Value<'_>) -> bool {
         let is_alias =
@@ -77,6 +81,10 @@ impl<'r> Class<'r, '_> {
         self.entity.as_ref()?.rule()
     }
 
+    pub fn captured(&self, name: &str) -> Option<&str> {
+        self.captures.as_ref()?.get(name)
+    }
+
     /// See `Rules::slot_names`.
     pub fn slot(&self, rules: &Rules) -> usize {
         match &self.entity {
@@ -102,13 +110,17 @@ pub fn classify<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Class<'r, 'a> {
     if table.ignore.holds(item) {
         return Class::untyped(Finding::Ignored);
     }
-    let mut class = match table.discriminator.as_ref().and_then(|name| item.get(name)) {
+    let mut stored_types = table.discriminators.iter().filter_map(|name| item.get(name));
+    let mut class = match stored_types.next() {
         Some(stored) => by_discriminator(rules, item, stored),
         None => {
             by_match(rules, item).or_else(|| by_depth(rules, item)).unwrap_or_else(|| Class::untyped(Finding::Unknown))
         }
     };
-    let separate_stamp = table.type_field.as_ref().filter(|_| !table.stamps_the_discriminator());
+    if class.entity.as_ref().is_some_and(|entity| stored_types.any(|other| !entity.is_named_by(other))) {
+        class.findings.add(Finding::ConflictingTypes);
+    }
+    let separate_stamp = table.type_field.as_ref().filter(|_| !table.stamps_a_discriminator());
     if let Some((stamp, entity)) = separate_stamp.and_then(|name| item.get(name)).zip(class.entity.as_ref())
         && !entity.is_named_by(stamp)
     {

@@ -1,9 +1,11 @@
 //! What is worth telling the owner about an item.
 
+use serde::Serialize;
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 /// A variant's doc comment is what users read as its meaning.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, EnumMessage, IntoStaticStr, VariantArray, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Finding {
     /// `ignore` holds: no type, write or event
@@ -22,9 +24,9 @@ pub enum Finding {
     Ambiguous,
     /// no type matches
     Unknown,
-    /// an index key needs an attribute that is absent
+    /// a key or stamp needs an input that is absent
     MissingInput,
-    /// an index key would be empty, too long or of an unusable value
+    /// a key or stamp would be empty, too long or of an unusable value
     IllegalKey,
     /// the repair would take the item past 400 KB
     TooLarge,
@@ -32,6 +34,10 @@ pub enum Finding {
     Signed,
     /// a writer undoes the repairs
     Contested,
+    /// the discriminators name different types
+    ConflictingTypes,
+    /// the type's `stamp_when` fails: no write
+    StampWithheld,
 }
 
 impl Finding {

@@ -1,7 +1,7 @@
 //! A repair together with the condition under which it is still right.
 
 use super::{Decision, Repair};
-use crate::item::{Item, Malformed, Value};
+use crate::item::{Item, Malformed, Path, Value};
 use crate::rules::Rules;
 
 /// One conditional update, as data.
@@ -18,7 +18,8 @@ use crate::rules::Rules;
 /// - *A writer sets what we are about to write,* such as its own type. We would undo its write. So those attributes
 ///   must be as seen too.
 ///
-/// A change to any other attribute does not fail the write, so a busy item still gets repaired.
+/// A change to any other attribute, or to another member of a map that a path leads through, does not fail the write,
+/// so a busy item still gets repaired.
 ///
 /// # Assumption
 /// The condition sees every earlier write to the item. On an eventually consistent global table it does not.
@@ -31,10 +32,10 @@ pub struct GuardedWrite<'w> {
     pub repair: &'w Repair<'w>,
 }
 
-/// An attribute as it was seen.
-#[derive(Debug, Clone, Copy)]
+/// An attribute, or a value inside one, as it was seen.
+#[derive(Debug, Clone)]
 pub struct Expected<'w> {
-    pub attribute: &'w str,
+    pub path: Path<'w>,
     /// `None` when it was absent. A NULL is a value here.
     pub value: Option<Value<'w>>,
 }
@@ -43,17 +44,20 @@ impl<'w> GuardedWrite<'w> {
     pub fn new<'r: 'w>(rules: &'r Rules, item: &Item<'w>, decision: &'w Decision<'r, '_>) -> Result<Self, Malformed> {
         let missing = Malformed { expected: "the table's keys in the item", offset: 0 };
         let key = rules.table.keys().map(|name| Ok((name, item.get(name).ok_or(missing)?)));
-        let as_seen = |attribute| Expected { attribute, value: item.stored(attribute) };
-        Ok(Self {
-            key: key.collect::<Result<_, _>>()?,
-            expected: decision.depends_on(rules).into_iter().map(as_seen).collect(),
-            repair: &decision.repair,
-        })
+        let as_seen = |path: Path<'w>| Expected { value: path.find(item), path };
+        let names = decision.depends_on(rules);
+        let mut expected = Vec::with_capacity(names.len());
+        for name in names {
+            expected.push(as_seen(Path::top_level(name)));
+            // The path was read only if no attribute has its name.
+            expected.extend(rules.path(name).filter(|_| item.get(name).is_none()).map(as_seen));
+        }
+        Ok(Self { key: key.collect::<Result<_, _>>()?, expected, repair: &decision.repair })
     }
 
     /// Evaluates the condition on an item that exists, as DynamoDB would.
     pub fn holds_on(&self, item: &Item<'_>) -> bool {
-        self.expected.iter().all(|expected| match (expected.value, item.stored(expected.attribute)) {
+        self.expected.iter().all(|expected| match (expected.value, expected.path.find(item)) {
             (Some(seen), Some(now)) => seen.same_as(now),
             (seen, now) => seen.is_none() && now.is_none(),
         })

@@ -3,11 +3,16 @@
 mod classify;
 mod finding;
 mod guard;
+mod keys;
 mod plan;
 mod repair;
 
 pub use classify::{By, Class, Entity, classify, stored_name};
 pub use finding::{Finding, Findings};
 pub use guard::{Expected, GuardedWrite};
-pub use plan::{Decision, decide};
+pub use keys::stamp_value;
+pub use plan::{Decision, Unbuilt, decide};
 pub use repair::Repair;
+
+#[cfg(test)]
+mod tests;

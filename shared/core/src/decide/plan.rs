@@ -1,18 +1,34 @@
 //! The one decision, which the function, `explain`, `audit`, `backfill` and `split` all call.
 
-use std::borrow::Cow;
-
+use super::keys::{Inputs, stamp_value};
 use super::repair::Repair;
-use crate::decide::{By, Class, Entity, Finding, classify};
-use crate::item::{Item, Kind, MAX_ITEM_BYTES, Scalar, Value};
-use crate::rules::{IndexKey, IndexRule, Input, KeyError, KeySource, Rules, TypeRule};
-
-const MAX_KEY_BYTES: usize = 1024;
+use crate::decide::{By, Class, Finding, classify};
+use crate::item::{Item, MAX_ITEM_BYTES};
+use crate::rules::{BadInput, IndexRule, KeyError, OnBadInput, Rules, TypeRule};
 
 #[derive(Debug)]
 pub struct Decision<'r, 'a> {
     pub class: Class<'r, 'a>,
     pub repair: Repair<'r>,
+    /// What is behind the findings `missing_input` and `illegal_key`.
+    pub unbuilt: Vec<Unbuilt<'r>>,
+}
+
+/// An index key or a stamp that could not be built.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+pub struct Unbuilt<'r> {
+    pub finding: Finding,
+    /// The attribute, path or capture that is absent or does not fit.
+    pub input: &'r str,
+    /// The attribute that would have been written.
+    pub key: &'r str,
+}
+
+impl<'r> Unbuilt<'r> {
+    fn new(key: &'r str, BadInput { error, name }: BadInput<'r>) -> Self {
+        let finding = if error == KeyError::Missing { Finding::MissingInput } else { Finding::IllegalKey };
+        Self { finding, input: name, key }
+    }
 }
 
 /// Says what type an item has, what is odd about it, and the one write that makes it what the rules want.
@@ -31,116 +47,78 @@ pub struct Decision<'r, 'a> {
 /// It is a stream image or a scanned copy, and a writer may have changed it since. Apply the repair only as a
 /// [`GuardedWrite`](super::GuardedWrite).
 pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
-    let mut class = classify(rules, item);
-    let mut repair = Repair::default();
-    if let Some(entity) = &class.entity {
-        plan_type_stamp(rules, item, entity, class.findings.has(Finding::Alias), &mut repair);
+    let mut decision = Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new() };
+    let rule = decision.class.rule();
+    if rule.and_then(|rule| rule.stamp_when.as_ref()).is_some_and(|when| !when.holds(item)) {
+        decision.class.findings.add(Finding::StampWithheld);
+        return decision;
     }
-    if let Some(rule) = class.rule() {
-        let absent = rule.also_stamp.iter().filter(|(name, _)| item.get(name).is_none());
-        repair.set.extend(absent.map(|(name, value)| (name.as_str(), value.clone())));
+    decision.plan_type_stamp(rules, item);
+    if let Some(rule) = rule {
+        decision.plan_other_stamps(item, rule);
         for index in rules.indexes_of(rule) {
-            plan_index(rules, item, &mut class, rule, index, &mut repair);
+            decision.plan_index(rules, item, rule, index);
         }
-        repair.leave(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
+        decision.repair.leave(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
     }
-    if let Some(blocking_finding) = blocking_finding(rules, item, &repair) {
-        class.findings.add(blocking_finding);
-        repair = Repair::default();
+    if let Some(finding) = blocking_finding(rules, item, &decision.repair) {
+        decision.class.findings.add(finding);
+        decision.repair = Repair::default();
     }
-    Decision { class, repair }
+    decision
 }
 
-fn plan_type_stamp<'r>(
-    rules: &'r Rules,
-    item: &Item<'_>,
-    entity: &Entity<'r>,
-    is_alias: bool,
-    repair: &mut Repair<'r>,
-) {
-    let Some(type_field) = &rules.table.type_field else { return };
-    let rewrites = is_alias && entity.rule().is_some_and(|rule| rule.rewrite_aliases);
-    if rewrites || item.get(type_field).is_none() {
-        repair.set.push((type_field, entity.stamp().into_owned()));
-        repair.stamps = true;
-    }
-}
-
-fn plan_index<'r>(
-    rules: &Rules,
-    item: &Item<'_>,
-    class: &mut Class<'_, '_>,
-    rule: &TypeRule,
-    index: &'r IndexRule,
-    repair: &mut Repair<'r>,
-) {
-    let attributes = || index.keys.iter().map(|key| key.attribute.as_str());
-    if !index.when.as_ref().is_none_or(|when| when.holds(item)) {
-        return repair.leave(item, attributes());
-    }
-    // Without its captures we cannot tell whether the keys are right.
-    if class.captures.is_none() && index.named_inputs().any(|name| rule.captures(name)) {
-        return;
-    }
-    let (planned_before, mut failure) = (repair.set.len(), None);
-    for key in &index.keys {
-        match build_key(rules, item, class, index, key) {
-            Ok(value) if item.get(&key.attribute).is_some_and(|stored| value.is(stored)) => {}
-            Ok(value) => repair.set.push((&key.attribute, value)),
-            Err(reason) => failure = failure.max(Some(reason)),
+impl<'r> Decision<'r, '_> {
+    fn plan_type_stamp(&mut self, rules: &'r Rules, item: &Item<'_>) {
+        let (Some(type_field), Some(entity)) = (&rules.table.type_field, &self.class.entity) else { return };
+        let rewrites_aliases = entity.rule().is_some_and(|rule| rule.rewrite_aliases);
+        if item.get(type_field).is_none_or(|stored| rewrites_aliases && entity.is_aliased_by(stored)) {
+            self.repair.set.push((type_field, entity.stamp().into_owned()));
+            self.repair.stamps = true;
         }
     }
-    if let Some(reason) = failure {
-        class.findings.add(if reason == KeyError::Missing { Finding::MissingInput } else { Finding::IllegalKey });
-        repair.set.truncate(planned_before);
-        repair.leave(item, attributes());
-    } else if repair.set.len() > planned_before && attributes().any(|name| item.get(name).is_none()) {
-        repair.entries += 1;
-    }
-}
 
-fn build_key(
-    rules: &Rules,
-    item: &Item<'_>,
-    class: &Class<'_, '_>,
-    index: &IndexRule,
-    key: &IndexKey,
-) -> Result<Scalar, KeyError> {
-    let value = match &key.source {
-        KeySource::Copy { from, kind } => {
-            let stored = item.get(from).ok_or(KeyError::Missing)?;
-            Scalar::of(stored).filter(|value| value.kind == *kind).ok_or(KeyError::Illegal)?
-        }
-        KeySource::Template(template) => Scalar::string(template.build(|input| match input {
-            Input::Type => Ok(class.name().unwrap_or_default().into()),
-            Input::Shard => Ok(shard(rules, item, index.shards.unwrap_or(1))?.to_string().into()),
-            Input::Named(name) => match class.captures.as_ref().and_then(|captures| captures.get(name)) {
-                Some(captured) => Ok(captured.into()),
-                None => as_key_text(item.get(name).ok_or(KeyError::Missing)?),
-            },
-        })?),
-    };
-    if (1..=MAX_KEY_BYTES).contains(&value.size()) { Ok(value) } else { Err(KeyError::Illegal) }
-}
-
-fn as_key_text(value: Value<'_>) -> Result<Cow<'_, str>, KeyError> {
-    value.text().filter(|_| value.kind() != Kind::B).ok_or(KeyError::Illegal)
-}
-
-/// CRC-32 of the partition key, then a zero byte and the sort key. Stored keys depend on this: it must not change.
-fn shard(rules: &Rules, item: &Item<'_>, shards: u32) -> Result<u32, KeyError> {
-    let mut crc = crc32fast::Hasher::new();
-    for (position, name) in rules.table.keys().enumerate() {
-        if position > 0 {
-            crc.update(&[0]);
-        }
-        let value = item.get(name).ok_or(KeyError::Missing)?;
-        match value.binary() {
-            Some(bytes) => crc.update(&bytes),
-            None => crc.update(as_key_text(value)?.as_bytes()),
+    fn plan_other_stamps(&mut self, item: &Item<'_>, rule: &'r TypeRule) {
+        for (name, stamp) in rule.also_stamp.iter().filter(|(name, _)| item.get(name).is_none()) {
+            match stamp_value(stamp, &self.class) {
+                Ok(value) => self.repair.set.push((name, value.into_owned())),
+                Err(bad_input) => self.note(Unbuilt::new(name, bad_input)),
+            }
         }
     }
-    Ok(crc.finalize() % shards)
+
+    fn plan_index(&mut self, rules: &Rules, item: &Item<'_>, rule: &TypeRule, index: &'r IndexRule) {
+        let attributes = || index.keys().iter().map(|key| key.attribute.as_str());
+        let Some(case) = index.case_for(item) else { return self.repair.leave(item, attributes()) };
+        // Without its captures we cannot tell whether the keys are right.
+        if self.class.captures.is_none() && case.named_inputs().any(|name| rule.captures(name)) {
+            return;
+        }
+        let inputs = Inputs { rules, item, class: &self.class, shards: index.shards.unwrap_or(1) };
+        let (planned_before, mut failure) = (self.repair.set.len(), None);
+        for (position, key) in case.keys.iter().enumerate() {
+            match inputs.build_key(key, index.max_key_bytes(position)) {
+                Ok(value) if item.get(&key.attribute).is_some_and(|stored| value.is(stored)) => {}
+                Ok(value) => self.repair.set.push((&key.attribute, value)),
+                Err(bad_input) => failure = failure.max(Some((bad_input, key.attribute.as_str()))),
+            }
+        }
+        if let Some((bad_input, key)) = failure {
+            // An item gets all of a rule's keys or none.
+            self.repair.set.truncate(planned_before);
+            self.note(Unbuilt::new(key, bad_input));
+            if index.on_bad_input == OnBadInput::Remove {
+                self.repair.leave(item, attributes());
+            }
+        } else if attributes().any(|name| item.get(name).is_none()) {
+            self.repair.entries += 1;
+        }
+    }
+
+    fn note(&mut self, unbuilt: Unbuilt<'r>) {
+        self.class.findings.add(unbuilt.finding);
+        self.unbuilt.push(unbuilt);
+    }
 }
 
 /// Why a needed repair must not be written.
@@ -161,12 +139,12 @@ impl<'r> Decision<'r, '_> {
         [Finding::Signed, Finding::TooLarge].into_iter().find(|&finding| self.class.findings.has(finding))
     }
 
-    /// Every attribute but the table's keys that this decision read or would write, each once. While they
+    /// Every name but the table's keys that this decision read or would write, each once. While they
     /// stay as they are, so does the decision.
     pub fn depends_on(&self, rules: &'r Rules) -> Vec<&'r str> {
         let table = &rules.table;
         let common =
-            table.ignore.reads().chain(&table.discriminator).chain(&table.type_field).map(|name| name.as_str());
+            table.ignore.reads().chain(&table.discriminators).chain(&table.type_field).map(|name| name.as_str());
         let of_shape = rules.shape_reads().filter(|_| self.class.by != Some(By::Discriminator));
         let of_type = self.class.rule().into_iter().flat_map(|rule| &rule.touches).map(String::as_str);
         let all = common.chain(table.signatures()).chain(of_shape).chain(of_type);

@@ -5,6 +5,7 @@
 
 mod compare;
 mod number;
+mod path;
 mod plain;
 mod scan;
 mod size;
@@ -16,7 +17,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Serialize, Serializer};
 
-pub use number::Decimal;
+pub use number::{Decimal, nines_complement};
+pub use path::{Path, Step};
 pub use plain::from_plain;
 pub use scan::{Malformed, Scanner};
 pub use size::{MAX_ITEM_BYTES, write_units};

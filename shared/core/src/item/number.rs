@@ -51,6 +51,14 @@ impl Decimal {
         mantissa.trim_matches(['+', '-', '.', '0']).bytes().filter(u8::is_ascii_digit).count()
     }
 
+    /// 42 digits that sort as the numbers do. Stored keys depend on this: see docs/formats.md.
+    pub fn sortable(&self) -> String {
+        const EXPONENT_BIAS: i64 = 500;
+        let exponent = if self.digits.is_empty() { 0 } else { self.point - 1 + EXPONENT_BIAS };
+        let magnitude = format!("1{exponent:03}{:0<MAX_DIGITS$}", self.digits);
+        if self.negative { format!("0{}", nines_complement(&magnitude[1..])) } else { magnitude }
+    }
+
     fn sign(&self) -> i8 {
         match (self.digits.is_empty(), self.negative) {
             (true, _) => 0,
@@ -88,6 +96,11 @@ impl fmt::Display for Decimal {
             write!(f, "{sign}{}.{}", &digits[..shift], &digits[shift..])
         }
     }
+}
+
+/// Each digit taken from nine, which turns the order of equally long numbers around.
+pub fn nines_complement(digits: &str) -> String {
+    digits.bytes().map(|digit| char::from(b'9' - (digit - b'0'))).collect()
 }
 
 pub(super) fn canonical(text: Cow<'_, str>) -> Cow<'_, str> {

@@ -1,4 +1,4 @@
-//! `match`, `when` and `ignore`: tests on top-level attributes.
+//! `match`, `when`, `stamp_when` and `ignore`: tests on attributes and paths.
 
 use std::cmp::Ordering;
 
@@ -6,9 +6,9 @@ use toml::de::DeValue;
 
 use super::document::{Name, Node, Reader};
 use super::pattern::{Captures, Pattern};
-use crate::item::{Decimal, Item, Value};
+use crate::item::{Decimal, Item, Scalar, Value};
 
-const OPERATORS: [&str; 7] = ["exists", "one_of", "not", "lt", "le", "gt", "ge"];
+const OPERATORS: [&str; 8] = ["exists", "one_of", "not", "contains", "lt", "le", "gt", "ge"];
 /// Evaluation recurses once per test.
 const MAX_TESTS: usize = 200;
 
@@ -18,6 +18,10 @@ pub(super) enum Test {
     Boolean(bool),
     /// Holds when the number stands in one of these relations to the bound.
     Number(&'static [Ordering], Decimal),
+    /// The same for a string, by its UTF-8 bytes.
+    Text(&'static [Ordering], String),
+    /// A set or list with this member.
+    Contains(Scalar),
     Exists(bool),
     OneOf(Vec<Test>),
     Not(Box<Test>),
@@ -46,6 +50,11 @@ impl Condition {
         self.alternatives.iter().flatten().map(|(attribute, _)| attribute)
     }
 
+    /// Whether some test compares this attribute with true or false.
+    pub(super) fn takes_for_boolean(&self, name: &str) -> bool {
+        self.alternatives.iter().flatten().any(|(attribute, test)| attribute.as_str() == name && test.is_of_a_boolean())
+    }
+
     pub fn may_capture(&self, name: &str) -> bool {
         self.alternatives.iter().flatten().any(|(_, test)| test.captures(name, false))
     }
@@ -63,7 +72,7 @@ impl Condition {
 
 fn all_hold<'r, 'a>(tests: &'r [(Name, Test)], item: &Item<'a>, captures: &mut Captures<'r, 'a>) -> bool {
     let Some(((attribute, test), rest)) = tests.split_first() else { return true };
-    test.holds(item.get(attribute), captures, &mut |captures| all_hold(rest, item, captures))
+    test.holds(item.read(attribute), captures, &mut |captures| all_hold(rest, item, captures))
 }
 
 type Then<'f, 'r, 'a> = &'f mut dyn FnMut(&mut Captures<'r, 'a>) -> bool;
@@ -86,6 +95,13 @@ impl Test {
             Self::Number(relations, bound) => {
                 value.and_then(Value::number).is_some_and(|number| relations.contains(&number.cmp(bound)))
                     && then(captures)
+            }
+            Self::Text(relations, bound) => {
+                value.and_then(Value::string).is_some_and(|text| relations.contains(&(*text).cmp(bound)))
+                    && then(captures)
+            }
+            Self::Contains(wanted) => {
+                value.is_some_and(|value| value.members().into_iter().any(|member| wanted.is(member))) && then(captures)
             }
             Self::Exists(wanted) => value.is_some() == *wanted && then(captures),
             Self::OneOf(options) if self.has_captures() => {
@@ -111,6 +127,15 @@ impl Test {
     ) -> bool {
         let Some((test, rest)) = tests.split_first() else { return then(captures) };
         test.holds(value, captures, &mut |captures| Self::each_holds(rest, value, captures, then))
+    }
+
+    fn is_of_a_boolean(&self) -> bool {
+        match self {
+            Self::Boolean(_) => true,
+            Self::Not(inner) => inner.is_of_a_boolean(),
+            Self::OneOf(tests) | Self::All(tests) => tests.iter().any(Self::is_of_a_boolean),
+            _ => false,
+        }
     }
 
     fn has_captures(&self) -> bool {
@@ -173,13 +198,17 @@ fn read_operators(reader: &mut Reader<'_>, table: &Node<'_>, separator: char) ->
     reader.refuse_empty(table);
     let mut tests = Vec::new();
     for (operator, node) in reader.entries(table) {
-        let mut compare = |relations| reader.number(node).map(|bound| Test::Number(relations, bound));
+        let mut compare = |relations| match node.get_ref() {
+            DeValue::Integer(_) | DeValue::Float(_) => reader.number(node).map(|bound| Test::Number(relations, bound)),
+            _ => reader.text(node).map(|bound| Test::Text(relations, bound.to_owned())),
+        };
         tests.extend(match operator.as_str() {
             "lt" => compare(&[Less]),
             "le" => compare(&[Less, Equal]),
             "gt" => compare(&[Greater]),
             "ge" => compare(&[Greater, Equal]),
             "exists" => Some(Test::Exists(reader.flag(Some(node)))),
+            "contains" => reader.scalar(node).map(Test::Contains),
             "not" => read_test(reader, node, separator).map(|inner| Test::Not(Box::new(inner))),
             "one_of" => {
                 reader.refuse_empty(node);
@@ -187,7 +216,7 @@ fn read_operators(reader: &mut Reader<'_>, table: &Node<'_>, separator: char) ->
             }
             _ => {
                 let remedy =
-                    format!("the tests are {}; an attribute name with a dot needs quotes", OPERATORS.join(", "));
+                    format!("the tests are {}; a path needs quotes, as in \"buyer.id\" = \"b1\"", OPERATORS.join(", "));
                 reader.refuse(operator.at, format!("unknown test `{operator}`"), remedy);
                 None
             }

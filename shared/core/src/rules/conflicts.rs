@@ -4,11 +4,11 @@ use foldhash::HashMap;
 
 use super::Rules;
 use super::document::{Name, Reader};
-use super::indexes::IndexRule;
+use super::indexes::Case;
 use super::links::shape_reads;
 use super::pattern::Captures;
 use super::table::SIGNATURES;
-use super::types::TypeRule;
+use super::types::{Stamp, TypeRule};
 use crate::item::{Item, Scalar};
 
 /// A repair's condition names every attribute that it depends on, and DynamoDB takes 4 KB of condition.
@@ -24,20 +24,26 @@ pub(super) fn check(reader: &mut Reader<'_>, rules: &Rules) {
             return;
         }
         check_managed(reader, rules, rule, &reserved);
-        rules.indexes_of(rule).for_each(|index| check_captures(reader, rule, index));
+        rules.indexes_of(rule).flat_map(|index| &index.cases).for_each(|case| check_captures(reader, rule, case));
         let guarded = rule.touches.iter().chain(&rules.shape_reads).map(String::as_str);
-        let guarded: foldhash::HashSet<_> = guarded.chain(rules.table.ignore.reads().map(Name::as_str)).collect();
-        if guarded.len() > MAX_GUARDED {
+        let mut guarded: foldhash::HashSet<_> = guarded.chain(rules.table.ignore.reads().map(Name::as_str)).collect();
+        guarded.extend(rules.table.discriminators.iter().skip(1).map(Name::as_str));
+        if guarded.iter().map(|name| guard_weight(rules, name)).sum::<usize>() > MAX_GUARDED {
             let message = format!("a repair of `{}` would depend on more than {MAX_GUARDED} attributes", rule.name);
             reader.refuse(rule.name.at, message, "read fewer attributes in match, ignore and its index rules");
         }
     }
 }
 
+/// A path is guarded beside the attribute of its name, and four of its steps are as long as one attribute's clause.
+fn guard_weight(rules: &Rules, name: &str) -> usize {
+    1 + rules.path(name).map_or(0, |path| 1 + path.steps.len().div_ceil(4))
+}
+
 /// The attributes that no type may manage, each with the reason.
 fn reserved(rules: &Rules) -> HashMap<&str, &'static str> {
     let table = &rules.table;
-    let classifying = table.ignore.reads().chain(&table.discriminator).map(Name::as_str).chain(rules.shape_reads());
+    let classifying = table.ignore.reads().map(Name::as_str).chain(rules.shape_reads());
     let mut reserved: HashMap<_, _> = classifying.map(|name| (name, "classification reads it")).collect();
     reserved.extend(SIGNATURES.map(|name| (name, "it holds a client-side signature")));
     reserved.extend(table.keys().map(|name| (name, "it is a key of the table")));
@@ -53,7 +59,7 @@ fn check_type_field(reader: &mut Reader<'_>, rules: &Rules, type_field: &Name) {
             "stamp another attribute; to only read this one, name it as discriminator",
         );
     }
-    let is_harmless = rules.table.stamps_the_discriminator() && stamps_leave_ignore_alone(rules, type_field);
+    let is_harmless = !rules.table.stamps_undeclared_names() && stamps_leave_ignore_alone(rules, type_field);
     let ignore_reads = rules.table.ignore.reads().filter(|_| !is_harmless);
     for read in shape_reads(rules).chain(ignore_reads).filter(|read| *read == type_field) {
         let message = format!("`{type_field}` is stamped, so classification cannot test it");
@@ -80,7 +86,7 @@ fn check_managed(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule, reserv
     let mut managed: Vec<&Name> = rules.table.type_field.iter().collect();
     for name in rule.also_stamp.iter().map(|(name, _)| name).chain(&rule.index_keys) {
         if managed.contains(&name) {
-            let remedy = "set it in one place; for several cases, give one rule a list of `when` tables";
+            let remedy = "set it in one place; for several cases, give one rule `cases`";
             reader.refuse(name.at, format!("two rules manage `{name}` for the type `{}`", rule.name), remedy);
         } else if let Some(reason) = reserved.get(name.as_str()) {
             let remedy = "list derived attributes only: they are written and removed";
@@ -88,6 +94,8 @@ fn check_managed(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule, reserv
         }
         managed.push(name);
     }
+    check_managed_discriminators(reader, rules, rule);
+    check_paths_into_keys(reader, rules, rule);
     for read in rules.indexes_of(rule).flat_map(|index| index.reads(rule)).filter(|read| managed.contains(read)) {
         let is_the_stamp = rules.table.type_field.as_ref() == Some(read);
         let remedy =
@@ -97,14 +105,45 @@ fn check_managed(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule, reserv
     }
 }
 
-fn check_captures(reader: &mut Reader<'_>, rule: &TypeRule, index: &IndexRule) {
-    for name in index.named_inputs() {
+/// What is written to a discriminator must leave the item its type.
+fn check_managed_discriminators(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule) {
+    let is_spare = |name: &Name| rules.table.is_discriminator(name) && rules.table.type_field.as_ref() != Some(name);
+    for name in rule.index_keys.iter().filter(|name| is_spare(name)) {
+        let remedy = "list derived attributes only: they are written and removed";
+        reader.refuse(name.at, format!("`{name}` cannot be managed: classification reads it"), remedy);
+    }
+    for (name, stamp) in rule.also_stamp.iter().filter(|(name, _)| is_spare(name)) {
+        let named = if let Stamp::Fixed(value) = stamp { rules.type_named(&value.text) } else { None };
+        if named.is_none_or(|named| named.position != rule.position) {
+            let message = format!("`{name}` is a discriminator, and this value does not name `{}`", rule.name);
+            reader.refuse(name.at, message, "give it the type's name, or one of its aliases");
+        }
+    }
+}
+
+/// Writing an index key replaces whatever map or list had its name. A stamp only fills an absent attribute.
+fn check_paths_into_keys(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule) {
+    if rules.paths.is_empty() {
+        return;
+    }
+    let classifying = rules.table.ignore.reads().map(Name::as_str).chain(rules.shape_reads());
+    for name in classifying.chain(rule.touches.iter().map(String::as_str)) {
+        let Some(path) = rules.path(name) else { continue };
+        if let Some(key) = rule.index_keys.iter().find(|key| key.as_str() == path.root) {
+            let remedy = "list derived attributes only: they are written and removed";
+            reader.refuse(key.at, format!("`{key}` cannot be managed: the path `{name}` reads inside it"), remedy);
+        }
+    }
+}
+
+fn check_captures(reader: &mut Reader<'_>, rule: &TypeRule, case: &Case) {
+    for name in case.named_inputs() {
         if rule.captures(name) {
             if !rule.matcher.as_ref().is_some_and(|matcher| matcher.always_captures(name)) {
                 let message = format!("not every alternative of the `match` of `{}` captures `{name}`", rule.name);
                 reader.refuse(name.at, message, "capture it in each alternative");
             }
-        } else if index.when.as_ref().is_some_and(|when| when.may_capture(name)) {
+        } else if case.when.as_ref().is_some_and(|when| when.may_capture(name)) {
             let remedy =
                 format!("capture it in the `match` of `{}`, or write {{_}} in `when` to use the attribute", rule.name);
             reader.refuse(name.at, format!("only `when` captures `{name}`"), remedy);

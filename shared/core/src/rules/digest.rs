@@ -2,29 +2,71 @@
 //!
 //! The text that is hashed is written by hand because it is a stored format: no library upgrade may change it.
 
+use std::collections::BTreeSet;
+
 use toml::de::{DeTable, DeValue};
 
-use super::Rules;
+use super::condition::Condition;
+use super::links::may_be_a_path;
+use super::{IndexRule, Name, Rules, Stamp};
 use crate::item::{write_joined, write_string};
 use crate::text::fingerprint;
 
 impl Rules {
     /// Of everything that the function acts on.
     pub fn digest(&self) -> String {
-        self.digest_of(&["table", "types", "depth", "indexes", "routes"])
+        self.digest_of(
+            &["table", "types", "depth", "indexes", "routes"],
+            self.has_corrected_writes() || self.routes_read_paths(),
+        )
     }
 
     /// Of what decides writes. Backfill state files store it, so it must stay the same across releases.
     pub fn repair_digest(&self) -> String {
-        self.digest_of(&["table", "types", "depth", "indexes"])
+        self.digest_of(&["table", "types", "depth", "indexes"], self.has_corrected_writes())
     }
 
-    fn digest_of(&self, sections: &[&str]) -> String {
+    /// Whether the file shows that release 0.1.0 would write otherwise under it.
+    pub(super) fn has_corrected_writes(&self) -> bool {
+        let mut stamps = self.types.iter().flat_map(|rule| &rule.also_stamp);
+        !self.paths.is_empty()
+            || stamps.any(|(_, stamp)| matches!(stamp, Stamp::Captured(_)))
+            || self.template_reads().iter().any(|name| self.takes_for_boolean(name))
+    }
+
+    /// The attributes that keys are built from, other than the table's keys. Any of them might hold a boolean.
+    pub fn template_reads(&self) -> BTreeSet<&str> {
+        let reads =
+            self.types.iter().flat_map(|rule| self.indexes_of(rule).flat_map(|index| index.template_reads(rule)));
+        reads.map(Name::as_str).filter(|name| !self.table.is_key(name)).collect()
+    }
+
+    fn takes_for_boolean(&self, name: &str) -> bool {
+        let of_types = self.types.iter().flat_map(|rule| &rule.matcher);
+        let mut conditions =
+            self.indexes.iter().flat_map(IndexRule::conditions).chain(of_types).chain([&self.table.ignore]);
+        conditions.any(|condition| condition.takes_for_boolean(name))
+    }
+
+    pub(super) fn routes_read_paths(&self) -> bool {
+        let mut reads =
+            self.routes.iter().flat_map(|route| route.when.iter().flat_map(Condition::reads).chain(&route.changed));
+        reads.any(|name| may_be_a_path(self, name))
+    }
+
+    pub(super) fn digest_of(&self, sections: &[&str], is_corrected: bool) -> String {
         let (document, _) = DeTable::parse_recoverable(&self.source);
         let mut canonical = String::new();
         for name in sections {
             canonical.push_str(name);
             document.get_ref().get(*name).iter().for_each(|section| write(&mut canonical, section.get_ref()));
+        }
+        // Tables are hashed without their order, which `partition_keys = 1` gives a meaning.
+        for index in self.indexes.iter().filter(|index| index.partition_keys == Some(1)) {
+            index.keys().iter().take(1).for_each(|key| write_string(&mut canonical, &key.attribute));
+        }
+        if is_corrected {
+            canonical.push_str("meaning 2");
         }
         fingerprint(&[&canonical])
     }

@@ -80,6 +80,10 @@ impl<'s> Reader<'s> {
         self.problems
     }
 
+    pub fn problem_count(&self) -> usize {
+        self.problems.len()
+    }
+
     /// Whether further mistakes go unreported.
     pub fn is_full(&self) -> bool {
         self.problems.len() >= MAX_PROBLEMS

@@ -5,6 +5,7 @@ use super::condition::Condition;
 use super::document::Name;
 use super::indexes::IndexRule;
 use super::types::TypeRule;
+use crate::item::Path;
 
 pub(super) fn link(rules: &mut Rules) {
     let mut exclusive_keys: Vec<&Name> = Vec::new();
@@ -13,7 +14,7 @@ pub(super) fn link(rules: &mut Rules) {
             let listed = rules.by_name.get(name.as_str()).map(|&listed| &mut rules.types[listed]);
             listed.filter(|rule| rule.name == *name).into_iter().for_each(|rule| rule.indexes.push(position));
         }
-        for key in index.keys.iter().filter(|_| index.exclusive) {
+        for key in index.keys().iter().filter(|_| index.exclusive) {
             if !exclusive_keys.contains(&&key.attribute) {
                 exclusive_keys.push(&key.attribute);
             }
@@ -21,15 +22,34 @@ pub(super) fn link(rules: &mut Rules) {
     }
     rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes, &exclusive_keys));
     rules.shape_reads = distinct(shape_reads(rules));
+    rules.paths = decision_reads(rules).filter(|name| may_be_a_path(rules, name)).map(Name::to_string).collect();
+}
+
+/// Every name that a decision looks up as an attribute or else as a path.
+fn decision_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
+    let of_types = rules.types.iter().flat_map(|rule| rule.matcher.iter().chain(&rule.stamp_when));
+    let conditions = of_types.chain(rules.depth.iter().flat_map(|depth| &depth.when)).chain([&rules.table.ignore]);
+    let of_indexes = rules.types.iter().flat_map(|rule| rules.indexes_of(rule).flat_map(|index| index.reads(rule)));
+    conditions.flat_map(Condition::reads).chain(of_indexes)
+}
+
+/// Every item has the table's keys, so their names are never followed as paths.
+pub(super) fn may_be_a_path(rules: &Rules, name: &str) -> bool {
+    Path::nested(name).is_some() && !rules.table.is_key(name)
 }
 
 fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name]) {
     let own = || rule.indexes.iter().map(|&position| &indexes[position]);
-    rule.index_keys = own().flat_map(|index| &index.keys).map(|key| key.attribute.clone()).collect();
+    rule.index_keys = own().flat_map(IndexRule::keys).map(|key| key.attribute.clone()).collect();
     rule.keys_to_remove =
         exclusive_keys.iter().filter(|key| !rule.index_keys.contains(key)).map(|&key| key.clone()).collect();
     rule.index_keys.extend(rule.keys_to_remove.iter().cloned());
-    let reads = rule.matcher.iter().flat_map(Condition::reads).chain(own().flat_map(|index| index.reads(rule)));
+    let reads = rule
+        .matcher
+        .iter()
+        .chain(&rule.stamp_when)
+        .flat_map(Condition::reads)
+        .chain(own().flat_map(|index| index.reads(rule)));
     rule.touches = distinct(reads.chain(rule.also_stamp.iter().map(|(name, _)| name)).chain(&rule.index_keys));
 }
 

@@ -24,24 +24,26 @@ mod template;
 mod types;
 mod warnings;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use document::Reader;
 use shortlist::Shortlist;
 
+use crate::item::Path;
+
 pub use depth::Depth;
 pub use document::Name;
 pub use examples::Example;
-pub use filter::Filter;
-pub use indexes::{IndexKey, IndexRule, KeySource};
+pub use filter::{Filter, Operand};
+pub use indexes::{Case, IndexKey, IndexRule, KeySource, OnBadInput};
 pub use pattern::Captures;
 pub use problem::{Problem, RulesError};
 pub use routes::{Images, LimitsOf, Route, Service, TargetLimits};
 #[cfg(feature = "schema")]
 pub use schema::json_schema;
 pub use table::TableRule;
-pub use template::{Input, KeyError};
-pub use types::{TypeRule, is_legal_name};
+pub use template::{BadInput, Input, KeyError};
+pub use types::{Stamp, TypeRule, is_legal_name};
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 
@@ -61,6 +63,8 @@ pub struct Rules {
     by_name: HashMap<String, usize>,
     /// What classification reads when the discriminator is absent.
     shape_reads: Vec<String>,
+    /// The names that a decision reads and that may be paths.
+    paths: HashSet<String>,
     /// By slot, the positions of the routes that take it.
     routes_by_slot: Vec<Vec<usize>>,
     shortlist: Shortlist,
@@ -97,6 +101,7 @@ impl Rules {
             examples: Vec::new(),
             by_name,
             shape_reads: Vec::new(),
+            paths: HashSet::default(),
             routes_by_slot: Vec::new(),
             origin: reader.origin.to_owned(),
             source: reader.source.to_owned(),
@@ -162,6 +167,11 @@ impl Rules {
 
     pub fn shape_reads(&self) -> impl Iterator<Item = &str> {
         self.shape_reads.iter().map(String::as_str)
+    }
+
+    /// The path that a decision follows when the item has no attribute of this name.
+    pub fn path<'n>(&self, name: &'n str) -> Option<Path<'n>> {
+        self.paths.contains(name).then(|| Path::nested(name))?
     }
 
     /// A message that points into the rules file.

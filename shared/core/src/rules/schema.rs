@@ -49,8 +49,8 @@ struct Table {
     sort_key: Option<Name>,
     /// Stamped where it is missing. Without it, nothing is stamped.
     type_field: Option<Name>,
-    /// Read first for the type. Defaults to type_field.
-    discriminator: Option<Name>,
+    /// Read first for the type. Of several, the first that an item has decides. Defaults to type_field.
+    discriminator: Option<NameOrNames>,
     /// What stands between the parts of a key. Defaults to #.
     separator: Option<char>,
     /// Items that get no type, write or event.
@@ -70,8 +70,10 @@ struct Type {
     aliases: Option<Vec<Name>>,
     /// Replace a stored alias with the type's name.
     rewrite_aliases: Option<bool>,
-    /// More attributes to set where they are missing.
+    /// More attributes to set where they are missing. A string may hold captures, such as "{version}".
     also_stamp: Option<BTreeMap<String, Scalar>>,
+    /// Where this fails, the item has its type and its events, but gets no write.
+    stamp_when: Option<Condition>,
 }
 
 #[derive(JsonSchema)]
@@ -84,18 +86,35 @@ struct Depth {
 }
 
 #[derive(JsonSchema)]
-#[schemars(deny_unknown_fields)]
+#[schemars(deny_unknown_fields, extend("oneOf" = [{ "required": ["keys"] }, { "required": ["cases"] }]))]
 struct Index {
     name: Name,
     types: Names,
     /// The condition for being in the index. Defaults to always.
     when: Option<Condition>,
-    keys: Keys,
+    keys: Option<Keys>,
+    /// In place of when and keys. The first that holds decides; if none does, the item leaves the index.
+    #[schemars(length(min = 1))]
+    cases: Option<Vec<Case>>,
+    /// How many of the keys are the index's partition key. With 1, that key may be 2,048 bytes.
+    #[schemars(range(max = 4))]
+    partition_keys: Option<u32>,
+    /// Where the keys cannot be built: take the item out of the index, or leave its keys as they are.
+    #[schemars(extend("enum" = ["remove", "keep"], "default" = "remove"))]
+    on_bad_input: Option<String>,
     /// How many values {$shard} takes.
     #[schemars(range(min = 1, max = 10_000))]
     shards: Option<u32>,
     /// Remove these keys from declared types that no rule gives them to.
     exclusive: Option<bool>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(deny_unknown_fields)]
+struct Case {
+    /// Defaults to always.
+    when: Option<Condition>,
+    keys: Keys,
 }
 
 /// Derived attributes only, the partition key first. They are removed when an item leaves.
@@ -106,10 +125,19 @@ struct Keys(BTreeMap<String, Key>);
 #[derive(JsonSchema)]
 #[schemars(untagged, deny_unknown_fields)]
 enum Key {
-    /// A template, such as "WS#{workspace}".
+    /// A template, such as "WS#{workspace}" or "{buyer.email|trim|lower}". The filters are lower, upper, trim,
+    /// first:N, pad:N, desc:N, sortable, default:TEXT, date:FORMAT and date_ms:FORMAT.
     Template(Name),
     /// A copy of an attribute.
     Copy { from: Name, r#type: KeyType },
+    /// A template that builds a number.
+    Typed { template: Name, r#type: TemplateType },
+}
+
+#[derive(JsonSchema)]
+enum TemplateType {
+    S,
+    N,
 }
 
 #[derive(JsonSchema)]
@@ -163,6 +191,21 @@ struct Name(#[schemars(length(min = 1))] String);
 #[derive(JsonSchema)]
 struct Names(#[schemars(length(min = 1))] Vec<Name>);
 
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+enum NameOrNames {
+    One(Name),
+    Several(Names),
+}
+
+/// A number, or a string that is compared by its UTF-8 bytes.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+enum Bound {
+    Number(f64),
+    Text(String),
+}
+
 /// A table of tests that must all hold, or a list of such tables of which one must.
 #[derive(JsonSchema)]
 #[schemars(untagged)]
@@ -197,10 +240,12 @@ struct Operators {
     #[schemars(length(min = 1))]
     one_of: Option<Vec<Test>>,
     not: Option<Test>,
-    lt: Option<f64>,
-    le: Option<f64>,
-    gt: Option<f64>,
-    ge: Option<f64>,
+    /// A set or list with this member.
+    contains: Option<Scalar>,
+    lt: Option<Bound>,
+    le: Option<Bound>,
+    gt: Option<Bound>,
+    ge: Option<Bound>,
 }
 
 #[cfg(test)]
@@ -220,6 +265,7 @@ mod tests {
             ("[types.A]", "/definitions/Type"),
             ("[depth]", "/definitions/Depth"),
             ("[[indexes]]", "/definitions/Index"),
+            ("[[indexes]]\n[[indexes.cases]]", "/definitions/Case"),
             ("[[routes]]", "/definitions/Route"),
             ("[[examples]]", "/definitions/Example"),
             ("[types.A.match.PK]", "/definitions/Operators"),

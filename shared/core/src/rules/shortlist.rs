@@ -65,7 +65,7 @@ impl Shortlist {
     pub fn candidates(&self, item: &Item<'_>) -> SmallVec<[usize; FEW]> {
         let mut found = SmallVec::from_slice(&self.always);
         for search in &self.searches {
-            let Some(text) = item.get(&search.attribute).and_then(Value::string) else { continue };
+            let Some(text) = item.read(&search.attribute).and_then(Value::string) else { continue };
             for hit in search.literals.find_overlapping_iter(&*text) {
                 found.extend_from_slice(&search.types[hit.pattern().as_usize()]);
             }

@@ -22,7 +22,8 @@ pub struct TableRule {
     pub partition_key: Name,
     pub sort_key: Option<Name>,
     pub type_field: Option<Name>,
-    pub discriminator: Option<Name>,
+    /// The first that an item has decides.
+    pub discriminators: Vec<Name>,
     pub separator: char,
     pub ignore: Condition,
     pub write_signed_items: bool,
@@ -43,8 +44,17 @@ impl TableRule {
         format!("the table's keys are {found:?} and the rules' are {:?}", Vec::from_iter(self.keys()))
     }
 
-    pub fn stamps_the_discriminator(&self) -> bool {
-        self.type_field.is_some() && self.type_field == self.discriminator
+    pub fn is_discriminator(&self, attribute: &str) -> bool {
+        self.discriminators.iter().any(|name| name.as_str() == attribute)
+    }
+
+    pub fn stamps_a_discriminator(&self) -> bool {
+        self.type_field.as_ref().is_some_and(|type_field| self.discriminators.contains(type_field))
+    }
+
+    /// Whether `type_field` can get any name at all, copied from another attribute.
+    pub fn stamps_undeclared_names(&self) -> bool {
+        self.discriminators.iter().any(|name| Some(name) != self.type_field.as_ref())
     }
 
     /// The attributes whose presence forbids a write.
@@ -59,19 +69,23 @@ pub(super) fn read(reader: &mut Reader<'_>, top: &Section<'_, '_>) -> TableRule 
     };
     let section = reader.section(node, &SETTINGS);
     reader.required(&section, "partition_key", "partition_key = \"PK\"");
-    let [partition_key, sort_key, type_field, discriminator] =
-        ["partition_key", "sort_key", "type_field", "discriminator"]
-            .map(|setting| section.get(setting).and_then(|node| reader.name(node)));
+    let [partition_key, sort_key, type_field] = ["partition_key", "sort_key", "type_field"]
+        .map(|setting| section.get(setting).and_then(|node| reader.name(node)));
     if let Some(sort_key) = sort_key.as_ref().filter(|_| sort_key == partition_key) {
         reader.refuse(sort_key.at, "the sort key is the partition key", "leave sort_key out if the table has none");
     }
+    let discriminators = match section.get("discriminator") {
+        Some(list) if list.get_ref().is_array() => reader.names(list),
+        Some(one) => Vec::from_iter(reader.name(one)),
+        None => Vec::from_iter(type_field.clone()),
+    };
     let separator = section.get("separator").and_then(|node| read_separator(reader, node)).unwrap_or('#');
     let is_empty_list = |node: &Node<'_>| node.get_ref().as_array().is_some_and(|list| list.is_empty());
     let ignore = section.get("ignore").filter(|node| !is_empty_list(node));
     TableRule {
         partition_key: partition_key.unwrap_or_default(),
         sort_key,
-        discriminator: discriminator.or(type_field.clone()),
+        discriminators,
         type_field,
         separator,
         ignore: ignore.map(|node| Condition::read(reader, node, separator)).unwrap_or_default(),

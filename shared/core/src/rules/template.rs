@@ -1,18 +1,28 @@
 //! Key templates such as `{$type}#{updatedAt|lower}`, which build a string.
 
-use std::borrow::Cow;
-
 use super::document::Name;
-use super::filter::{self, Filter};
+use super::filter::{Filter, Operand};
 use super::placeholder::{self, Piece};
 use super::problem::Mistake;
+use crate::item::Path;
 
 #[derive(Debug, PartialEq)]
 pub enum Input {
-    /// A capture of the type's `match` if it has one by this name, else an attribute.
+    /// A capture of the type's `match` if it has one by this name, else an attribute or a path.
     Named(Name),
     Type,
     Shard,
+}
+
+impl Input {
+    /// As a template spells it.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Named(name) => name,
+            Self::Type => "$type",
+            Self::Shard => "$shard",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -32,6 +42,13 @@ enum Part {
 pub enum KeyError {
     Illegal,
     Missing,
+}
+
+/// The input that keeps a key from being built.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BadInput<'r> {
+    pub error: KeyError,
+    pub name: &'r str,
 }
 
 #[derive(Debug)]
@@ -59,32 +76,85 @@ impl Template {
         if mistakes.is_empty() { Ok(Self(parts)) } else { Err(mistakes) }
     }
 
-    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
-        self.0.iter().filter_map(|part| match part {
-            Part::Field(field) => Some(&field.input),
-            Part::Literal(_) => None,
-        })
+    /// For `also_stamp`, whose strings had no placeholders in 0.1.0: only braces around a capture make one.
+    /// `None` when the text has none.
+    pub(super) fn of_stamp(text: &str, at: usize, is_capture: impl Fn(&str) -> bool) -> Option<Self> {
+        let mut pieces = text.split('{');
+        let mut parts = vec![Part::Literal(pieces.next().unwrap_or_default().to_owned())];
+        for piece in pieces {
+            let parsed =
+                piece.split_once('}').and_then(|(inside, rest)| Some((parse_field(inside, 0, at).ok()?, rest)));
+            match parsed.filter(|(field, _)| is_capture(field.input.name())) {
+                Some((field, rest)) => parts.extend([Part::Field(field), Part::Literal(rest.to_owned())]),
+                None => parts.push(Part::Literal(format!("{{{piece}"))),
+            }
+        }
+        let template = Self(parts);
+        let has_capture = template.fields().next().is_some();
+        has_capture.then_some(template)
     }
 
-    pub fn build<'v>(&self, value_of: impl Fn(&Input) -> Result<Cow<'v, str>, KeyError>) -> Result<String, KeyError> {
+    pub fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.0.iter().filter_map(|part| if let Part::Field(field) = part { Some(field) } else { None })
+    }
+
+    pub(super) fn literals(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|part| if let Part::Literal(text) = part { Some(text.as_str()) } else { None })
+    }
+
+    pub fn build<'r, 'v>(
+        &'r self,
+        value_of: impl Fn(&Input) -> Result<Operand<'v>, KeyError>,
+    ) -> Result<String, BadInput<'r>> {
         let (mut key, mut failure) = (String::with_capacity(48), None);
         for part in &self.0 {
             match part {
                 Part::Literal(literal) => key.push_str(literal),
-                Part::Field(field) => match value_of(&field.input).and_then(|text| field.filtered(text)) {
-                    Ok(text) => key.push_str(&text),
-                    Err(reason) => failure = failure.max(Some(reason)),
+                Part::Field(field) => match field.filtered(value_of(&field.input)) {
+                    Ok(operand) => key.push_str(&operand.text),
+                    Err(error) => failure = failure.max(Some(BadInput { error, name: field.input.name() })),
                 },
             }
         }
         failure.map_or(Ok(key), Err)
     }
+
+    /// The input to blame when the key as a whole is illegal.
+    pub fn longest_input<'v>(&self, value_of: impl Fn(&Input) -> Result<Operand<'v>, KeyError>) -> Option<&str> {
+        let length = |field: &&Field| field.filtered(value_of(&field.input)).map_or(0, |operand| operand.text.len());
+        self.fields().max_by_key(length).map(|field| field.input.name())
+    }
 }
 
 impl Field {
-    fn filtered<'v>(&self, text: Cow<'v, str>) -> Result<Cow<'v, str>, KeyError> {
-        self.filters.iter().try_fold(text, |text, filter| filter.apply(text))
+    pub fn has_default(&self) -> bool {
+        self.default().is_some()
     }
+
+    /// The default's text, and the filters after it.
+    fn default(&self) -> Option<(&str, &[Filter])> {
+        self.filters.iter().enumerate().find_map(|(position, filter)| match filter {
+            Filter::Default(text) => Some((text.as_str(), &self.filters[position + 1..])),
+            _ => None,
+        })
+    }
+
+    fn filtered<'v>(&'v self, input: Result<Operand<'v>, KeyError>) -> Result<Operand<'v>, KeyError> {
+        let (operand, filters) = match input {
+            Err(KeyError::Missing) => {
+                let (text, later_filters) = self.default().ok_or(KeyError::Missing)?;
+                (Operand::untyped(text), later_filters)
+            }
+            found => (found?, &self.filters[..]),
+        };
+        filters.iter().try_fold(operand, |operand, filter| filter.apply(operand)).ok_or(KeyError::Illegal)
+    }
+}
+
+/// Like a capture's name, or a path with list positions.
+fn is_input_name(name: &str) -> bool {
+    let is_path = || Path::nested(name).is_some() && placeholder::is_name(&name.replace(['[', ']'], ""));
+    name != "_" && (placeholder::is_name(name) || is_path())
 }
 
 fn parse_field(inside: &str, offset: usize, at: usize) -> Result<Field, Mistake> {
@@ -99,14 +169,12 @@ fn parse_field(inside: &str, offset: usize, at: usize) -> Result<Field, Mistake>
                 "the built-in names are $type and $shard",
             ));
         }
-        name if placeholder::is_name(name) && name != "_" => Input::Named(Name { text: name.to_owned(), at }),
+        name if is_input_name(name) => Input::Named(Name { text: name.to_owned(), at }),
         _ => {
-            let remedy = "a template takes {name}, {name|filter}, {$type} and {$shard}; write {{ and }} for braces";
+            let remedy = "a template takes {name}, {map.member}, {list[0]}, {name|filter}, {$type} and {$shard}; write {{ and }} for braces";
             return Err(Mistake::new(offset, format!("unknown placeholder `{{{inside}}}`"), remedy));
         }
     };
-    let filter = |word| {
-        Filter::parse(word).ok_or_else(|| Mistake::new(offset, format!("unknown filter `{word}`"), filter::USAGE))
-    };
+    let filter = |word| Filter::parse(word).map_err(|(message, remedy)| Mistake::new(offset, message, remedy));
     Ok(Field { input, filters: words.map(filter).collect::<Result<_, _>>()? })
 }

@@ -52,7 +52,7 @@ fn each_mistake_is_refused_at_its_place_with_a_remedy() {
         ("[types.A]\nmatch = »{}".into(), "empty"),
         ("[types.A]\nmatch = { PK = »['a'] }".into(), "one_of"),
         ("[types.A]\nmatch = { a.»b = 1 }".into(), "needs quotes"),
-        ("[types.A]\nmatch = { n = { lt = »'1' } }".into(), "expected a number"),
+        ("[types.A]\nmatch = { n = { lt = »2026-01-01 } }".into(), "put it in quotes"),
         ("[types.A]\nmatch = { n = »nan }".into(), "expected a number"),
         ("[types.A]\nmatch = { »T = 'A' }".into(), "classification cannot test it"),
         ("ignore = { »T = 'A' }\n[types.A]".into(), "classification cannot test it"),
@@ -86,6 +86,20 @@ fn each_mistake_is_refused_at_its_place_with_a_remedy() {
             "[types.A]\nmatch = { PK = { one_of = ['a#{id}', 'b'] } }\n[[indexes]]\nname = 'G'\ntypes = ['A']\nkeys = { G = '»{id}' }".into(),
             "not every alternative",
         ),
+        (index("keys = { G = '»{at|date:YYYY-MM}' }"), "strftime"),
+        (index("keys = { G = '»{at|date:%Y%}' }"), "strftime"),
+        (index("keys = { G = '»{n|desc:0}' }"), "needs a length"),
+        (index("keys = { G = '»{tags[*]}' }"), "unknown placeholder"),
+        (index("keys = { G = { template = '{n}', type = »'B' } }"), "unknown value"),
+        (index("keys = { »G = '{G.id}' }"), "reads inside it"),
+        (index("partition_keys = »2\nkeys = { G = 'a' }"), "from 0 to 1"),
+        (index("keys = »{ G = 'a' }\ncases = [{ keys = { G = 'b' } }]"), "move this into a case"),
+        (index("cases = [{ keys = { G = 'a', H = 'b' } }, { keys = { »G = 'b' } }]"), "same attributes"),
+        (index("cases = [{ keys = { G = 'a' } }, { keys = { »G = { from = 'n', type = 'N' } } }]"), "same types"),
+        (index("cases = [{ keys = { G = 'a' } }, { when = { »G = 'a' }, keys = { G = 'b' } }]"), "cannot read it"),
+        (format!("discriminator = ['T', 'cls']\n{}", index("keys = { »cls = 'Doc' }")), "classification reads it"),
+        ("discriminator = ['T', 'cls']\n[types.B]\n[types.A]\nalso_stamp = { »cls = 'B' }".into(), "does not name `A`"),
+        ("discriminator = ['T', 'cls']\nignore = { »T = '_Unique' }".into(), "classification cannot test it"),
         (route("types = [»'Dok']\nto = { lambda = 'f' }"), "did you mean `Doc`?"),
         (route("on = [»'update']\nto = { lambda = 'f' }"), "\"modify\""),
         (route("to = »{ lambda = 'f', sns = 'arn:x' }"), "exactly one target"),
@@ -128,7 +142,14 @@ fn doubtful_rules_load_with_a_warning() {
         (format!("{DOC}[types.»Any]\nmatch = {{ PK = '{{_}}#{{_:[0-9]+}}', SK = 'A' }}"), r#"PK = "D#1", SK = "A""#),
         ("[types.A]\nmatch = { PK = 'a', »status = 'open' }".into(), "not a key"),
         (route("when = { »T = 'Doc' }\nto = { lambda = 'f' }"), "can miss events"),
-        (index("keys = { G = 'a' }\n[[routes]]\nname = 'r'\nchanged = [»'G']\nto = { lambda = 'f' }"), "never routed"),
+        (index("keys = { »G = 'ALL', H = '{id}' }"), "{$shard}"),
+        (index("partition_keys = 2\nkeys = { »G = '{$type}', H = 'x' }"), "one partition"),
+        (index("cases = [{ keys = { G = '{a}' } }, { keys = { »G = '{b}' } }]"), "no item gets to this case"),
+        (format!("{DOC}also_stamp = {{ »v = '{{id}}{{version}}' }}"), "stamped with its braces"),
+        (
+            index("keys = { G = '{id}' }\n[[routes]]\nname = 'r'\nchanged = [»'G']\nto = { lambda = 'f' }"),
+            "never routed",
+        ),
         (
             "single_writer_region = true\n[[routes]]\nname = »'r'\non = ['expire']\nto = { lambda = 'f' }".into(),
             "`remove`",
@@ -157,6 +178,22 @@ fn digests_see_through_layout_and_are_pinned() {
     assert_ne!(plain.digest(), routed.digest());
     assert_eq!(plain.repair_digest(), routed.repair_digest());
     assert_eq!(plain.repair_digest(), "fa9f025267a3ef33ec5e6578b710d682");
+}
+
+#[test]
+fn a_digest_differs_from_that_of_release_0_1_0_only_where_a_correction_changes_the_meaning() {
+    let corrections = |tail: String| {
+        let rules = parse(&format!("{TABLE}{tail}")).unwrap();
+        [rules.has_corrected_writes(), rules.routes_read_paths()]
+    };
+    assert_eq!(corrections(index("when = { on = true }\nkeys = { 'G.x' = '{id}#{at|lower}' }")), [false, false]);
+    assert_eq!(corrections(format!("{DOC}also_stamp = {{ v = '{{x}}' }}")), [false, false]);
+    assert_eq!(corrections(route("changed = ['a.b']\nto = { lambda = 'f' }")), [false, true]);
+    assert_eq!(corrections(format!("{DOC}also_stamp = {{ v = '{{id}}' }}")), [true, false]);
+    assert_eq!(corrections(index("keys = { G = '{buyer.id}' }")), [true, false]);
+    assert_eq!(corrections(index("when = { paid = true }\nkeys = { G = '{paid}' }")), [true, false]);
+    let with_path = parse(&format!("{TABLE}ignore = {{ 'a.b' = 1 }}")).unwrap();
+    assert_ne!(with_path.repair_digest(), with_path.digest_of(&["table", "types", "depth", "indexes"], false));
 }
 
 #[test]

@@ -5,9 +5,18 @@ use foldhash::HashMap;
 use super::condition::Condition;
 use super::document::{Name, Node, Reader};
 use super::table::TableRule;
+use super::template::Template;
 use crate::item::Scalar;
 
 pub(super) const NAME_REMEDY: &str = "use up to 64 letters, digits and _ . : -, starting with a letter or digit";
+
+/// A value of `also_stamp`.
+#[derive(Debug)]
+pub enum Stamp {
+    Fixed(Scalar),
+    /// A string with captures of the type's `match`.
+    Captured(Template),
+}
 
 #[derive(Debug)]
 pub struct TypeRule {
@@ -19,7 +28,9 @@ pub struct TypeRule {
     pub rewrite_aliases: bool,
     /// What `type_field` gets.
     pub stamp: Scalar,
-    pub also_stamp: Vec<(Name, Scalar)>,
+    pub also_stamp: Vec<(Name, Stamp)>,
+    /// Where this fails, the item gets no write.
+    pub stamp_when: Option<Condition>,
     /// The positions of the index rules that list this type.
     pub indexes: Vec<usize>,
     /// Keys of other types' exclusive rules, which this type must not have.
@@ -59,6 +70,7 @@ pub(super) fn declare(reader: &mut Reader<'_>, name: Name, position: usize) -> T
         aliases: Vec::new(),
         rewrite_aliases: false,
         also_stamp: Vec::new(),
+        stamp_when: None,
         indexes: Vec::new(),
         keys_to_remove: Vec::new(),
         index_keys: Vec::new(),
@@ -70,19 +82,22 @@ pub(super) fn read(reader: &mut Reader<'_>, node: Option<&Node<'_>>, table: &Tab
     let entries = node.map(|node| reader.entries(node)).unwrap_or_default();
     let read_one = |(position, (name, node))| {
         let mut rule = declare(reader, name, position);
-        let section = reader.section(node, &["match", "aliases", "rewrite_aliases", "also_stamp"]);
+        let section = reader.section(node, &["match", "aliases", "rewrite_aliases", "also_stamp", "stamp_when"]);
         rule.matcher = section.get("match").map(|node| Condition::read(reader, node, table.separator));
+        rule.stamp_when = section.get("stamp_when").map(|node| Condition::read(reader, node, table.separator));
         rule.aliases = reader.each(section.get("aliases"), Reader::name);
         rule.rewrite_aliases = reader.flag(section.get("rewrite_aliases"));
         if let Some(node) =
-            section.get("rewrite_aliases").filter(|_| rule.rewrite_aliases && !table.stamps_the_discriminator())
+            section.get("rewrite_aliases").filter(|_| rule.rewrite_aliases && !table.stamps_a_discriminator())
         {
             let remedy = "only type_field is ever rewritten: make it the discriminator, or take this out";
             reader.refuse(node.span().start, "rewrite_aliases needs the discriminator to be type_field", remedy);
         }
         for (attribute, node) in section.get("also_stamp").map(|node| reader.entries(node)).unwrap_or_default() {
             reader.is_filled(&attribute);
-            rule.also_stamp.extend(reader.scalar(node).map(|value| (attribute, value)));
+            let Some(value) = reader.scalar(node) else { continue };
+            let template = Template::of_stamp(&value.text, node.span().start, |name| rule.captures(name));
+            rule.also_stamp.push((attribute, template.map_or(Stamp::Fixed(value), Stamp::Captured)));
         }
         rule
     };

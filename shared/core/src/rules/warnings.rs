@@ -4,7 +4,7 @@ use super::condition::Condition;
 use super::document::MAX_PROBLEMS;
 use super::overlap::{self, Overlap};
 use super::problem::{Mistake, Problem};
-use super::{Name, Route, Rules};
+use super::{IndexKey, Name, Route, Rules, Stamp};
 use crate::stream::Op;
 
 impl Rules {
@@ -15,6 +15,9 @@ impl Rules {
         self.warn_of_overlaps(&mut warnings);
         self.warn_of_changeable_matches(&mut warnings);
         self.warn_of_idle_shards(&mut warnings);
+        self.warn_of_hot_partitions(&mut warnings);
+        self.warn_of_unreachable_cases(&mut warnings);
+        self.warn_of_stamped_braces(&mut warnings);
         self.routes.iter().for_each(|route| self.warn_of_missed_events(route, &mut warnings));
         warnings.sort_by_key(|warning| warning.offset);
         if let Some(next) = warnings.get(MAX_PROBLEMS) {
@@ -68,6 +71,54 @@ impl Rules {
         for index in self.indexes.iter().filter(|index| index.shards.is_some() && index.sharded_key().is_none()) {
             let message = format!("`{}` sets shards, but no key uses them", index.name);
             warnings.push(Mistake::new(index.name.at, message, "put {$shard} in its partition key"));
+        }
+    }
+
+    fn warn_of_hot_partitions(&self, warnings: &mut Vec<Mistake>) {
+        for index in &self.indexes {
+            for case in &index.cases {
+                let partition_key = &case.keys[..index.partition_key_count()];
+                if !partition_key.is_empty() && partition_key.iter().all(IndexKey::is_constant) {
+                    let message = format!(
+                        "all these items share one partition of `{}`, which takes 1,000 writes a second",
+                        index.name
+                    );
+                    let remedy = "past that it throttles the table's writers: add #{$shard} here and set shards, or build this key from an attribute";
+                    warnings.push(Mistake::new(partition_key[0].attribute.at, message, remedy));
+                }
+            }
+        }
+    }
+
+    fn warn_of_unreachable_cases(&self, warnings: &mut Vec<Mistake>) {
+        for index in &self.indexes {
+            if let Some(case) = index.cases.iter().skip_while(|case| case.when.is_some()).nth(1) {
+                let message = "no item gets to this case, because the one before it has no `when`";
+                warnings.push(Mistake::new(case.keys[0].attribute.at, message, "put the case without `when` last"));
+            }
+        }
+    }
+
+    fn warn_of_stamped_braces(&self, warnings: &mut Vec<Mistake>) {
+        let has_braces = |text: &str| text.split_once('{').is_some_and(|(_, rest)| rest.contains('}'));
+        for rule in &self.types {
+            for (attribute, stamp) in &rule.also_stamp {
+                let stamps_braces = match stamp {
+                    Stamp::Fixed(value) => has_braces(&value.text),
+                    Stamp::Captured(template) => template.literals().any(has_braces),
+                };
+                if stamps_braces {
+                    let message = format!(
+                        "`{attribute}` is stamped with its braces, since they name no capture of `{}`",
+                        rule.name
+                    );
+                    warnings.push(Mistake::new(
+                        attribute.at,
+                        message,
+                        "if you meant a capture, check its name and filters against the type's `match`",
+                    ));
+                }
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::decide::{Class, Entity, stored_name};
+use crate::decide::{Class, Entity, stamp_value};
 use crate::item::{Item, Scalar};
 use crate::rules::Rules;
 
@@ -30,25 +30,31 @@ pub fn diff<'a>(rules: &Rules, new: Option<Classified<'_, '_, 'a>>, old: Option<
     changed.retain(|name| !name.starts_with(REPLICATION_PREFIX));
     let with_managed = changed.len();
     if let Some(entity) = &class.entity {
-        let names_the_type = |name: &str| rules.table.discriminator.as_deref() == Some(name);
-        changed.retain(|name| (retyped && names_the_type(name)) || !could_be_a_repair(rules, entity, name, new, old));
+        let is_retyping = |name: &str| retyped && rules.table.is_discriminator(name);
+        changed.retain(|name| is_retyping(name) || !could_be_a_repair(rules, entity, name, (new, class), old));
     }
     Diff { silent: !retyped && changed.is_empty(), touches_managed: changed.len() < with_managed, retyped, changed }
 }
 
 /// Whether a repair, or the wiping of one, could have made this change of one attribute.
-fn could_be_a_repair(rules: &Rules, entity: &Entity<'_>, name: &str, new: &Item<'_>, old: &Item<'_>) -> bool {
+fn could_be_a_repair(
+    rules: &Rules,
+    entity: &Entity<'_>,
+    name: &str,
+    (new, class): Classified<'_, '_, '_>,
+    old: &Item<'_>,
+) -> bool {
     let is_stamp_or_absent =
         |stamp: &Scalar| [new.get(name), old.get(name)].into_iter().flatten().all(|value| stamp.is(value));
     if rules.table.type_field.as_deref() == Some(name) {
         let stamp = entity.stamp();
-        let was_alias = old.get(name).is_some_and(|value| {
-            entity.is_named_by(value) && stored_name(value).is_some_and(|stored| stored != entity.name())
-        });
+        let was_alias = old.get(name).is_some_and(|value| entity.is_aliased_by(value));
         return is_stamp_or_absent(&stamp) || (was_alias && new.get(name).is_some_and(|value| stamp.is(value)));
     }
     entity.rule().is_some_and(|rule| {
         rule.index_keys.iter().any(|key| key.as_str() == name)
-            || rule.also_stamp.iter().any(|(stamped, stamp)| stamped.as_str() == name && is_stamp_or_absent(stamp))
+            || rule.also_stamp.iter().any(|(stamped, stamp)| {
+                stamped.as_str() == name && stamp_value(stamp, class).is_ok_and(|stamp| is_stamp_or_absent(&stamp))
+            })
     })
 }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Change, Classified, Diff, Op};
 use crate::decide::Finding;
+use crate::item::Path;
 use crate::rules::Rules;
 
 /// The positions of the routes that take a change, each once.
@@ -17,7 +18,11 @@ pub fn routes_for(
     if diff.silent {
         return taken;
     }
-    let did_change = |name: &str| diff.changed.iter().any(|changed| changed == name);
+    let is_listed = |name: &str| diff.changed.iter().any(|changed| changed == name);
+    let did_change = |name: &str| {
+        is_listed(name)
+            || (Path::nested(name).is_some_and(|path| is_listed(path.root)) && reads_differently(images, name))
+    };
     for (image, class) in images.into_iter().flatten().filter(|(_, class)| !class.findings.has(Finding::Ignored)) {
         for &position in rules.routes_taking(class.slot(rules)) {
             let route = &rules.routes[position];
@@ -32,4 +37,11 @@ pub fn routes_for(
         }
     }
     taken
+}
+
+fn reads_differently(images: [Option<Classified<'_, '_, '_>>; 2], name: &str) -> bool {
+    match images.map(|image| image?.0.read(name)) {
+        [Some(new), Some(old)] => !new.same_as(old),
+        [new, old] => new.is_some() != old.is_some(),
+    }
 }

@@ -6,6 +6,7 @@ use aws_sdk_dynamodb::config::SharedInterceptor;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{
     MultiRegionConsistency, ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure, TableDescription,
+    TimeToLiveStatus,
 };
 use futures_util::FutureExt as _;
 use futures_util::future::join;
@@ -58,6 +59,15 @@ impl DynamoDb {
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
         let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
         described.await?.table.ok_or_else(Fault::unanswered)
+    }
+
+    /// The attribute by which items expire, if they do.
+    pub async fn time_to_live(&self, table: &str) -> Result<Option<String>, Fault> {
+        let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_time_to_live().table_name(table).send());
+        let setting = described.await?.time_to_live_description;
+        Ok(setting
+            .filter(|setting| setting.time_to_live_status != Some(TimeToLiveStatus::Disabled))
+            .and_then(|setting| setting.attribute_name))
     }
 
     /// Of a global table of today's version, which its own description tells.

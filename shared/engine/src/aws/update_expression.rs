@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
 use typestamp_core::decide::GuardedWrite;
-use typestamp_core::item::{Kind, Malformed, Value};
+use typestamp_core::item::{Kind, Malformed, Path, Step, Value};
 
 use super::values::{SdkItem, scalar_to_sdk, value_to_sdk};
 
@@ -37,20 +37,41 @@ impl UpdateExpression {
         update.names.insert("#k".to_owned(), write.key[0].0.to_owned());
 
         let (mut sets, mut removes) = (String::with_capacity(guarded.len() * CLAUSE_BYTES), String::new());
-        for (position, expected) in guarded.iter().enumerate() {
-            let (attribute, name) = (expected.attribute, placeholder('#', position));
+        for expected in guarded {
+            let name = update.spell(&expected.path);
             update.require_as_seen(&name, expected.value)?;
-            if let Some((_, value)) = repair.set.iter().find(|(set, _)| *set == attribute) {
+            // Only top-level attributes are written.
+            if !expected.path.steps.is_empty() {
+                continue;
+            }
+            if let Some((_, value)) = repair.set.iter().find(|(set, _)| *set == expected.path.root) {
                 let lead = if sets.is_empty() { "SET " } else { "," };
                 sets.extend([lead, &name, "=", &update.bind(scalar_to_sdk(value)?)]);
-            } else if repair.remove.contains(&attribute) {
+            } else if repair.remove.contains(&expected.path.root) {
                 removes.extend([if removes.is_empty() { "REMOVE " } else { "," }, &name]);
             }
-            update.names.insert(name, attribute.to_owned());
         }
         let gap = if sets.is_empty() || removes.is_empty() { "" } else { " " };
         update.expression = sets + gap + &removes;
         Ok(update)
+    }
+
+    /// The path in placeholders, such as `#1.#2[0]`.
+    fn spell(&mut self, path: &Path<'_>) -> String {
+        let mut text = self.bind_name(path.root);
+        for step in &path.steps {
+            match *step {
+                Step::Member(name) => text.extend([".", &self.bind_name(name)]),
+                Step::Position(position) => text.extend(["[", itoa::Buffer::new().format(position), "]"]),
+            }
+        }
+        text
+    }
+
+    fn bind_name(&mut self, name: &str) -> String {
+        let bound = placeholder('#', self.names.len() - 1);
+        self.names.insert(bound.clone(), name.to_owned());
+        bound
     }
 
     fn require_as_seen(&mut self, name: &str, seen: Option<Value<'_>>) -> Result<(), Malformed> {

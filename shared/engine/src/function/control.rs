@@ -30,6 +30,10 @@ pub struct Description {
 }
 
 impl Description {
+    pub fn is_release_0_1_0(&self) -> bool {
+        self.repair_rules.is_none()
+    }
+
     /// Whether the function decides writes as these rules do. Its routes may differ.
     pub fn repairs_like(&self, rules: &Rules) -> bool {
         match &self.repair_rules {
