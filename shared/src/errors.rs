@@ -68,22 +68,49 @@ impl SetupError {
 /// ```
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct PermanentError(String);
+pub struct PermanentError(#[source] PermanentReason);
+
+/// Wrappers such as `anyhow::Error` hide the error that they hold, but pass on its source. So this is what we look for.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct PermanentReason(String);
 
 impl PermanentError {
     /// With the reason that whoever reads the quarantine will see.
     pub fn new(reason: impl Display) -> Self {
-        Self(reason.to_string())
+        Self(PermanentReason(reason.to_string()))
     }
 }
 
-/// An item that DynamoDB would not store, such as one with a number that is no number.
+/// Why an item could not be read.
 #[derive(Debug, thiserror::Error)]
-#[error("this is not a DynamoDB item: {0}")]
-pub struct ItemError(String);
+#[error("{message}")]
+pub struct ItemError {
+    kind: ItemErrorKind,
+    message: String,
+}
+
+/// What an [`ItemError`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ItemErrorKind {
+    /// It is malformed, as with a number that is no number. For a test table, also when it lacks the table's keys.
+    NotAnItem,
+    /// It does not fit the struct that you asked for.
+    DoesNotFit,
+}
 
 impl ItemError {
+    /// What went wrong, for a `match`.
+    pub fn kind(&self) -> ItemErrorKind {
+        self.kind
+    }
+
     pub(crate) fn new(cause: impl Display) -> Self {
-        Self(cause.to_string())
+        Self { kind: ItemErrorKind::NotAnItem, message: format!("this is not a DynamoDB item: {cause}") }
+    }
+
+    pub(crate) fn does_not_fit(cause: impl Display) -> Self {
+        Self { kind: ItemErrorKind::DoesNotFit, message: format!("the item does not fit the struct: {cause}") }
     }
 }

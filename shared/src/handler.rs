@@ -9,7 +9,10 @@ use typestamp_core::stream::{Message, TypedImage};
 use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::targets::handler::Handler;
 
-use crate::{Error, Event, EventError, PermanentError};
+use crate::errors::PermanentReason;
+use crate::{Error, Event, EventError};
+
+pub(crate) const PANICKED: &str = "the handler panicked";
 
 pub(crate) fn as_target<T, F, Fut>(handle: F) -> Handler
 where
@@ -26,7 +29,7 @@ where
             })?;
             handle(event).await.map_err(|error| fault_of(&error))
         };
-        let panicked = |_| Err(Fault::new(Cause::Transient, "the handler panicked"));
+        let panicked = |_| Err(Fault::new(Cause::Transient, PANICKED));
         Box::pin(AssertUnwindSafe(handled).catch_unwind().map(move |result| result.unwrap_or_else(panicked)))
     })
 }
@@ -48,7 +51,7 @@ fn event_for<T: DeserializeOwned + 'static>(message: &Message<'_>) -> Result<Eve
 fn fault_of(error: &Error) -> Fault {
     let outermost: &(dyn std::error::Error + 'static) = &**error;
     let mut causes = std::iter::successors(Some(outermost), |cause| cause.source());
-    match causes.find(|cause| cause.is::<PermanentError>()) {
+    match causes.find(|cause| cause.is::<PermanentReason>() || cause.is::<EventError>()) {
         Some(reason) => Fault::new(Cause::Record, "the handler refused it for good").with_detail(reason.to_string()),
         None => Fault::new(Cause::Transient, "the handler failed").with_detail(error.to_string()),
     }

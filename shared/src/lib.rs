@@ -51,7 +51,7 @@ mod processor;
 mod rules;
 pub mod testing;
 
-pub use errors::{Error, ItemError, PermanentError, SetupError, SetupErrorKind};
+pub use errors::{Error, ItemError, ItemErrorKind, PermanentError, SetupError, SetupErrorKind};
 pub use processor::{Builder, Processor};
-pub use rules::Rules;
+pub use rules::{Repaired, Rules};
 pub use typestamp_event::{Event, EventError, EventErrorKind, Image, Op};

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use typestamp_core::decide::{classify, decide};
+use typestamp_core::decide::{Decision, Finding, classify, decide};
 use typestamp_core::item::Item;
 use typestamp_engine::aws::{from_sdk, scalar_to_sdk};
 use typestamp_engine::rules_file::{load_rules, parse_rules};
@@ -33,6 +33,16 @@ use crate::{ItemError, SetupError, SetupErrorKind};
 #[derive(Debug, Clone)]
 pub struct Rules(pub(crate) Arc<typestamp_core::rules::Rules>);
 
+/// What [`Rules::repair`] did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Repaired {
+    /// Whether the item changed.
+    pub changed: bool,
+    /// What is odd about the item, as `typestamp explain` names it: `unknown`, `missing_input`, `too_large` and so on.
+    pub findings: Vec<&'static str>,
+}
+
 impl Rules {
     /// Reads a rules file.
     ///
@@ -43,9 +53,10 @@ impl Rules {
     }
 
     /// The item's type, stored or not. `None` if no type fits it, several do, or the rules ignore it.
+    /// A stored name is returned even if the rules do not declare it.
     ///
     /// # Errors
-    /// When DynamoDB would not store the item.
+    /// When a value is malformed, such as a number that is no number. DynamoDB's other limits are not checked.
     pub fn classify(&self, item: &HashMap<String, AttributeValue>) -> Result<Option<String>, ItemError> {
         let json = from_sdk(item.clone());
         Ok(classify(&self.0, &Item::parse(&json).map_err(ItemError::new)?).name().map(str::to_owned))
@@ -53,22 +64,22 @@ impl Rules {
 
     /// Makes the very change that the stream function would make after a `PutItem` of this item: it stamps the type,
     /// and sets or removes index keys. The function then has nothing to write, and readers never see the item
-    /// without its keys. Returns whether the item changed.
+    /// without its keys.
     ///
     /// Give it the whole item. With a part of one, it would remove the keys whose inputs it does not see.
     ///
     /// # Errors
-    /// When DynamoDB would not store the item. It is then left as it was.
-    pub fn repair(&self, item: &mut HashMap<String, AttributeValue>) -> Result<bool, ItemError> {
+    /// When a value is malformed. The item is then left as it was.
+    pub fn repair(&self, item: &mut HashMap<String, AttributeValue>) -> Result<Repaired, ItemError> {
         let json = from_sdk(item.clone());
-        let repair = decide(&self.0, &Item::parse(&json).map_err(ItemError::new)?).repair;
+        let Decision { class, repair, .. } = decide(&self.0, &Item::parse(&json).map_err(ItemError::new)?);
         let mut set = Vec::new();
         for (name, value) in &repair.set {
             set.push((name.to_string(), scalar_to_sdk(value).map_err(ItemError::new)?));
         }
         item.extend(set);
         item.retain(|name, _| !repair.remove.contains(&name.as_str()));
-        Ok(!repair.is_empty())
+        Ok(Repaired { changed: !repair.is_empty(), findings: class.findings.iter().map(Finding::name).collect() })
     }
 }
 

@@ -55,6 +55,8 @@ enum Gap {
     Mismatch,
     /// This attribute is a key, or a key is built from it.
     Lacks(String),
+    /// A filter can refuse this input.
+    Unusable(String),
     Condition,
     Unstamped,
 }
@@ -64,6 +66,7 @@ impl Gap {
         match self {
             Self::Mismatch => "do not fit the type's `match`".to_owned(),
             Self::Lacks(attribute) => format!("lack `{}`", printable(attribute)),
+            Self::Unusable(input) => format!("have a `{}` that its filters refuse", printable(input)),
             Self::Unstamped => "fail the type's `stamp_when`".to_owned(),
             Self::Condition => "fail the index rule's `when`".to_owned(),
         }
@@ -152,6 +155,10 @@ fn gaps_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> BTreeSet<Ga
         for key in rule.cases.iter().flat_map(|case| &case.keys) {
             needed.extend(key.copied_from().map(|from| from.as_str()));
             for field in key.fields() {
+                gaps.extend(
+                    (field.is_selective() && field.input != Input::Shard)
+                        .then(|| Gap::Unusable(field.input.name().to_owned())),
+                );
                 match &field.input {
                     Input::Named(name) if entity.captures(name) => drop(gaps.insert(Gap::Mismatch)),
                     Input::Named(name) if !field.has_default() => needed.push(name.as_str()),

@@ -205,6 +205,7 @@ impl<'a> Found<'a> {
 /// Workbench stores a map or list as it was typed into its editor: in plain JSON, or with its tag once more.
 fn with_typed_collections(item: &str) -> Option<String> {
     Item::parse(item).err()?;
+    // Wrapped as text, since a `serde_json::Value` would round long numbers.
     let as_item = |value: &str| format!(r#"{{"a":{value}}}"#);
     let retyped = |value: &str| {
         let inside = ["M", "L"].into_iter().find_map(|tag| Scanner::member_of(value, tag))?;

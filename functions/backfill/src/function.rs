@@ -87,7 +87,7 @@ impl Function {
             run,
             rules: self.rules.repair_digest(),
             options: BackfillOptions { table: self.table.clone(), segments, types, allow_removals, dry_run },
-            // All segments run at once, so equal shares add up to the budget.
+            // All segments run at once, so equal shares add up to the rate.
             wcu_per_segment: writes.units_per_second / f64::from(segments),
             rcu_per_segment: reads.units_per_second / f64::from(segments),
         };

@@ -67,25 +67,26 @@ async fn main() -> Result<(), Error> {
 #[cfg(test)]
 mod tests {
     use aws_lambda_events::sqs::SqsMessage;
+    use serde_json::{Value, json};
+    use typestamp_event::EventBuilder;
 
     use super::*;
 
-    fn body(entity: &str, attribute: &str) -> String {
-        let data = format!(r#""table":"t","entity":"{entity}","op":"insert","sequence":"1","keys":{{"PK":"a"}}"#);
-        format!(r#"{{"id":"e","source":"s","data":{{{data},"new":{{"PK":"a",{attribute}}}}}}}"#)
+    fn body(entity: &str, item: Value) -> String {
+        EventBuilder::insert(entity, item).key("PK", "a").body().unwrap()
     }
 
     #[test]
     fn cars_get_bays_and_boats_get_berths() {
-        let booking = |entity, attribute| booking_for(Event::parse(&body(entity, attribute)).unwrap()).unwrap();
-        assert_eq!(booking("car", r#""seats":7"#), Some(Booking::ParkingBay { is_large: true }));
-        assert_eq!(booking("boat", r#""length_m":6.2"#), Some(Booking::Berth { metres: 7 }));
-        assert_eq!(booking("vehicle", r#""seats":2"#), None);
+        let booking = |entity, item| booking_for(Event::parse(&body(entity, item)).unwrap()).unwrap();
+        assert_eq!(booking("car", json!({ "seats": 7 })), Some(Booking::ParkingBay { is_large: true }));
+        assert_eq!(booking("boat", json!({ "length_m": 6.2 })), Some(Booking::Berth { metres: 7 }));
+        assert_eq!(booking("vehicle", json!({ "seats": 2 })), None);
     }
 
     #[test]
     fn a_failure_holds_back_its_own_group_only() {
-        let (good, bad) = (body("car", r#""seats":4"#), body("car", r#""seats":"many""#));
+        let (good, bad) = (body("car", json!({ "seats": 4 })), body("car", json!({ "seats": "many" })));
         let mut batch = SqsEvent::default();
         for (id, group, body) in [("1", "a", &good), ("2", "a", &bad), ("3", "b", &good), ("4", "a", &good)] {
             let mut message = SqsMessage::default();

@@ -96,9 +96,7 @@ pub trait Target {
     fn is_ordered(&self) -> bool;
 
     /// Whether one message can fail a whole call, so that a message that keeps failing should go alone.
-    fn fails_as_a_whole(&self) -> bool {
-        false
-    }
+    fn fails_as_a_whole(&self) -> bool;
 
     /// What a message counts towards the size of a call.
     fn size(&self, message: &Message<'_>) -> usize;

@@ -105,7 +105,7 @@ pub fn index_problem(rule: &IndexRule, table: &TableDescription) -> Option<Table
         schema.iter().any(|each| each.key_type == KeyType::Hash && each.attribute_name == key.attribute.as_str())
     };
     (!claimed.iter().all(is_partition_key) || others.iter().any(is_partition_key)).then(|| TableProblem {
-        problem: format!("the rule's first {} keys are not the partition key of `{}`", claimed.len(), rule.name),
+        problem: format!("partition_keys = {} does not fit the partition key of `{}`", claimed.len(), rule.name),
         remedy: "correct partition_keys, and list the partition key's attributes first".to_owned(),
     })
 }
@@ -144,7 +144,7 @@ fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
 
 /// The attributes that the rules write and that some index, named in the rules or not, takes with another type.
 pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProblem> {
-    let mut problem = Vec::new();
+    let mut problems = Vec::new();
     for (attribute, kind) in written(rules) {
         let Some(defined) = table.attribute_definitions().iter().find(|each| each.attribute_name == attribute) else {
             continue;
@@ -155,7 +155,7 @@ pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProble
                 .filter(|(_, schema)| key_names(schema).contains(&attribute))
                 .map(|(name, _)| name)
                 .collect();
-            problem.push(TableProblem {
+            problems.push(TableProblem {
                 problem: format!(
                     "`{attribute}` is a key of {} with the type {wanted} and the rules write {given}, so DynamoDB would refuse those repairs",
                     users.join(" and ")
@@ -166,5 +166,19 @@ pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProble
             });
         }
     }
-    problem
+    problems.extend(rules.indexes.iter().filter_map(|rule| long_key_problem(rule, table)));
+    problems
+}
+
+/// A sort key may be only half as long as a partition key.
+fn long_key_problem(rule: &IndexRule, table: &TableDescription) -> Option<TableProblem> {
+    let attribute = rule.keys().first().filter(|_| rule.partition_keys == Some(1))?.attribute.as_str();
+    let sorts_by_it = |key: &KeySchemaElement| key.key_type == KeyType::Range && key.attribute_name == attribute;
+    let (index, _) = indexes(table).find(|(_, schema)| schema.iter().any(sorts_by_it))?;
+    Some(TableProblem {
+        problem: format!(
+            "partition_keys = 1 lets `{attribute}` be 2,048 bytes, but it is a sort key of {index}, which takes 1,024"
+        ),
+        remedy: "take partition_keys out of that rule".to_owned(),
+    })
 }

@@ -1,6 +1,8 @@
 //! Events for tests.
 
-use crate::{Event, Image, Op};
+use serde::Serialize;
+
+use crate::{Event, EventError, Image, Op};
 
 /// Makes an event to call a handler with. Its other fields are public, so set those on the result.
 ///
@@ -75,5 +77,18 @@ impl<T> EventBuilder<T> {
     /// The event.
     pub fn build(self) -> Event<T> {
         self.0
+    }
+}
+
+impl<T: Serialize> EventBuilder<T> {
+    /// The event as the body of a queue's message, for images that are your structs or `json!({ … })`.
+    ///
+    /// # Errors
+    /// When an image is not an item.
+    pub fn body(self) -> Result<String, EventError> {
+        let image = |value: Option<T>| value.map(serde_dynamo::to_item).transpose().map_err(EventError::not_an_event);
+        let mut event = self.0;
+        let (new, old) = (image(event.new.take())?, image(event.old.take())?);
+        serde_json::to_string(&event.with_images::<Image>(new, old)).map_err(EventError::not_an_event)
     }
 }

@@ -13,7 +13,8 @@ pub type Image = serde_dynamo::Item;
 ///
 /// It implements `Serialize` and `Deserialize` as the message that typestamp sends. So it fits in
 /// `SqsEventObj<Event>` and `EventBridgeEvent<Event>` of `aws_lambda_events`, and in a struct of yours, such as
-/// `events: Vec<Event>` for what a target function gets.
+/// `events: Vec<Event>` for what a target function gets. It needs the JSON text, to keep numbers exact, so it cannot
+/// stand inside an untagged or internally tagged enum: take a `serde_json::Value` there, then call `from_value`.
 ///
 /// ```
 /// use serde::Deserialize;
@@ -81,11 +82,19 @@ impl Event {
     ///
     /// # Errors
     /// When either image does not fit the struct.
-    pub fn typed<T: DeserializeOwned + 'static>(self) -> Result<Event<T>, EventError> {
-        let old = self.old.filter(|_| !self.retyped);
-        Ok(Event {
-            new: self.new.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("new", cause))?,
-            old: old.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("old", cause))?,
+    pub fn typed<T: DeserializeOwned + 'static>(mut self) -> Result<Event<T>, EventError> {
+        let (new, old) = (self.new.take(), self.old.take().filter(|_| !self.retyped));
+        let new = new.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("new", cause))?;
+        let old = old.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("old", cause))?;
+        Ok(self.with_images(new, old))
+    }
+}
+
+impl<T> Event<T> {
+    pub(crate) fn with_images<U>(self, new: Option<U>, old: Option<U>) -> Event<U> {
+        Event {
+            new,
+            old,
             id: self.id,
             source: self.source,
             time: self.time,
@@ -99,7 +108,7 @@ impl Event {
             changed: self.changed,
             dataref: self.dataref,
             replayed: self.replayed,
-        })
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The table, the bucket and the targets of a [`TestTable`](super::TestTable).
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::future::ready;
 use std::rc::Rc;
 
@@ -35,6 +35,7 @@ struct State {
     /// With their routes.
     events: Vec<(String, Event)>,
     quarantined: Vec<String>,
+    errors: BTreeSet<String>,
 }
 
 impl Memory {
@@ -96,6 +97,10 @@ impl Memory {
         std::mem::take(&mut self.state.borrow_mut().quarantined)
     }
 
+    pub fn take_errors(&self) -> Vec<String> {
+        Vec::from_iter(std::mem::take(&mut self.state.borrow_mut().errors))
+    }
+
     pub fn events(&self, route: &str) -> Vec<Event> {
         self.state.borrow().events.iter().filter(|(name, _)| name == route).map(|(_, event)| event.clone()).collect()
     }
@@ -109,7 +114,11 @@ impl Memory {
                 let (route, event) =
                     (message.delivery.route.name.to_string(), Event::parse(&message.body).map_err(fault)?);
                 if let Some(handler) = &handler {
-                    handler.send(vec![message]).await?.into_iter().collect::<Result<(), Fault>>()?;
+                    let handled = handler.send(vec![message]).await.and_then(|results| results.into_iter().collect());
+                    if let Err::<(), Fault>(fault) = handled {
+                        state.borrow_mut().errors.insert(fault.in_full());
+                        return Err(fault);
+                    }
                 }
                 state.borrow_mut().events.push((route, event));
                 Ok(())

@@ -35,11 +35,12 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::Instant;
 use typestamp_core::rules::{Route, Service};
-use typestamp_engine::aws::from_sdk;
+use typestamp_engine::aws::{from_sdk, item_to_sdk};
 use typestamp_engine::batch::{Engine, Services, Settings};
 use typestamp_engine::metrics::Metric;
 use typestamp_engine::services::Target;
 
+use crate::handler::PANICKED;
 use crate::processor::targets_for;
 use crate::{Builder, Event, Image, ItemError, Rules, SetupError, SetupErrorKind};
 use memory::Memory;
@@ -52,7 +53,8 @@ const INVOCATION_TIME: Duration = Duration::from_secs(60);
 /// A table with its stream, the stream function and its targets, all in memory.
 ///
 /// The function is the real one. Handlers are called, and every other target only keeps its events. The table
-/// evaluates the repairs' conditions, but has no indexes and none of DynamoDB's limits.
+/// evaluates the repairs' conditions, but has no indexes and none of DynamoDB's limits. The brake works too: after
+/// eleven puts of one unchanged item it is left unrepaired, which [`Outcome::braked`] counts.
 pub struct TestTable {
     memory: Memory,
     engine: Engine,
@@ -64,6 +66,10 @@ pub struct TestTable {
 pub struct Outcome {
     /// Writes that the function made.
     pub repairs: u64,
+    /// Repairs that were left out because the same item was put back too often.
+    pub braked: u64,
+    /// What handlers returned as errors, each once. A retry may have succeeded.
+    pub errors: Vec<String>,
     /// The reason of each record that went to the quarantine.
     pub quarantined: Vec<String>,
     /// Records that Lambda would deliver again, because a handler failed. The next call starts with them.
@@ -95,7 +101,8 @@ impl TestTable {
         Ok(Self { memory, engine })
     }
 
-    /// Writes a whole item, as serde_dynamo would serialise it: a struct of yours, or `json!({ … })`.
+    /// Writes a whole item, as serde_dynamo would serialise it: a struct of yours, or `json!({ … })`. For an
+    /// [`Image`], use `put_item`.
     ///
     /// # Errors
     /// When it is not an item, or lacks the table's keys.
@@ -103,12 +110,12 @@ impl TestTable {
         self.put_item(to_item(item)?)
     }
 
-    /// Writes an item in the SDK's form.
+    /// Writes an item in the SDK's form, or an [`Image`].
     ///
     /// # Errors
     /// When it lacks the table's keys.
-    pub fn put_item(&mut self, item: HashMap<String, AttributeValue>) -> Result<(), ItemError> {
-        self.memory.put(from_sdk(item))
+    pub fn put_item(&mut self, item: impl Into<Image>) -> Result<(), ItemError> {
+        self.memory.put(serde_json::to_string(&item.into()).map_err(ItemError::new)?)
     }
 
     /// Deletes the item that has the keys of `key`.
@@ -126,12 +133,24 @@ impl TestTable {
     pub fn get<T: DeserializeOwned>(&self, key: impl Serialize) -> Result<Option<T>, ItemError> {
         let Some(json) = self.memory.item(&from_sdk(to_item(key)?))? else { return Ok(None) };
         let image: Image = serde_json::from_str(&json).map_err(ItemError::new)?;
-        serde_dynamo::from_item(image).map(Some).map_err(ItemError::new)
+        serde_dynamo::from_item(image).map(Some).map_err(ItemError::does_not_fit)
+    }
+
+    /// The same in the SDK's form.
+    ///
+    /// # Errors
+    /// When `key` lacks the table's keys.
+    pub fn get_item(&self, key: impl Serialize) -> Result<Option<HashMap<String, AttributeValue>>, ItemError> {
+        let json = self.memory.item(&from_sdk(to_item(key)?))?;
+        json.map(|json| item_to_sdk(&json).map_err(ItemError::new)).transpose()
     }
 
     /// Runs the function until the stream is quiet, or until it reports a record.
     ///
     /// A failing handler is retried for about a second. Use tokio's `start_paused` to skip that.
+    ///
+    /// # Panics
+    /// When a handler did, so that an `assert!` in it fails the test.
     pub async fn process(&mut self) -> Outcome {
         let mut outcome = Outcome::default();
         loop {
@@ -143,13 +162,16 @@ impl TestTable {
             let report = Box::pin(self.engine.process(&payload, Instant::now() + INVOCATION_TIME)).await;
             let report = report.expect("the table's own records are well formed");
             outcome.repairs += report.counters.total(Metric::Writes);
+            outcome.braked += report.counters.total(Metric::WritesPaused);
             self.memory.finish_records(report.counters.total(Metric::Records) as usize);
             if report.checkpoint.is_some() {
                 outcome.unfinished = self.memory.unfinished_records().len();
                 break;
             }
         }
-        Outcome { quarantined: self.memory.take_quarantined(), ..outcome }
+        let errors = self.memory.take_errors();
+        assert!(!errors.iter().any(|error| error == PANICKED), "a handler panicked: see its message above");
+        Outcome { quarantined: self.memory.take_quarantined(), errors, ..outcome }
     }
 
     /// Every event that this route's target has accepted so far, in order.

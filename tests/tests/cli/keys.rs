@@ -52,6 +52,9 @@ fn doctor_holds_partition_keys_to_the_index() {
         sandbox.typestamp("doctor --table docs").stdout.contains("correct partition_keys")
     };
     assert_eq!([0, 1, 2].map(fails), [true, false, true]);
+    let inverted = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"], ["GSI2", "SK", "GSI1PK", "ALL"]]);
+    let sandbox = Sandbox::new(&format!("{DOCS}partition_keys = 1")).at(&inverted.aws.url);
+    sandbox.typestamp("backfill --table docs").exits(2).says("it is a sort key of GSI2");
 }
 
 #[test]

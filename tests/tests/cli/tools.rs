@@ -156,3 +156,18 @@ fn the_schema_in_the_repository_is_the_one_that_the_command_prints() {
     let printed = Sandbox::new("").typestamp("schema").exits(0).stdout;
     assert!(stored == printed, "run `typestamp schema > cli/rules.schema.json`");
 }
+
+#[test]
+fn the_policy_grants_topics_and_functions() {
+    let topic = "arn:aws:sns:eu-west-1:111:news";
+    let routes =
+        format!("[[routes]]\nname = 'a'\nto = {{ sns = '{topic}' }}\n[[routes]]\nname = 'b'\nto = {{ lambda = 'f' }}");
+    let policy =
+        Sandbox::new(&format!("{DOCS}{routes}")).typestamp("policy --table docs --account 222").exits(0).json();
+    let grants = policy["Statement"].as_array().unwrap().iter().map(|each| json!([each["Action"], each["Resource"]]));
+    let function = "arn:aws:lambda:us-east-1:222:function:f";
+    assert_eq!(
+        Vec::from_iter(grants)[3..],
+        [json!([["sns:Publish"], [topic]]), json!([["lambda:InvokeFunction"], [function]])]
+    );
+}

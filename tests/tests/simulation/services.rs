@@ -92,6 +92,10 @@ impl Target for Fake {
         4
     }
 
+    fn fails_as_a_whole(&self) -> bool {
+        false
+    }
+
     fn is_ordered(&self) -> bool {
         self.route != 1
     }

@@ -138,7 +138,7 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
     Ok(found.remove(0))
 }
 
-/// Two executions would spend the write budget twice.
+/// Two executions would write at twice the rate.
 async fn start_or_join(client: &Client, machine: &str, request: &BackfillRequest) -> Result<String> {
     let input = serde_json::to_value(request)?;
     let running = client.list_executions().state_machine_arn(machine).status_filter(ExecutionStatus::Running);

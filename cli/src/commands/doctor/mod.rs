@@ -68,7 +68,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (wiring, deployed) =
         wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;
     checks.extend(wiring);
-    let home = Location::of(description.table_arn().unwrap_or_default());
+    let home = Location::of_arn(description.table_arn().unwrap_or_default());
     checks.extend(targets::checks(&config, &rules, home, &|name| aws::variable_of(deployed.as_ref(), name)).await);
 
     let is_fine = checks.iter().all(|check| check.status != Level::Fail);

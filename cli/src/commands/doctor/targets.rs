@@ -42,7 +42,7 @@ async fn target(
     home: Location<'_>,
 ) -> Check {
     let name = &route.name;
-    match service.check_health(&config_for(config, address), address).await {
+    match service.check_health(&config_for(config, service.location(address)), address).await {
         Ok(Some(limit)) if limit < route.max_bytes => Check::warn(
             "target",
             format!("{address} takes {limit} bytes"),
@@ -50,7 +50,7 @@ async fn target(
         ),
         Ok(_) => Check::ok("target", format!("{name}: {address}")),
         // Its owner lets us send, and seldom more.
-        Err(fault) if fault.is_denied() && Location::of(address).is_in_another_account_than(home) => Check::warn(
+        Err(fault) if fault.is_denied() && service.location(address).is_in_another_account_than(home) => Check::warn(
             "target",
             format!("{name}: {address} is in another account, which does not let us look"),
             "check with its owner that the processor's role may send to it",

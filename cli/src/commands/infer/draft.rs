@@ -181,14 +181,14 @@ impl<'a> Draft<'a> {
         };
         let (partition, mut sort) = (words_of(0), words_of(1));
         sort.retain(|word| !SELF_WORDS.contains(&plain(word).as_str()) && !partition.contains(word));
-        let first_only = [&partition[..], &sort[..sort.len().min(1)]].concat().concat();
+        let first_only = partition.concat() + sort.first().map_or("", String::as_str);
         if !self.types.contains_key(&first_only) {
             sort.truncate(1);
         }
         let is_an_entry = shape.parts[shape.span(1)].iter().all(|part| matches!(part, Part::Id { .. }))
             && sort.is_empty()
             && shape.lengths[1] > 0;
-        let stem = [partition, sort].concat().concat() + if is_an_entry { "Item" } else { "" };
+        let stem = partition.concat() + &sort.concat() + if is_an_entry { "Item" } else { "" };
         let stem = if stem.is_empty() { "Item" } else { &stem[..stem.len().min(60)] };
         let mut numbered = std::iter::once(stem.to_owned()).chain((2..).map(|number| format!("{stem}{number}")));
         numbered

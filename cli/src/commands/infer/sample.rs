@@ -107,6 +107,7 @@ fn slim(item: &Item<'_>) -> String {
         if keeps_value(&attribute.name, attribute.value.kind(), attribute.json()) {
             json.push_str(attribute.json());
         } else {
+            // By hand, since the other attributes are copied as bytes.
             write_string(json, &attribute.name);
             json.push_str(r#":{"L":[]}"#);
         }

@@ -45,7 +45,12 @@ fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value 
         indexes.entry(rule.name.as_str()).or_insert_with(|| {
             let keys = rule.keys().iter().take(if rule.partition_keys.is_some() { usize::MAX } else { 2 });
             types.extend(keys.clone().map(|key| (key.attribute.as_str(), key.kind.tag())));
-            let schema = schema(keys.map(|key| key.attribute.as_str()).collect(), rule.partition_key_count().max(1));
+            // The rules do not say which attribute the writers set, so the table's own stands in.
+            let stand_in = rules.table.keys().take(usize::from(rule.partition_keys == Some(0)));
+            let schema = schema(
+                stand_in.chain(keys.map(|key| key.attribute.as_str())).collect(),
+                rule.partition_key_count().max(1),
+            );
             json!({ "IndexName": rule.name.as_str(), "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
         });
     }

@@ -88,6 +88,7 @@ impl Buffers {
             None => self.by_type.entry(name.to_owned()).or_default(),
         };
         let before = lines.len();
+        // By hand, so that the item's bytes are copied and not parsed again.
         lines.push_str("{\"Item\":");
         decision.repair.write_applied(item, lines);
         lines.push_str("}\n");

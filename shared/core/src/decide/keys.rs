@@ -68,6 +68,10 @@ pub fn stamp_value<'r>(stamp: &'r Stamp, class: &Class<'_, '_>) -> Result<Cow<'r
     match stamp {
         Stamp::Fixed(value) => Ok(Cow::Borrowed(value)),
         Stamp::Captured(template) => {
+            // A stamp is for good, so no default may stand in for a capture that an odd key lacks.
+            if let Some(field) = template.fields().next().filter(|_| class.captures.is_none()) {
+                return Err(BadInput { error: KeyError::Missing, name: field.input.name() });
+            }
             let text =
                 template.build(|input| class.captured(input.name()).map(Operand::untyped).ok_or(KeyError::Missing))?;
             Ok(Cow::Owned(Scalar::string(text)))

@@ -59,7 +59,7 @@ pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
         for index in rules.indexes_of(rule) {
             decision.plan_index(rules, item, rule, index);
         }
-        decision.repair.leave(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
+        decision.repair.remove_index_keys(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
     }
     if let Some(finding) = blocking_finding(rules, item, &decision.repair) {
         decision.class.findings.add(finding);
@@ -89,7 +89,7 @@ impl<'r> Decision<'r, '_> {
 
     fn plan_index(&mut self, rules: &Rules, item: &Item<'_>, rule: &TypeRule, index: &'r IndexRule) {
         let attributes = || index.keys().iter().map(|key| key.attribute.as_str());
-        let Some(case) = index.case_for(item) else { return self.repair.leave(item, attributes()) };
+        let Some(case) = index.case_for(item) else { return self.repair.remove_index_keys(item, attributes()) };
         // Without its captures we cannot tell whether the keys are right.
         if self.class.captures.is_none() && case.named_inputs().any(|name| rule.captures(name)) {
             return;
@@ -108,7 +108,7 @@ impl<'r> Decision<'r, '_> {
             self.repair.set.truncate(planned_before);
             self.note(Unbuilt::new(key, bad_input));
             if index.on_bad_input == OnBadInput::Remove {
-                self.repair.leave(item, attributes());
+                self.repair.remove_index_keys(item, attributes());
             }
         } else if attributes().any(|name| item.get(name).is_none()) {
             self.repair.entries += 1;

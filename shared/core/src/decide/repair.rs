@@ -72,7 +72,7 @@ impl<'r> Repair<'r> {
     }
 
     /// Takes the item out of an index, by removing those of its keys that the item has.
-    pub(super) fn leave(&mut self, item: &Item<'_>, keys: impl Iterator<Item = &'r str>) {
+    pub(super) fn remove_index_keys(&mut self, item: &Item<'_>, keys: impl Iterator<Item = &'r str>) {
         let planned_before = self.remove.len();
         self.remove.extend(keys.filter(|key| item.stored(key).is_some()));
         self.exits += u16::from(self.remove.len() > planned_before);

@@ -105,6 +105,21 @@ fn bad_input_never_gives_a_guessed_key() {
 }
 
 #[test]
+fn a_capture_is_an_epoch_only_if_it_is_long_enough() {
+    let key = |filter: &str, id: &str| {
+        plan(
+            &indexed(&format!("keys = {{ G = '{{id|{filter}:%F}}' }}")),
+            json!({ "T": "Order", "PK": format!("O#{id}") }),
+        )
+    };
+    assert_eq!(
+        [key("date", "20260101"), key("date", "1767225600"), key("date_ms", "1767225600000")],
+        ["G=2026-01-01"; 3]
+    );
+    assert_eq!([key("date", "20260230"), key("date", "202601"), key("date_ms", "1767225600")], ["illegal_key (id)"; 3]);
+}
+
+#[test]
 fn sortable_text_sorts_as_the_numbers_do() {
     let mut rng = fastrand::Rng::with_seed(1);
     let mut number = || {
@@ -218,6 +233,8 @@ fn the_first_discriminator_that_is_present_decides() {
 fn also_stamp_fills_in_captures_and_leaves_other_braces() {
     let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = 'v{{id|pad:2}}{{x}}', w = '{{{{}}' }}"));
     assert_eq!(plan(&rules, json!({})), "T=Order v=v01{x} w={{}");
+    let others = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = '{{{{id}}}}', w = '{{id|default:1}}' }}"));
+    assert_eq!(plan(&others, json!({ "PK": "X", "T": "Order" })), "v={{id}} key_mismatch missing_input (id)");
     assert_eq!(plan(&rules, json!({ "v": "mine", "w": 1 })), "T=Order");
     assert_eq!(plan(&rules, json!({ "PK": "X", "T": "Order", "id": 1, "w": 1 })), "key_mismatch missing_input (id)");
 }

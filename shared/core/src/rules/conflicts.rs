@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::Rules;
+use super::condition::Condition;
 use super::document::{Name, Reader};
 use super::indexes::Case;
 use super::links::shape_reads;
@@ -96,6 +97,14 @@ fn check_managed(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule, reserv
     }
     check_managed_discriminators(reader, rules, rule);
     check_paths_into_keys(reader, rules, rule);
+    for read in rule.stamp_when.iter().flat_map(Condition::reads).filter(|read| managed.contains(read)) {
+        let remedy = "a repair would change its answer, and stop all later ones: test what only the writers set";
+        reader.refuse(
+            read.at,
+            format!("`{read}` is managed for the type `{}`, so stamp_when cannot read it", rule.name),
+            remedy,
+        );
+    }
     for read in rules.indexes_of(rule).flat_map(|index| index.reads(rule)).filter(|read| managed.contains(read)) {
         let is_the_stamp = rules.table.type_field.as_ref() == Some(read);
         let remedy =

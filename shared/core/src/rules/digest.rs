@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 
 use toml::de::{DeTable, DeValue};
 
-use super::condition::Condition;
-use super::links::may_be_a_path;
+use super::links::{may_be_a_path, route_reads};
 use super::{IndexRule, Name, Rules, Stamp};
 use crate::item::{write_joined, write_string};
 use crate::text::fingerprint;
@@ -49,9 +48,7 @@ impl Rules {
     }
 
     pub(super) fn routes_read_paths(&self) -> bool {
-        let mut reads =
-            self.routes.iter().flat_map(|route| route.when.iter().flat_map(Condition::reads).chain(&route.changed));
-        reads.any(|name| may_be_a_path(self, name))
+        route_reads(self).any(|name| may_be_a_path(self, name))
     }
 
     pub(super) fn digest_of(&self, sections: &[&str], is_corrected: bool) -> String {

@@ -54,8 +54,14 @@ impl<'v> Operand<'v> {
         match self.kind {
             Some(Kind::N) => epoch(),
             Some(_) => parse_iso(&self.text),
-            None => parse_iso(&self.text).or_else(epoch),
+            None => parse_iso(&self.text).or_else(|| self.looks_like_an_epoch(unit).then(epoch)?),
         }
+    }
+
+    /// Zero, or a time from 1973 on. Shorter digits are more likely a month or a mistyped date.
+    fn looks_like_an_epoch(&self, unit: EpochUnit) -> bool {
+        let fewest_digits = if unit == EpochUnit::Seconds { 9 } else { 12 };
+        self.text == "0" || self.text.bytes().take_while(u8::is_ascii_digit).count() >= fewest_digits
     }
 }
 
@@ -84,6 +90,21 @@ impl Filter {
             Some(("date", format)) => date(format, EpochUnit::Seconds),
             Some(("date_ms", format)) => date(format, EpochUnit::Milliseconds),
             _ => Err((format!("unknown filter `{word}`"), USAGE)),
+        }
+    }
+
+    /// Whether some string does not fit it.
+    pub(super) fn can_fail(&self) -> bool {
+        !matches!(self, Self::Lower | Self::Upper | Self::Trim | Self::First(_) | Self::Default(_))
+    }
+
+    /// Text of the kind that it gives, where the rules alone tell.
+    pub(super) fn sample(&self) -> Option<Operand<'_>> {
+        const SOME_TIME: &str = "2001-10-10T10:10:10Z";
+        match self {
+            Self::Default(text) => Some(Operand::untyped(text)),
+            Self::Date(..) => self.apply(Operand::untyped(SOME_TIME)),
+            _ => None,
         }
     }
 

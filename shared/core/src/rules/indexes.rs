@@ -225,5 +225,10 @@ fn read_typed_source(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<(Kind, 
         }
     };
     let kind = reader.required(&section, "type", "type = \"N\"")?;
-    reader.choice(kind, kinds).zip(source)
+    let (kind, source) = reader.choice(kind, kinds).zip(source)?;
+    if kind == Kind::N && matches!(&source, KeySource::Template(template) if !template.can_be_a_number()) {
+        let remedy = "a number has up to 38 digits and no other text: take the rest out, or write type = \"S\"";
+        reader.refuse(section.at, "this template does not build a number", remedy);
+    }
+    Some((kind, source))
 }

@@ -26,11 +26,15 @@ pub(super) fn link(rules: &mut Rules) {
 }
 
 /// Every name that a decision looks up as an attribute or else as a path.
-fn decision_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
+pub(super) fn decision_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
     let of_types = rules.types.iter().flat_map(|rule| rule.matcher.iter().chain(&rule.stamp_when));
     let conditions = of_types.chain(rules.depth.iter().flat_map(|depth| &depth.when)).chain([&rules.table.ignore]);
     let of_indexes = rules.types.iter().flat_map(|rule| rules.indexes_of(rule).flat_map(|index| index.reads(rule)));
     conditions.flat_map(Condition::reads).chain(of_indexes)
+}
+
+pub(super) fn route_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
+    rules.routes.iter().flat_map(|route| route.when.iter().flat_map(Condition::reads).chain(&route.changed))
 }
 
 /// Every item has the table's keys, so their names are never followed as paths.

@@ -4,7 +4,7 @@ use super::document::Name;
 use super::filter::{Filter, Operand};
 use super::placeholder::{self, Piece};
 use super::problem::Mistake;
-use crate::item::Path;
+use crate::item::{Decimal, Path};
 
 #[derive(Debug, PartialEq)]
 pub enum Input {
@@ -81,13 +81,15 @@ impl Template {
     pub(super) fn of_stamp(text: &str, at: usize, is_capture: impl Fn(&str) -> bool) -> Option<Self> {
         let mut pieces = text.split('{');
         let mut parts = vec![Part::Literal(pieces.next().unwrap_or_default().to_owned())];
+        let mut is_doubled = false;
         for piece in pieces {
             let parsed =
                 piece.split_once('}').and_then(|(inside, rest)| Some((parse_field(inside, 0, at).ok()?, rest)));
-            match parsed.filter(|(field, _)| is_capture(field.input.name())) {
+            match parsed.filter(|(field, _)| !is_doubled && is_capture(field.input.name())) {
                 Some((field, rest)) => parts.extend([Part::Field(field), Part::Literal(rest.to_owned())]),
                 None => parts.push(Part::Literal(format!("{{{piece}"))),
             }
+            is_doubled = piece.is_empty();
         }
         let template = Self(parts);
         let has_capture = template.fields().next().is_some();
@@ -96,6 +98,15 @@ impl Template {
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
         self.0.iter().filter_map(|part| if let Part::Field(field) = part { Some(field) } else { None })
+    }
+
+    /// False when what it builds is never a number that DynamoDB can hold.
+    pub(super) fn can_be_a_number(&self) -> bool {
+        let is_numeric = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+        let ends_numeric = |last: &Filter| {
+            *last != Filter::Sortable && last.sample().is_none_or(|sample| Decimal::parse(&sample.text).is_some())
+        };
+        self.literals().all(is_numeric) && self.fields().filter_map(|field| field.filters.last()).all(ends_numeric)
     }
 
     pub(super) fn literals(&self) -> impl Iterator<Item = &str> {
@@ -129,6 +140,11 @@ impl Template {
 impl Field {
     pub fn has_default(&self) -> bool {
         self.default().is_some()
+    }
+
+    /// Whether a filter refuses some strings.
+    pub fn is_selective(&self) -> bool {
+        self.filters.iter().any(Filter::can_fail)
     }
 
     /// The default's text, and the filters after it.
@@ -176,5 +192,16 @@ fn parse_field(inside: &str, offset: usize, at: usize) -> Result<Field, Mistake>
         }
     };
     let filter = |word| Filter::parse(word).map_err(|(message, remedy)| Mistake::new(offset, message, remedy));
-    Ok(Field { input, filters: words.map(filter).collect::<Result<_, _>>()? })
+    let filters: Vec<_> = words.map(filter).collect::<Result<_, _>>()?;
+    for (position, earlier) in filters.iter().enumerate() {
+        let Some(sample) = earlier.sample() else { continue };
+        let shown = sample.text.to_string();
+        if let Err(later) =
+            filters[position + 1..].iter().try_fold(sample, |operand, later| later.apply(operand).ok_or(later))
+        {
+            let message = format!("`{earlier}` gives text such as `{shown}`, which does not fit `{later}`");
+            return Err(Mistake::new(offset, message, "change one of the two, or their order"));
+        }
+    }
+    Ok(Field { input, filters })
 }

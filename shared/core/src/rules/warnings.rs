@@ -1,10 +1,14 @@
 //! Rules that load, but that probably do not do what was meant.
 
+use std::collections::BTreeSet;
+
 use super::condition::Condition;
 use super::document::MAX_PROBLEMS;
+use super::links::{decision_reads, route_reads};
 use super::overlap::{self, Overlap};
 use super::problem::{Mistake, Problem};
 use super::{IndexKey, Name, Route, Rules, Stamp};
+use crate::item::{Path, Step};
 use crate::stream::Op;
 
 impl Rules {
@@ -18,6 +22,7 @@ impl Rules {
         self.warn_of_hot_partitions(&mut warnings);
         self.warn_of_unreachable_cases(&mut warnings);
         self.warn_of_stamped_braces(&mut warnings);
+        self.warn_of_misspelt_paths(&mut warnings);
         self.routes.iter().for_each(|route| self.warn_of_missed_events(route, &mut warnings));
         warnings.sort_by_key(|warning| warning.offset);
         if let Some(next) = warnings.get(MAX_PROBLEMS) {
@@ -119,6 +124,26 @@ impl Rules {
                     ));
                 }
             }
+        }
+    }
+
+    fn warn_of_misspelt_paths(&self, warnings: &mut Vec<Mistake>) {
+        let is_number =
+            |step: &Step<'_>| matches!(step, Step::Member(name) if name.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_doubtful = |name: &&Name| match Path::nested(name) {
+            Some(path) => path.steps.iter().any(is_number),
+            None => name.contains(['.', '[', ']']),
+        };
+        // A rule that several types share is mentioned once for each.
+        let names =
+            decision_reads(self).chain(route_reads(self)).filter(is_doubtful).filter(|name| !self.table.is_key(name));
+        for (at, name) in names.map(|name| (name.at, name.as_str())).collect::<BTreeSet<_>>() {
+            let remedy = "a path has members and fixed list positions, as in lines[0].sku";
+            warnings.push(Mistake::new(
+                at,
+                format!("`{name}` reaches into no list, so it is probably always absent"),
+                remedy,
+            ));
         }
     }
 

@@ -5,6 +5,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
+use smallvec::{SmallVec, smallvec};
 
 use crate::decide::Entity;
 use crate::item::{Item, write_joined, write_string};
@@ -91,15 +92,21 @@ impl<'d> Delivery<'d> {
         self.write(form, Some(dataref))
     }
 
+    /// The keys and the images that this form holds, each with its field's name.
+    fn items(self, form: Form) -> SmallVec<[(&'static str, &'d str); 3]> {
+        let mut items: SmallVec<_> = smallvec![("keys", if form == Form::Bare { "{}" } else { self.change.keys })];
+        if form == Form::Whole && self.route.images != Images::None {
+            items.extend(self.change.new.as_ref().map(|image| ("new", image.json)));
+            items.extend(self.change.old.as_ref().map(|image| ("old", image.json)));
+        }
+        items
+    }
+
     fn write(self, form: Form, dataref: Option<&str>) -> Message<'d> {
         let Self { envelope, change, .. } = self;
-        let has_images = form == Form::Whole && self.route.images != Images::None;
-        let images = [("new", &change.new), ("old", &change.old)]
-            .map(|(name, side)| side.as_ref().filter(|_| has_images).map(|side| (name, side.json)));
-        let keys = if form == Form::Bare { "{}" } else { change.keys };
-        let images = || [("keys", keys)].into_iter().chain(images.into_iter().flatten());
+        let items = self.items(form);
         let fits = |name: &&str| form < Form::WithKeysOnly || is_legal_name(name);
-        let mut out = String::with_capacity(480 + images().map(|(_, json)| json.len()).sum::<usize>());
+        let mut out = String::with_capacity(480 + items.iter().map(|(_, json)| json.len()).sum::<usize>());
 
         out.push_str(r#"{"specversion":"1.0""#);
         write_field(&mut out, "id", Some(&envelope.id));
@@ -122,7 +129,7 @@ impl<'d> Delivery<'d> {
         }
         write_field(&mut out, "op", Some(change.op.as_str()));
         write_field(&mut out, "sequence", Some(&envelope.sequence));
-        for (name, json) in images() {
+        for (name, json) in items {
             out.extend([",\"", name, "\":"]);
             match self.route.images {
                 Images::Json => Item::parse(json).iter().for_each(|image| image.write_plain(&mut out)),

@@ -41,8 +41,8 @@ pub fn sdk_loader() -> ConfigLoader {
 }
 
 /// The configuration for calls to this address. The SDK takes no region from an ARN or a queue's URL.
-pub fn config_for(config: &SdkConfig, address: &str) -> SdkConfig {
-    match Location::of(address).region {
+pub fn config_for(config: &SdkConfig, location: Location<'_>) -> SdkConfig {
+    match location.region {
         Some(region) => config.to_builder().region(Region::new(region.to_owned())).build(),
         None => config.clone(),
     }

@@ -23,6 +23,7 @@ use crate::services::{Call, Page, Replication, ScanRequest, Table, Updated};
 /// are known to be about one item.
 pub const TABLE_ERRORS: KnownErrors = KnownErrors {
     remedy: "check the table's name and region, and that its keys are those of the rules",
+    transient_codes: &["TransactionConflict", "ReplicatedWriteConflict"],
     configuration_words: &["does not match the schema", "at 'tablename'", "tablename must"],
     size_codes: &[],
     size_words: &["item size"],

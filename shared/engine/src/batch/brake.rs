@@ -26,7 +26,7 @@ pub type ItemId = u64;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Dispute {
     pub slot: usize,
-    /// The stamp, or else only other attributes.
+    /// False when only index keys or `also_stamp` attributes are reverted.
     pub is_over_the_stamp: bool,
 }
 
@@ -49,7 +49,7 @@ impl Streak {
 
 #[derive(Default)]
 pub struct Brake {
-    /// By item, its repairs that answered an undoing.
+    /// By item, how many repairs in a row a writer has reverted.
     repairs: HashMap<ItemId, Streak>,
     /// By dispute, how many items have reached [`MAX_STREAK`].
     fights: HashMap<Dispute, Streak>,
@@ -61,12 +61,12 @@ impl Brake {
     pub fn is_on(&self, item: ItemId, dispute: Dispute, now: Instant) -> bool {
         match self.repairs.get(&item) {
             Some(streak) => Streak::length(Some(streak), now) >= MAX_STREAK.into(),
-            // There is no room to follow this item, so those that we do follow stand for it.
+            // The map is full, so this item is braked if many tracked items of its kind are.
             None => self.repairs.len() >= MAX_ITEMS && Streak::length(self.fights.get(&dispute), now) >= LARGE_FIGHT,
         }
     }
 
-    /// Notes a repair that answered an undoing.
+    /// Notes a repair that was made after a writer reverted the last one.
     pub fn note_repair(&mut self, item: ItemId, dispute: Dispute, now: Instant) {
         // A live streak never makes room for a new one. In a fight over more items, none would ever grow.
         if self.repairs.len() >= MAX_ITEMS && !self.repairs.contains_key(&item) {

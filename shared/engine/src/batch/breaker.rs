@@ -1,6 +1,6 @@
 //! The circuit breaker of a route that parks.
 //!
-//! An invocation cannot answer before its slowest route has ended. So once a target is down, its events are parked
+//! An invocation cannot answer before its slowest route has ended. So once a target is down, its events are quarantined
 //! at once, and only a probe now and then waits for it.
 
 use std::cell::{Cell, RefCell};
@@ -20,7 +20,7 @@ const MAX_SUSPECTS: usize = 100;
 pub enum State {
     /// Send as usual.
     Closed,
-    /// Park everything, for this reason.
+    /// Quarantine everything, for this reason.
     Open(Fault),
     /// Send one event, and wait this long for it at most.
     Probe(Duration),

@@ -29,10 +29,10 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
     match deadline.filter(|_| route.parks) {
         None => deliveries.send_open_jobs().await,
         Some(deadline) => {
-            // The second half of the time is for parking.
+            // The second half of the time is for storing the rest.
             let halfway = Instant::now() + (deadline - Instant::now()) / 2;
             deliveries.send_unless_down(&engine.breakers[position], halfway).await;
-            quarantining::park(run, queue, position).await;
+            quarantining::undelivered(run, queue, position).await;
         }
     }
 }
@@ -73,7 +73,7 @@ impl<'w> Deliveries<'w> {
                 let probe = self.open_items().find(|&(_, item)| !breaker.suspects(item)).map_or(0, |(job, _)| job);
                 let _ = timeout_at(until.min(started + time), self.send_jobs(&[probe], RetryPolicy::ONCE)).await;
                 if self.last_delivery.get().is_none() {
-                    return breaker.note_failed_probe(self.queue.reason_to_park(), started, Instant::now());
+                    return breaker.note_failed_probe(self.queue.reason_to_quarantine(), started, Instant::now());
                 }
                 breaker.close();
             }
@@ -83,7 +83,11 @@ impl<'w> Deliveries<'w> {
         let is_failing = self.queue.last_fault.borrow().as_ref().is_some_and(Fault::is_transient);
         match self.last_delivery.get() {
             None if is_out_of_time || is_failing => {
-                breaker.open(self.queue.reason_to_park(), self.open_items().map(|(_, item)| item), Instant::now());
+                breaker.open(
+                    self.queue.reason_to_quarantine(),
+                    self.open_items().map(|(_, item)| item),
+                    Instant::now(),
+                );
             }
             Some(at) if is_out_of_time => breaker.note_hanging_events(at - started),
             _ => breaker.note_answered_in_time(),

@@ -16,7 +16,7 @@ pub struct FinishedWork(HashMap<String, Vec<Stage>>);
 
 fn name_of(record: &Record<'_, '_>) -> String {
     let envelope = &record.envelope;
-    // An undecodable record may have no names of its own.
+    // An undecodable record may have no event id or sequence number.
     let content = if record.fault().is_some() { envelope.json } else { "" };
     fingerprint(&[&envelope.source, &envelope.sequence, &envelope.id, content])
 }

@@ -48,15 +48,15 @@ async fn store(
 
 pub async fn undecodable(run: &Run<'_>) {
     let queue = &run.undecodable;
-    Quarantining { run, queue, jobs: queue.open().collect(), parked: None }.run().await;
+    Quarantining { run, queue, jobs: queue.open().collect(), undelivered: None }.run().await;
 }
 
 /// Stores all that a route has not delivered. What cannot be stored holds the batch after all.
-pub async fn park(run: &Run<'_>, queue: &Queue, route: usize) {
-    let reason = queue.reason_to_park();
+pub async fn undelivered(run: &Run<'_>, queue: &Queue, route: usize) {
+    let reason = queue.reason_to_quarantine();
     queue.last_fault.take();
     queue.holds_the_batch.set(true);
-    Quarantining { run, queue, jobs: queue.open().collect(), parked: Some((route, reason)) }.run().await;
+    Quarantining { run, queue, jobs: queue.open().collect(), undelivered: Some((route, reason)) }.run().await;
 }
 
 struct Quarantining<'w> {
@@ -64,7 +64,7 @@ struct Quarantining<'w> {
     queue: &'w Queue,
     /// The queue's jobs to store. This lane's own jobs are positions in this list.
     jobs: Vec<usize>,
-    parked: Option<(usize, Fault)>,
+    undelivered: Option<(usize, Fault)>,
 }
 
 impl Quarantining<'_> {
@@ -93,7 +93,7 @@ impl Work for Quarantining<'_> {
     async fn call(&self, entries: Vec<(usize, ())>) -> Vec<Result<(), Fault>> {
         let job = self.jobs[entries[0].0];
         let record = self.run.record(self.queue, job);
-        vec![match &self.parked {
+        vec![match &self.undelivered {
             Some((route, reason)) => store(self.run, self.queue, record, Scope::Route(*route), reason).await,
             None => {
                 let fault = record.fault().cloned().map_or(Ok(()), Err);

@@ -19,7 +19,7 @@ pub struct Queue {
     /// Positions in the batch, ascending.
     pub records: Vec<usize>,
     done: Vec<Cell<bool>>,
-    /// Whether a job that is given up stops the batch. If not, it is parked or, in a replay, left.
+    /// Whether a job that is given up stops the batch. If not, it is quarantined or, in a replay, left.
     pub holds_the_batch: Cell<bool>,
     failures_in_a_row: Cell<u32>,
     /// The service seems down, or is misconfigured, so jobs that do not hold the batch are not even tried.
@@ -32,7 +32,7 @@ impl Queue {
         (0..self.records.len()).filter(|&job| !self.done[job].get())
     }
 
-    pub fn reason_to_park(&self) -> Fault {
+    pub fn reason_to_quarantine(&self) -> Fault {
         let timed_out = || Fault::new(Cause::Transient, "the target did not answer in time");
         self.last_fault.borrow().clone().unwrap_or_else(timed_out)
     }

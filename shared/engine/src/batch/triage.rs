@@ -144,7 +144,7 @@ impl<'r, 'a> Triage<'r, 'a> {
             (false, true) => Metric::Unrouted,
             (false, false) => Metric::Routed,
         };
-        let side = |(image, class): (&Item<'a>, &Class<'r, 'a>)| TypedImage {
+        let typed_image = |(image, class): (&Item<'a>, &Class<'r, 'a>)| TypedImage {
             json: image.json(),
             entity: class.entity.clone(),
             slot: class.slot(rules),
@@ -156,8 +156,8 @@ impl<'r, 'a> Triage<'r, 'a> {
                 op,
                 key,
                 keys,
-                new: new.map(side),
-                old: old.map(side),
+                new: new.map(typed_image),
+                old: old.map(typed_image),
                 changed,
                 retyped,
             }))

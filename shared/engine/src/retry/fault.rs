@@ -28,6 +28,8 @@ pub enum Cause {
 pub struct KnownErrors {
     /// What to check after an error that nothing else here explains.
     pub remedy: &'static str,
+    /// These pass by themselves, beside those that every service has.
+    pub transient_codes: &'static [&'static str],
     /// These complain of every request.
     pub configuration_words: &'static [&'static str],
     /// These say that the request was too large.
@@ -43,6 +45,7 @@ impl KnownErrors {
     pub const fn with_remedy(remedy: &'static str) -> Self {
         Self {
             remedy,
+            transient_codes: &[],
             configuration_words: &[],
             size_codes: &[],
             size_words: &[],
@@ -64,16 +67,7 @@ pub struct Fault {
 }
 
 const THROTTLES: [&str; 4] = ["ProvisionedThroughputExceeded", "RequestLimitExceeded", "TooManyRequests", "SlowDown"];
-const TRANSIENT: [&str; 8] = [
-    "Internal",
-    "ServiceUnavailable",
-    "RequestTimeout",
-    "TransactionConflict",
-    "ReplicatedWriteConflict",
-    "OperationAborted",
-    "ResourceConflict",
-    "ResourceNotReady",
-];
+const TRANSIENT: [&str; 4] = ["Internal", "ServiceUnavailable", "RequestTimeout", "OperationAborted"];
 
 /// A service's refusal of a call, or of one entry in it.
 struct Refusal<'r> {
@@ -174,7 +168,7 @@ impl Refusal<'_> {
     fn cause(&self, is_server_error: bool) -> Cause {
         if self.code.contains("Throttl") || self.is_one_of(&THROTTLES) {
             Cause::Throttled
-        } else if is_server_error || self.is_one_of(&TRANSIENT) {
+        } else if is_server_error || self.is_one_of(&TRANSIENT) || self.is_one_of(self.known.transient_codes) {
             Cause::Transient
         } else if self.is_about_every_request() {
             Cause::Configuration

@@ -9,6 +9,7 @@ pub(super) const SIZE_WORDS: &[&str] = &["too long", "shorter than", "over the l
 
 pub(super) const ERRORS: KnownErrors = KnownErrors {
     remedy: "",
+    transient_codes: &[],
     configuration_words: &["messagegroupid", "deduplication", "queue type", "topicarn"],
     size_codes: &["BatchRequestTooLong", "AWS.SimpleQueueService.BatchRequestTooLong"],
     size_words: SIZE_WORDS,

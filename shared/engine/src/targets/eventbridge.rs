@@ -21,6 +21,7 @@ const TRUSTED_FOR: Duration = Duration::from_secs(60);
 
 pub const ERRORS: KnownErrors = KnownErrors {
     remedy: "check that the event bus exists and that the route has its name",
+    transient_codes: &[],
     configuration_words: &["eventbusname"],
     size_codes: &["RequestEntityTooLarge"],
     size_words: SIZE_WORDS,
@@ -40,6 +41,10 @@ impl AwsService for EventBridge {
 
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Bus { client: aws_sdk_eventbridge::Client::new(config), name: address, verified_at: Mutex::new(None) })
+    }
+
+    fn location<'a>(&self, address: &'a str) -> Location<'a> {
+        Location::of_arn(address)
     }
 
     fn permission(&self) -> Permission {
@@ -88,7 +93,7 @@ impl Bus {
         if verified_at.is_some_and(|at| at.elapsed() <= TRUSTED_FOR) {
             return Ok(());
         }
-        let is_foreign = Location::of(&self.name).is_in_another_account_than(Location::of(stream));
+        let is_foreign = Location::of_arn(&self.name).is_in_another_account_than(Location::of_arn(stream));
         match answer(&ERRORS, self.client.describe_event_bus().name(&self.name).send()).await {
             Err(fault) if !(is_foreign && fault.is_denied()) => return Err(fault),
             _ => *verified_at = Some(Instant::now()),
@@ -108,6 +113,10 @@ fn result_of(entry: Option<&PutEventsResultEntry>) -> Result<(), Fault> {
 impl Target for Bus {
     fn entries(&self) -> usize {
         10
+    }
+
+    fn fails_as_a_whole(&self) -> bool {
+        false
     }
 
     fn is_ordered(&self) -> bool {

@@ -32,6 +32,10 @@ impl Target for Handler {
         1
     }
 
+    fn fails_as_a_whole(&self) -> bool {
+        false
+    }
+
     fn is_ordered(&self) -> bool {
         true
     }

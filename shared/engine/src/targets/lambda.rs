@@ -11,7 +11,7 @@ use typestamp_core::stream::Message;
 
 use super::entries::SIZE_WORDS;
 use super::{AwsService, Permission, StandInAnswer, StandInRequest};
-use crate::aws::{Account, answer_with_retries, fault_of};
+use crate::aws::{Account, Location, answer_with_retries, fault_of};
 use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -20,6 +20,7 @@ const OPENING: &str = r#"{"events":"#;
 const MAX_EVENTS: usize = 100;
 
 pub const ERRORS: KnownErrors = KnownErrors {
+    transient_codes: &["ResourceConflict", "ResourceNotReady"],
     size_codes: &["RequestTooLarge"],
     size_words: SIZE_WORDS,
     content_codes: &["InvalidRequestContent"],
@@ -39,6 +40,10 @@ impl AwsService for Lambda {
             name: address,
             entries: Cell::new(MAX_EVENTS),
         })
+    }
+
+    fn location<'a>(&self, address: &'a str) -> Location<'a> {
+        Location::of_arn(address)
     }
 
     fn permission(&self) -> Permission {

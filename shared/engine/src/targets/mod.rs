@@ -10,7 +10,7 @@ pub mod sqs;
 use aws_config::SdkConfig;
 use typestamp_core::rules::{Route, Service, TargetLimits};
 
-use crate::aws::{Account, config_for};
+use crate::aws::{Account, Location, config_for};
 use crate::function::Variables;
 use crate::services::{Call, Target};
 
@@ -32,6 +32,9 @@ pub trait AwsService {
 
     /// For the function and `replay`. `config` is that of the target's region.
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target>;
+
+    /// The region and account that an address names.
+    fn location<'a>(&self, address: &'a str) -> Location<'a>;
 
     /// For `policy`: what a role needs to send to such targets.
     fn permission(&self) -> Permission;
@@ -84,7 +87,7 @@ pub enum Endpoint {
 pub fn endpoint_of(route: &Route, config: &SdkConfig, variables: Variables<'_>) -> Result<Endpoint, String> {
     let address = route.address(variables)?;
     Ok(match aws_service(route.to.service) {
-        Some(service) => Endpoint::Aws(service.connect(&config_for(config, &address), address)),
+        Some(service) => Endpoint::Aws(service.connect(&config_for(config, service.location(&address)), address)),
         None => Endpoint::Handler(address),
     })
 }

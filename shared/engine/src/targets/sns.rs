@@ -7,7 +7,7 @@ use typestamp_core::stream::Message;
 
 use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest};
-use crate::aws::{Account, answer, answer_with_retries};
+use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -27,6 +27,10 @@ impl AwsService for Sns {
 
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Topic { client: aws_sdk_sns::Client::new(config), arn: address })
+    }
+
+    fn location<'a>(&self, address: &'a str) -> Location<'a> {
+        Location::of_arn(address)
     }
 
     fn permission(&self) -> Permission {
@@ -98,6 +102,10 @@ fn failure(entry: &BatchResultErrorEntry) -> (&str, Fault) {
 impl Target for Topic {
     fn entries(&self) -> usize {
         10
+    }
+
+    fn fails_as_a_whole(&self) -> bool {
+        false
     }
 
     fn is_ordered(&self) -> bool {

@@ -30,12 +30,21 @@ impl AwsService for Sqs {
         Box::new(Queue { client: aws_sdk_sqs::Client::new(config), url: address })
     }
 
+    fn location<'a>(&self, address: &'a str) -> Location<'a> {
+        match address.split('/').collect::<Vec<_>>()[..] {
+            ["https:" | "http:", "", host, account, _queue, ..] => {
+                Location { region: region_of_queue_host(host), account: Some(account).filter(|id| !id.is_empty()) }
+            }
+            _ => Location::of_arn(address),
+        }
+    }
+
     fn permission(&self) -> Permission {
         Permission { name: "Queues", actions: &["sqs:SendMessage"] }
     }
 
     fn arn(&self, address: &str, account: Account<'_>) -> String {
-        let location = Location::of(address);
+        let location = self.location(address);
         let owner =
             Account { region: location.region.unwrap_or(account.region), id: location.account.unwrap_or(account.id) };
         owner.arn("sqs", address.rsplit('/').next().unwrap_or(address))
@@ -97,6 +106,10 @@ impl Target for Queue {
         10
     }
 
+    fn fails_as_a_whole(&self) -> bool {
+        false
+    }
+
     fn is_ordered(&self) -> bool {
         self.url.ends_with(".fifo")
     }
@@ -121,5 +134,39 @@ impl Target for Queue {
             });
             Ok(by_position(count, sent.successful().iter().map(|entry| entry.id()), failed))
         })
+    }
+}
+
+fn region_of_queue_host(host: &str) -> Option<&str> {
+    let labels: Vec<_> = host.split('.').collect();
+    match labels[..] {
+        ["queue", "amazonaws", "com"] => Some("us-east-1"),
+        [region, "queue", "amazonaws", ..] => Some(region),
+        ["sqs" | "sqs-fips", region, _, _, ..] | [_, "sqs" | "sqs-fips", region, "vpce", ..] => Some(region),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_address_gives_its_region_and_account() {
+        let cases = [
+            ("https://sqs.eu-west-1.amazonaws.com/111/q.fifo", Some("eu-west-1"), Some("111")),
+            ("https://sqs.cn-north-1.amazonaws.com.cn/111/q", Some("cn-north-1"), Some("111")),
+            ("https://sqs-fips.us-east-2.amazonaws.com/111/q", Some("us-east-2"), Some("111")),
+            ("https://sqs.eu-west-1.api.aws/111/q", Some("eu-west-1"), Some("111")),
+            ("https://eu-west-1.queue.amazonaws.com/111/q", Some("eu-west-1"), Some("111")),
+            ("https://queue.amazonaws.com/111/q", Some("us-east-1"), Some("111")),
+            ("https://vpce-0a1b.sqs.eu-west-1.vpce.amazonaws.com/111/q", Some("eu-west-1"), Some("111")),
+            ("http://127.0.0.1:4566/111/q", None, Some("111")),
+            ("arn:aws:sqs:eu-west-1:111:q", Some("eu-west-1"), Some("111")),
+            ("arn:aws:s3:::bucket", None, None),
+        ];
+        for (address, region, account) in cases {
+            assert_eq!(Sqs.location(address), Location { region, account }, "{address}");
+        }
     }
 }
