@@ -163,7 +163,19 @@ fn no_fault_breaks_a_guarantee() {
     }
     let seeds = number("SEEDS").unwrap_or(300);
     let mut seen = Seen::new();
-    (0..seeds).flat_map(run).for_each(|(hazard, count)| *seen.entry(hazard).or_default() += count);
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let add = |sum: &mut Seen, more: Seen| {
+        more.into_iter().for_each(|(hazard, count)| *sum.entry(hazard).or_default() += count)
+    };
+    let run_from = |first: u64| {
+        let mut seen = Seen::new();
+        (first..seeds).step_by(threads).for_each(|seed| add(&mut seen, run(seed)));
+        seen
+    };
+    std::thread::scope(|scope| {
+        let running: Vec<_> = (0..threads as u64).map(|first| scope.spawn(move || run_from(first))).collect();
+        running.into_iter().for_each(|thread| add(&mut seen, thread.join().unwrap()));
+    });
     println!("{seeds} seeds: {seen:?}");
     assert!(
         seen.values().filter(|&count| count * 20 > seeds).count() == HAZARDS,

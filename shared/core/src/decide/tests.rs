@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::item::{Item, MAX_ITEM_BYTES, from_plain};
+use crate::item::{Item, MAX_ITEM_BYTES, Path, from_plain};
 use crate::rules::{Rules, TargetLimits};
 
 const TABLE: &str = "[table]\npartition_key = 'PK'\nsort_key = 'SK'\ntype_field = 'T'\n";
@@ -320,5 +320,46 @@ fn the_guard_fails_on_what_was_read_or_will_be_written_and_on_nothing_else() {
     ];
     for (name, value) in races {
         assert!(!holds_with(name, value), "{name}");
+    }
+}
+
+#[test]
+fn the_guard_covers_other_types_matches_only_while_the_item_has_no_stored_type() {
+    let rules = parse(&format!("{TABLE}{ORDER}[types.Gift]\nmatch = {{ wrapped = true }}"));
+    let is_guarded =
+        |attributes| decide(&rules, &Item::parse(&order(attributes)).unwrap()).depends_on(&rules).contains(&"wrapped");
+    assert_eq!([is_guarded(json!({})), is_guarded(json!({ "T": "Order" }))], [true, false]);
+}
+
+#[test]
+fn a_repair_applies_to_its_own_attributes_only() {
+    let rules = indexed("when = { open = true }\nkeys = { G = 'a' }");
+    let json = order(json!({ "G": "a", "T": null }));
+    let item = Item::parse(&json).unwrap();
+    let repair = decide(&rules, &item).repair;
+    assert_eq!(["T", "G", "PK"].map(|name| repair.touches(name)), [true, true, false]);
+    assert_eq!(repair.applied_to(&item), r#"{"PK":{"S":"O#1"},"SK":{"S":"s"},"T":{"S":"Order"}}"#);
+}
+
+#[test]
+fn a_large_stamp_can_be_what_makes_an_item_too_large() {
+    let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = '{}' }}", "x".repeat(1_000)));
+    assert_eq!(plan(&rules, json!({ "fill": "x".repeat(MAX_ITEM_BYTES - 500) })), "too_large");
+}
+
+#[test]
+fn only_findings_that_the_rules_did_not_ask_for_are_problems() {
+    assert_eq!([Finding::Ignored, Finding::Alias, Finding::Unknown].map(Finding::is_problem), [false, false, true]);
+    assert_eq!((Finding::Unknown.meaning(), By::Match.name()), ("no type matches", "match"));
+}
+
+#[test]
+fn a_name_that_dynamodb_could_not_follow_is_no_path() {
+    let with_steps = |count: usize| format!("a{}", ".b".repeat(count));
+    for name in ["a.b", "a[999999]", &with_steps(31)] {
+        assert!(Path::nested(name).is_some(), "{name}");
+    }
+    for name in ["a", ".a", "a.", "a..b", "[0]", "a[", "a[+1]", "a[-1]", "a[0]b", "a[1000000]", &with_steps(32)] {
+        assert_eq!(Path::nested(name), None, "{name}");
     }
 }
