@@ -16,7 +16,7 @@ use crate::world::World;
 
 /// Outages name a service by these, or a target by its route.
 const TABLE: usize = 3;
-const BUCKET: usize = 4;
+pub const BUCKET: usize = 4;
 
 pub struct Fake {
     pub world: Rc<RefCell<World>>,

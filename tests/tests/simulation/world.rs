@@ -9,6 +9,7 @@ use typestamp_engine::aws::{UpdateExpression, from_sdk};
 use typestamp_engine::services::{Page, Updated};
 
 use crate::model::{self, IDLE_KEYS, Item, KEYS, PARKING, ROUTES, as_wanted, string, text};
+use crate::services::BUCKET;
 
 /// Fewer than set off the brake.
 const MAX_WIPES: usize = 8;
@@ -78,7 +79,8 @@ impl World {
     }
 
     pub fn note_fault(&mut self, service: usize) {
-        self.may_park |= service == PARKING;
+        // A route also fails when it cannot store an event that its target has refused.
+        self.may_park |= service == PARKING || service == BUCKET;
     }
 
     pub fn note(&mut self, hazard: &'static str) {
