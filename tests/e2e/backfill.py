@@ -39,7 +39,7 @@ def check(stack: Stack, table: Table, untyped: int) -> None:
     started = time.monotonic()
     report = json.loads(typestamp("backfill", "--table", table.name, *options))
     seconds = time.monotonic() - started
-    legs = [line for line in stack.logs("Backfill") if line.get("message") == "swept"]
+    legs = [line for line in stack.logs("Backfill") if line.get("message") == "ending this invocation"]
     continued = {leg["segment"] for leg in legs if not leg["done"]}
     expect("the state machine continues each segment from its cursor", continued, set(range(SEGMENTS)))
     expect("backfill --distributed counts each item once", report["scanned"], len(table.items()))
