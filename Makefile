@@ -18,7 +18,9 @@ demo: build
 build:
 	cargo build --workspace --locked
 
+# Some tests run an example as a program, and `cargo test` builds none that has tests of its own.
 test: build .tools/aws/ready
+	cargo build --workspace --locked --examples
 	$(OFFLINE) cargo test --workspace --locked
 
 lint: .tools/lint/ready
