@@ -156,7 +156,7 @@ fn gaps_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> BTreeSet<Ga
             needed.extend(key.copied_from().map(|from| from.as_str()));
             for field in key.fields() {
                 gaps.extend(
-                    (field.is_selective() && field.input != Input::Shard)
+                    (field.can_fail() && field.input != Input::Shard)
                         .then(|| Gap::Unusable(field.input.name().to_owned())),
                 );
                 match &field.input {

@@ -8,7 +8,7 @@ use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::Account;
 use typestamp_engine::function::variable;
 use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX};
-use typestamp_engine::targets::{AwsService, Permission, aws_service};
+use typestamp_engine::targets::{Permission, Tooling, tooling};
 
 use crate::commands::{Common, Status};
 use crate::output::print_json;
@@ -143,7 +143,7 @@ fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 5] {
 fn sends(rules: &Rules, args: &Args) -> Vec<Grant> {
     let mut grants = Vec::new();
     for &name in Service::ALL {
-        let Some(service) = aws_service(name) else { continue };
+        let Some(service) = tooling(name) else { continue };
         let routes = rules.routes.iter().filter(|route| route.to.service == name);
         let arns: BTreeSet<_> = routes.map(|route| target_arn(route, service, args.account())).collect();
         let Permission { name, actions } = service.permission();
@@ -152,7 +152,7 @@ fn sends(rules: &Rules, args: &Args) -> Vec<Grant> {
     grants
 }
 
-fn target_arn(route: &Route, service: &dyn AwsService, account: Account<'_>) -> String {
+fn target_arn(route: &Route, service: &dyn Tooling, account: Account<'_>) -> String {
     // A variable that is not set stays as its name, for the user to fill in.
     let address = route.address(&variable).unwrap_or_else(|_| route.to.address.replace("${", "").replace('}', ""));
     if address.starts_with("arn:") { address } else { service.arn(&address, account) }

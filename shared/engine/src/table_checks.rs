@@ -59,7 +59,7 @@ pub fn problem_for_writes(rules: &Rules, table: &TableDescription, facts: &Table
     key_problem(rules, table)
         .or_else(|| replica_problem(rules, &facts.replication))
         .or_else(|| time_to_live_problem(rules, facts.time_to_live.as_ref().ok()?.as_ref()?))
-        .or_else(|| type_problems(rules, table).into_iter().next())
+        .or_else(|| written_key_problems(rules, table).into_iter().next())
 }
 
 pub fn key_problem(rules: &Rules, table: &TableDescription) -> Option<TableProblem> {
@@ -142,8 +142,9 @@ fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
     written
 }
 
-/// The attributes that the rules write and that some index, named in the rules or not, takes with another type.
-pub fn type_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProblem> {
+/// The attributes that the rules write and that some index, named in the rules or not, would refuse for their type or
+/// their length.
+pub fn written_key_problems(rules: &Rules, table: &TableDescription) -> Vec<TableProblem> {
     let mut problems = Vec::new();
     for (attribute, kind) in written(rules) {
         let Some(defined) = table.attribute_definitions().iter().find(|each| each.attribute_name == attribute) else {

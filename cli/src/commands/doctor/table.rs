@@ -5,7 +5,7 @@ use typestamp_core::rules::Rules;
 use typestamp_core::stream::Op;
 use typestamp_engine::services::Replication;
 use typestamp_engine::table_checks::{
-    TableFacts, index_problem, key_problem, replica_problem, time_to_live_problem, type_problems,
+    TableFacts, index_problem, key_problem, replica_problem, time_to_live_problem, written_key_problems,
 };
 
 use super::Check;
@@ -25,7 +25,9 @@ pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Ve
         }
     });
     checks.extend(
-        type_problems(rules, table).into_iter().map(|problem| Check::fail("index", problem.problem, problem.remedy)),
+        written_key_problems(rules, table)
+            .into_iter()
+            .map(|problem| Check::fail("index", problem.problem, problem.remedy)),
     );
     for rule in &rules.indexes {
         let types = rule.types.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");

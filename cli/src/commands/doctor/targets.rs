@@ -4,7 +4,7 @@ use aws_config::SdkConfig;
 use typestamp_core::rules::{Route, Rules};
 use typestamp_engine::aws::{BUCKET_ERRORS, Location, answer_with_retries, config_for, s3_client};
 use typestamp_engine::function::Variables;
-use typestamp_engine::targets::{AwsService, aws_service};
+use typestamp_engine::targets::{Tooling, tooling};
 
 use super::Check;
 
@@ -12,7 +12,7 @@ use super::Check;
 pub async fn checks(config: &SdkConfig, rules: &Rules, home: Location<'_>, variables: Variables<'_>) -> Vec<Check> {
     let mut checks = Vec::new();
     for route in &rules.routes {
-        let Some(service) = aws_service(route.to.service) else { continue };
+        let Some(service) = tooling(route.to.service) else { continue };
         checks.push(match route.address(variables) {
             Ok(address) => target(config, route, service, &address, home).await,
             Err(unset) => Check::warn("target", unset, "deploy the function with it"),
@@ -34,13 +34,7 @@ pub async fn checks(config: &SdkConfig, rules: &Rules, home: Location<'_>, varia
     checks
 }
 
-async fn target(
-    config: &SdkConfig,
-    route: &Route,
-    service: &dyn AwsService,
-    address: &str,
-    home: Location<'_>,
-) -> Check {
+async fn target(config: &SdkConfig, route: &Route, service: &dyn Tooling, address: &str, home: Location<'_>) -> Check {
     let name = &route.name;
     match service.check_health(&config_for(config, service.location(address)), address).await {
         Ok(Some(limit)) if limit < route.max_bytes => Check::warn(

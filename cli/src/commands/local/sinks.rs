@@ -8,7 +8,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, Uri};
 use typestamp_core::rules::Service;
 use typestamp_engine::targets::handler::Handler;
-use typestamp_engine::targets::{StandInRequest, aws_service};
+use typestamp_engine::targets::{StandInRequest, tooling};
 
 pub enum Arrival {
     Event { at: String, body: String },
@@ -32,7 +32,7 @@ async fn accept(
     }
     let operation = headers.get("x-amz-target").and_then(|target| target.to_str().ok()).unwrap_or_default();
     let request = StandInRequest { operation, path: uri.path(), body: &body };
-    let mut services = Service::ALL.iter().copied().filter_map(aws_service);
+    let mut services = Service::ALL.iter().copied().filter_map(tooling);
     let Some(answer) = services.find_map(|service| service.stand_in(&request)) else { return "{}".to_owned() };
     for (address, body) in answer.events {
         let at = address.rsplit(['/', ':']).next().unwrap_or_default().to_owned();

@@ -16,7 +16,7 @@ use typestamp_core::text::printable;
 use typestamp_engine::aws::{DynamoDb, S3Bucket};
 use typestamp_engine::batch::{Engine, Services, Settings};
 use typestamp_engine::services::Target;
-use typestamp_engine::targets::{Endpoint, aws_service, endpoint_of};
+use typestamp_engine::targets::{Endpoint, endpoint_of, tooling};
 use typestamp_event::Event;
 
 use super::embedded::{Embedded, listen};
@@ -67,7 +67,7 @@ fn loopback(url: &str) -> SdkConfig {
 /// A value for each `${VARIABLE}` that names its route.
 fn stand_in_addresses(rules: &Rules) -> Vec<(String, String)> {
     let addresses = rules.routes.iter().map(|route| {
-        let address = match aws_service(route.to.service) {
+        let address = match tooling(route.to.service) {
             Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
             _ => route.name.to_string(),
         };

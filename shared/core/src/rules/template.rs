@@ -143,7 +143,7 @@ impl Field {
     }
 
     /// Whether a filter refuses some strings.
-    pub fn is_selective(&self) -> bool {
+    pub fn can_fail(&self) -> bool {
         self.filters.iter().any(Filter::can_fail)
     }
 

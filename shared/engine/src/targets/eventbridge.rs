@@ -11,7 +11,7 @@ use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
 use super::entries::SIZE_WORDS;
-use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
@@ -46,7 +46,9 @@ impl AwsService for EventBridge {
     fn location<'a>(&self, address: &'a str) -> Location<'a> {
         Location::of_arn(address)
     }
+}
 
+impl Tooling for EventBridge {
     fn permission(&self) -> Permission {
         Permission { name: "Buses", actions: &["events:DescribeEventBus", "events:PutEvents"] }
     }

@@ -10,7 +10,7 @@ use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
 use super::entries::SIZE_WORDS;
-use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer_with_retries, fault_of};
 use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
@@ -45,7 +45,9 @@ impl AwsService for Lambda {
     fn location<'a>(&self, address: &'a str) -> Location<'a> {
         Location::of_arn(address)
     }
+}
 
+impl Tooling for Lambda {
     fn permission(&self) -> Permission {
         Permission { name: "Functions", actions: &["lambda:InvokeFunction"] }
     }

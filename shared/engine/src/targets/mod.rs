@@ -14,15 +14,25 @@ use crate::aws::{Account, Location, config_for};
 use crate::function::Variables;
 use crate::services::{Call, Target};
 
-/// The one list of targets. `None` is a Rust handler, which is not on AWS.
-pub fn aws_service(service: Service) -> Option<&'static dyn AwsService> {
-    match service {
-        Service::Sqs => Some(&sqs::Sqs),
-        Service::Sns => Some(&sns::Sns),
-        Service::EventBridge => Some(&eventbridge::EventBridge),
-        Service::Lambda => Some(&lambda::Lambda),
-        Service::Handler => None,
-    }
+/// The one list of targets. `None` is a Rust handler, which is not on AWS. A macro, so that it gives either trait.
+macro_rules! module_of {
+    ($service:expr) => {
+        match $service {
+            Service::Sqs => Some(&sqs::Sqs),
+            Service::Sns => Some(&sns::Sns),
+            Service::EventBridge => Some(&eventbridge::EventBridge),
+            Service::Lambda => Some(&lambda::Lambda),
+            Service::Handler => None,
+        }
+    };
+}
+
+fn aws_service(service: Service) -> Option<&'static dyn AwsService> {
+    module_of!(service)
+}
+
+pub fn tooling(service: Service) -> Option<&'static dyn Tooling> {
+    module_of!(service)
 }
 
 /// An AWS service that a route can name. No method has a default, so a new service compiles only when it is whole.
@@ -35,7 +45,10 @@ pub trait AwsService {
 
     /// The region and account that an address names.
     fn location<'a>(&self, address: &'a str) -> Location<'a>;
+}
 
+/// What only the command needs of a service. A trait of its own keeps this code out of the function, and of its memory.
+pub trait Tooling: AwsService {
     /// For `policy`: what a role needs to send to such targets.
     fn permission(&self) -> Permission;
 

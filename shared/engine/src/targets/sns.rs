@@ -6,7 +6,7 @@ use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
 use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
-use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
@@ -32,7 +32,9 @@ impl AwsService for Sns {
     fn location<'a>(&self, address: &'a str) -> Location<'a> {
         Location::of_arn(address)
     }
+}
 
+impl Tooling for Sns {
     fn permission(&self) -> Permission {
         Permission { name: "Topics", actions: &["sns:Publish"] }
     }

@@ -7,7 +7,7 @@ use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
 use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
-use super::{AwsService, Permission, StandInAnswer, StandInRequest};
+use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
@@ -38,7 +38,9 @@ impl AwsService for Sqs {
             _ => Location::of_arn(address),
         }
     }
+}
 
+impl Tooling for Sqs {
     fn permission(&self) -> Permission {
         Permission { name: "Queues", actions: &["sqs:SendMessage"] }
     }
