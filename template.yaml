@@ -283,7 +283,12 @@ Resources:
                 Resource: !GetAtt BackfillLogs.Arn
               - Sid: Backfill
                 Effect: Allow
-                Action: ["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan", "dynamodb:UpdateItem"]
+                Action:
+                  - dynamodb:DescribeTable
+                  - dynamodb:DescribeTimeToLive
+                  - dynamodb:GetItem
+                  - dynamodb:Scan
+                  - dynamodb:UpdateItem
                 Resource: !If
                   - CreatesTable
                   - !GetAtt ExampleTable.Arn
@@ -306,6 +311,14 @@ Resources:
               - Sid: PublishProgress
                 Effect: Allow
                 Action: s3:PutObject
+                Resource: !Sub ${Bucket.Arn}/backfill/*
+              - Sid: Journal
+                Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub ${Bucket.Arn}/journal/*
+              - Sid: ReadUndoWorklist
+                Effect: Allow
+                Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/backfill/*
 
   # `typestamp backfill --distributed` finds this by the "Backfill" in its name, and the bucket by its comment.
@@ -618,6 +631,9 @@ Resources:
             [{"id": "each", "expression": "SEARCH('{\"typestamp/${Processor}\",Type} MetricName=\"WritesWithheld\"', 'Sum', 300)"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"region": "${AWS::Region}", "title": "Events withheld by route", "metrics": [
             [{"id": "each", "expression": "SEARCH('{\"typestamp/${Processor}\",Route} MetricName=\"DeliveriesWithheld\"', 'Sum', 300)"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {"region": "${AWS::Region}", "title": "What observed rules would do", "metrics": [
+            [{"id": "writes", "expression": "SEARCH('{\"typestamp/${Processor}\",Type} MetricName=\"WritesObserved\"', 'Sum', 300)"}],
+            [{"id": "events", "expression": "SEARCH('{\"typestamp/${Processor}\",Route} MetricName=\"DeliveriesObserved\"', 'Sum', 300)"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"region": "${AWS::Region}", "title": "Contested items by type", "metrics": [
             [{"id": "each", "expression": "SEARCH('{\"typestamp/${Processor}\",Type} MetricName=\"contested\"', 'Sum', 300)"}]]}},
           {"type": "metric", "width": 8, "height": 6, "properties": {"region": "${AWS::Region}", "title": "Findings", "stat": "Sum", "metrics": [
@@ -638,7 +654,7 @@ Outputs:
   Table:
     Value: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
   Bucket:
-    Description: Holds quarantined and expired records, oversized events and the backfill's progress.
+    Description: Holds quarantined and expired records, oversized events, and the backfill's progress and journal.
     Value: !Ref Bucket
   ProcessorFunction:
     Value: !Ref Processor

@@ -3,7 +3,10 @@
 #![recursion_limit = "256"]
 
 mod aws;
+mod census;
 mod commands;
+mod index_definition;
+mod jobs;
 mod output;
 mod source;
 mod workers;
@@ -15,7 +18,9 @@ use anyhow::{Result, bail};
 use clap::{CommandFactory as _, Parser, Subcommand};
 use typestamp_core::text::printable;
 
-use commands::{Common, Status, audit, backfill, check, doctor, explain, infer, list, local, policy, replay, split};
+use commands::{
+    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, undo,
+};
 use output::note;
 
 const AFTER_HELP: &str = "\
@@ -23,6 +28,7 @@ Examples:
   typestamp demo                                  see it work, with no AWS account
   typestamp infer --table app > typestamp.toml    draft rules from a table
   typestamp audit --table app                     see what is in it, and what is wrong
+  typestamp plan --table app                      see what the rules would do to it
   typestamp backfill --table app                  repair it
 
 Exit status: 0 fine, 1 it found problems or left work undone, 2 it could not run.";
@@ -48,7 +54,9 @@ enum Command {
     Local(local::Args),
     Infer(infer::Args),
     Audit(audit::Args),
+    Plan(plan::Args),
     Backfill(backfill::Args),
+    Undo(undo::Args),
     Split(split::Args),
     List(list::Args),
     Replay(replay::Args),
@@ -84,6 +92,8 @@ async fn run(Cli { common, command }: Cli) -> Result<Status> {
         Command::Infer(args) => infer::run(&common, args).await,
         Command::Audit(args) => audit::run(&common, args).await,
         Command::Backfill(args) => backfill::run(&common, args).await,
+        Command::Plan(args) => plan::run(&common, args).await,
+        Command::Undo(args) => undo::run(&common, args).await,
         Command::Split(args) => split::run(&common, args).await,
         Command::List(args) => list::run(&common, args).await,
         Command::Replay(args) => replay::run(&common, args).await,

@@ -1,6 +1,8 @@
 //! Writing for people: tables, numbers, items and progress.
 
-use std::io::{self, Write as _};
+use std::fs::File;
+use std::io::{self, BufReader, Read as _, Write as _};
+use std::path::Path;
 use std::time::Duration;
 
 use comfy_table::{CellAlignment, Table, presets};
@@ -55,7 +57,7 @@ pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
 }
 
 pub fn holds_figures(rows: &[Vec<String>], column: usize) -> bool {
-    let is_figure = |cell: &str| cell.chars().all(|letter| letter.is_ascii_digit() || ",.%$<≥ ".contains(letter));
+    let is_figure = |cell: &str| cell.chars().all(|letter| letter.is_ascii_digit() || ",.%$<≥≈± ".contains(letter));
     column > 0 && rows.iter().all(|row| is_figure(&row[column]))
 }
 
@@ -90,6 +92,31 @@ pub fn changes_text(set: Vec<String>, remove: Vec<String>) -> String {
     let clauses = [("set", set), ("remove", remove)].into_iter().filter(|(_, parts)| !parts.is_empty());
     printable(&clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(", "))).collect::<Vec<_>>().join("; "))
         .into_owned()
+}
+
+/// A part of a command that the user may paste.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
+}
+
+/// Whether the file is new, empty, or has lines with an item's `key` and this field. No other may be written over.
+pub fn holds_a_list_of(path: &Path, field: &str) -> io::Result<bool> {
+    const LONGEST_LINE: u64 = 1 << 16;
+    if !path.is_file() {
+        return Ok(true);
+    }
+    let start = BufReader::new(File::open(path)?.take(LONGEST_LINE));
+    let first = serde_json::Deserializer::from_reader(start).into_iter::<serde_json::Value>().next();
+    Ok(first.is_none_or(|first| first.is_ok_and(|first| first["key"].is_object() && !first[field].is_null())))
+}
+
+pub fn dollars(amount: f64) -> String {
+    let cents = (amount * 100.0).round() as u64;
+    if cents == 0 && amount > 0.0 {
+        "< $0.01".to_owned()
+    } else {
+        format!("${}.{:02}", count(cents / 100), cents % 100)
+    }
 }
 
 /// On standard error, and only where that is a terminal.

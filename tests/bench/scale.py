@@ -1,5 +1,6 @@
-"""`make bench-scale`: `audit` and `split` on generated exports, beside DuckDB. Arguments are item counts."""
+"""`make bench-scale`: `audit`, `plan` and `split` on generated exports, and a backfill. Arguments are item counts."""
 
+import asyncio
 import sys
 import tempfile
 from collections import defaultdict
@@ -7,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 import export
+import journal
 import output
 import tools
 from check import require
@@ -14,23 +16,25 @@ from command import Run, measure
 from workloads import RULES
 
 ROUNDS = 3
+TYPESTAMP = str(tools.ROOT / "target/release/typestamp")
 
 
 def compare(folder: Path, items: int) -> list[list[str | float]]:
     source, types, unstamped = export.generate(folder, items)
-    typestamp = str(tools.ROOT / "target/release/typestamp")
     options = [str(source), "--json", "--rules", str(folder / "typestamp.toml")]
     runs: dict[str, list[Run]] = defaultdict(list)
     for _ in range(ROUNDS):
-        audit = measure([typestamp, "audit", *options])
+        audit = measure([TYPESTAMP, "audit", *options])
         found = {name: count for name, count in audit.answer["types"].items() if count}
         require((found, audit.answer["repairs"]) == (types, unstamped), "the counts of audit")
+        plan = measure([TYPESTAMP, "plan", *options, "--from", options[-1]])
+        require((plan.answer["items"], plan.answer["repairs"]) == (items, unstamped), "the counts of plan")
         count = measure([tools.python(), "-B", str(tools.HERE / "peers/duckdb_count.py"), str(source)])
         require((sum(count.answer.values()), count.answer[""]) == (items, unstamped), "the counts of DuckDB")
         with tempfile.TemporaryDirectory(dir=folder) as out:
-            split = measure([typestamp, "split", *options, "--out", out])
+            split = measure([TYPESTAMP, "split", *options, "--out", out])
         require(split.answer["folders"] == types, "the counts of split")
-        for name, run in [("`audit`", audit), ("DuckDB", count), ("`split`", split)]:
+        for name, run in [("`audit`", audit), ("DuckDB", count), ("`plan --from`", plan), ("`split`", split)]:
             runs[name].append(run)
     return [
         [
@@ -50,6 +54,7 @@ def main(sizes: list[int]) -> None:
         Path(folder, "typestamp.toml").write_text(RULES)
         rows = [row for items in sizes for row in compare(Path(folder), items)]
     output.table(["Command", "Items", "Time (s)", "Cores used", "Peak memory (MB)"], rows)
+    asyncio.run(journal.compare(TYPESTAMP))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """`sam validate` and `sam build`."""
 
 import re
+import shutil
 from pathlib import Path
 
 from harness import ROOT, expect, passed, sam
@@ -18,6 +19,16 @@ def build(folder: Path, *options: str, cargo: str | Path = "cargo", project: Pat
     env = {} if cargo == "cargo" else {"CARGO": str(cargo), "BOOTSTRAPS": "target/lambda"}
     sam("build", "--build-dir", folder, *options, cwd=project, env=env)
     return folder / "template.yaml"
+
+
+def copy_project(project: Path, template: str, rules: str) -> Path:
+    """No Rust source is copied: new rules need the built bootstraps only."""
+    (project / "functions").mkdir(parents=True)
+    shutil.copy(ROOT / "functions/Makefile", project / "functions")
+    (project / "target").symlink_to(ROOT / "target")
+    (project / "template.yaml").write_text(template)
+    (project / "typestamp.toml").write_text(rules)
+    return project
 
 
 def glibc_needed(binary: Path) -> tuple[int, int]:

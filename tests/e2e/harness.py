@@ -1,12 +1,15 @@
 """Running commands, and stating what must hold."""
 
+import json
 import os
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
+TYPESTAMP = ROOT / "target/debug/typestamp"
 STARTED = time.monotonic()
 PATIENCE_SECONDS = 120
 
@@ -32,8 +35,9 @@ def eventually(claim: str, look: Callable[[], object], wanted: object = True) ->
     expect(claim, found, wanted)
 
 
-def run(*command: str | Path, status: int = 0, cwd: Path = ROOT, env: dict[str, str] | None = None) -> str:
-    """Gives the standard output, and after a wanted failure the standard error too."""
+def execute(
+    command: tuple[str | Path, ...], statuses: set[int], cwd: Path, env: dict[str, str] | None
+) -> subprocess.CompletedProcess[str]:
     done = subprocess.run(
         command,
         cwd=cwd,
@@ -44,9 +48,15 @@ def run(*command: str | Path, status: int = 0, cwd: Path = ROOT, env: dict[str, 
         timeout=3600,
         check=False,
     )
-    if done.returncode != status:
+    if done.returncode not in statuses:
         words = " ".join(map(str, command))
-        raise Failure(f"`{words}` exited {done.returncode}, not {status}\n{done.stdout}\n{done.stderr}")
+        raise Failure(f"`{words}` exited {done.returncode}, not {statuses}\n{done.stdout}\n{done.stderr}")
+    return done
+
+
+def run(*command: str | Path, status: int = 0, cwd: Path = ROOT, env: dict[str, str] | None = None) -> str:
+    """Gives the standard output, and after a wanted failure the standard error too."""
+    done = execute(command, {status}, cwd, env)
     return done.stdout + done.stderr if status else done.stdout
 
 
@@ -55,4 +65,9 @@ def sam(*arguments: str | Path, status: int = 0, cwd: Path = ROOT, env: dict[str
 
 
 def typestamp(*arguments: str | Path, status: int = 0, env: dict[str, str] | None = None) -> str:
-    return run(ROOT / "target/debug/typestamp", *arguments, status=status, env=env)
+    return run(TYPESTAMP, *arguments, status=status, env=env)
+
+
+def report_of(*arguments: str | Path, env: dict[str, str] | None = None) -> Any:
+    """A command's JSON, whatever its verdict."""
+    return json.loads(execute((TYPESTAMP, *arguments, "--json"), {0, 1}, ROOT, env).stdout)

@@ -9,6 +9,8 @@ from stack import Stack, drain, objects, waiting
 from table import Table, document
 
 NOT_PROVOKED = {
+    "WritesObserved",
+    "DeliveriesObserved",
     *["WritesWithheld", "DeliveriesWithheld", "Reported"],
     *["ambiguous", "undeclared", "key_mismatch", "missing_input", "illegal_key"],
 }

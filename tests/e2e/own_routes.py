@@ -2,11 +2,10 @@
 
 import io
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
-from build import build
+from build import build, copy_project
 from emulator import ACCOUNT, REGION, client
 from harness import ROOT, eventually, expect
 from roles import create_lambda_role
@@ -62,13 +61,7 @@ def check(scratch: Path) -> None:
         statement = json.dumps({"Effect": "Allow", "Action": actions, "Resource": arn})
         template = insert(template, "# Your routes' permissions go here.", f"- {statement}")
 
-    # No Rust source is copied: new rules need the built bootstraps only.
-    project = scratch / "project"
-    (project / "functions").mkdir(parents=True)
-    shutil.copy(ROOT / "functions/Makefile", project / "functions")
-    (project / "target").symlink_to(ROOT / "target")
-    (project / "template.yaml").write_text(template)
-    (project / "typestamp.toml").write_text(rules)
+    project = copy_project(scratch / "project", template, rules)
     stack = Stack(build(project / "build", cargo="true", project=project), "own", Examples="false")
     examples = [name for name in stack.ids if "Queue" in name or "ExampleHandler" in name]
     expect("Examples=false leaves out the queues and the handler", examples, [])

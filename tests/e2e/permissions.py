@@ -36,7 +36,9 @@ def check_words(stack: Stack) -> None:
         "VEHICLES_QUEUE_URL": stack.outputs["VehiclesQueueUrl"],
     }
     stream = Table(table).stream()
-    only_deployed = {("s3:PutObject", f"arn:aws:s3:::{bucket}/backfill/*"), ACCOUNT_SETTINGS}
+    # To publish its progress, and to work through an undo's worklist.
+    only_deployed = {(action, f"arn:aws:s3:::{bucket}/backfill/*") for action in ["s3:PutObject", "s3:GetObject"]}
+    only_deployed |= {("dynamodb:GetItem", f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"), ACCOUNT_SETTINGS}
     for role, extra in [("processor", set()), ("backfill", only_deployed)]:
         options = ["--role", role, "--table", table, "--bucket", bucket, "--account", ACCOUNT, "--region", REGION]
         printed = grants(json.loads(typestamp("policy", *options, env=queues)))

@@ -54,3 +54,12 @@ def add_translations(role: str) -> None:
 
 def remove_translations(role: str) -> None:
     client("iam").delete_role_policy(RoleName=role, PolicyName="translations")
+
+
+def credentials_for(name: str, policy: str) -> dict[str, str]:
+    """The environment of a user who has this policy and no other."""
+    iam = client("iam")
+    iam.create_user(UserName=name)
+    iam.put_user_policy(UserName=name, PolicyName="typestamp", PolicyDocument=policy)
+    key = iam.create_access_key(UserName=name)["AccessKey"]
+    return {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}

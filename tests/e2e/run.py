@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import attached
+import bad_rule
 import build
 import cargo_lambda
 import emulator
@@ -36,6 +37,7 @@ def main() -> None:
         new_table.check(template)
         attached.check(template)
         own_routes.check(Path(folder))
+        bad_rule.check(Path(folder))
         cargo_lambda.check()
 
 

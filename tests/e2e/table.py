@@ -55,6 +55,9 @@ class Table:
         for item in items:
             dynamodb.put_item(TableName=self.name, Item=encode(item))
 
+    def delete(self, item: Item) -> None:
+        client("dynamodb").delete_item(TableName=self.name, Key=encode({"PK": item["PK"], "SK": item["SK"]}))
+
     def patch(self, item: Item, name: str, value: str) -> None:
         client("dynamodb").update_item(
             TableName=self.name,

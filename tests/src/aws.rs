@@ -81,7 +81,10 @@ impl Aws {
 
     /// For a stub that stands in front of the table.
     pub fn forward(&self, request: &Request) -> Reply {
-        let (status, body) = self.try_call("dynamodb", &request.operation, &request.body);
+        let is_of_the_stream =
+            request.header("x-amz-target").is_some_and(|target| target.starts_with("DynamoDBStreams"));
+        let (status, body) =
+            self.try_call(if is_of_the_stream { "streams" } else { "dynamodb" }, &request.operation, &request.body);
         Reply { status, ..Reply::ok(body) }
     }
 
@@ -167,6 +170,28 @@ impl Table {
     /// Null when there is none.
     pub fn get(&self, item: &Value) -> Value {
         self.call("GetItem", json!({ "Key": { "PK": item["PK"], "SK": item["SK"] } }))["Item"].take()
+    }
+
+    /// Every item, in the order of its keys.
+    pub fn items(&self) -> Vec<Value> {
+        let (mut items, mut after) = (Vec::new(), Value::Null);
+        loop {
+            let mut page =
+                self.call("Scan", if after.is_null() { json!({}) } else { json!({ "ExclusiveStartKey": after }) });
+            items.append(page["Items"].as_array_mut().unwrap());
+            after = page["LastEvaluatedKey"].take();
+            if after.is_null() {
+                items.sort_by_cached_key(|item| (item["PK"].to_string(), item["SK"].to_string()));
+                return items;
+            }
+        }
+    }
+
+    /// Sets one attribute, to plain JSON.
+    pub fn patch(&self, item: &Value, name: &str, value: Value) {
+        let (key, values) = (json!({ "PK": item["PK"], "SK": item["SK"] }), crate::typed(json!({ ":v": value })));
+        let update = json!({ "Key": key, "UpdateExpression": "SET #n = :v", "ExpressionAttributeNames": { "#n": name }, "ExpressionAttributeValues": values });
+        self.call("UpdateItem", update);
     }
 
     /// The first thousand records of its stream, as Lambda would pass them.

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use anyhow::{Context as _, Result};
 use aws_config::SdkConfig;
 use aws_sdk_lambda::primitives::Blob;
+use typestamp_core::rules::Rules;
 use typestamp_engine::aws::{answer_with_retries, fault_of};
-use typestamp_engine::function::{DESCRIBE, Description, variable};
+use typestamp_engine::function::{DESCRIBE, Description, GET_RULES, variable};
 use typestamp_engine::retry::{Cause, Fault};
+use typestamp_engine::rules_file::parse_rules;
 use typestamp_engine::targets::lambda;
 
 #[derive(Clone)]
@@ -33,6 +35,13 @@ impl Deployed {
     pub async fn describe(&self) -> Result<Description> {
         let described = async { anyhow::Ok(serde_json::from_slice(&self.invoke(DESCRIBE.to_owned()).await?)?) };
         described.await.with_context(|| format!("{} does not answer", self.name))
+    }
+
+    pub async fn rules(&self) -> Result<Rules> {
+        let asked = async { anyhow::Ok(serde_json::from_slice::<String>(&self.invoke(GET_RULES.to_owned()).await?)?) };
+        let remedy = "release 0.1.0 cannot, so give the file that it was deployed with as --from";
+        let source = asked.await.with_context(|| format!("{} does not tell its rules; {remedy}", self.name))?;
+        Ok(parse_rules(&source, &self.name)?)
     }
 
     pub async fn invoke(&self, payload: String) -> Result<Vec<u8>, Fault> {

@@ -167,3 +167,8 @@ pub fn split_url(url: &str) -> Result<(&str, &str)> {
         Ok((bucket, prefix))
     }
 }
+
+/// With a slash at its end, so that `run` does not take in `run-2`.
+pub fn as_folder(prefix: &str) -> String {
+    if prefix.is_empty() || prefix.ends_with('/') { prefix.to_owned() } else { format!("{prefix}/") }
+}

@@ -7,6 +7,7 @@ use aws_sdk_lambda::types::EventSourceMappingConfiguration as Mapping;
 use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
 use typestamp_engine::aws::answer_with_retries;
+use typestamp_engine::function::Description;
 use typestamp_engine::retry::Fault;
 use typestamp_engine::targets::lambda;
 
@@ -61,6 +62,38 @@ pub enum OnConflict {
     Warn,
 }
 
+fn cannot_tell(reason: &str) {
+    note!("warning: cannot tell whether a deployed function would write these changes back: {}", printable(reason));
+}
+
+/// What each of our functions on the table's stream says of itself, by name. Where that cannot be learned, it warns.
+async fn descriptions(config: &SdkConfig, table: &TableDescription, named: Option<&str>) -> Vec<(String, Description)> {
+    let Some(stream) = table.latest_stream_arn() else { return Vec::new() };
+    let readers = Readers::of_stream(config, stream, named).await.unwrap_or_else(|fault| {
+        cannot_tell(&fault.in_full());
+        Readers::default()
+    });
+    readers.unreadable.iter().for_each(|error| cannot_tell(&format!("{error:#}")));
+    if readers.ours.is_empty() && readers.unreadable.is_empty() {
+        if let Some(name) = named {
+            cannot_tell(&format!("{name} does not read this table's stream"));
+        } else if !readers.others.is_empty() {
+            let others = readers.others.join(", ");
+            cannot_tell(&format!(
+                "no reader of the stream ({others}) has a TYPESTAMP_ variable; if one is typestamp's, name it with --function"
+            ));
+        }
+    }
+    let mut found = Vec::new();
+    for (_, function) in &readers.ours {
+        match function.describe().await {
+            Ok(described) => found.push((printable(&function.name).into_owned(), described)),
+            Err(error) => cannot_tell(&format!("{error:#}")),
+        }
+    }
+    found
+}
+
 /// Two sets of rules undo each other's repairs, and subscribers hear of every round.
 pub async fn check_deployed_rules(
     config: &SdkConfig,
@@ -69,48 +102,41 @@ pub async fn check_deployed_rules(
     named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
-    let cannot_tell = |reason: String| {
-        note!("warning: cannot tell whether a deployed function has other rules: {}", printable(&reason));
-    };
-    let Some(stream) = table.latest_stream_arn() else { return Ok(()) };
-    let readers = Readers::of_stream(config, stream, named).await.unwrap_or_else(|fault| {
-        cannot_tell(fault.in_full());
-        Readers::default()
-    });
-    readers.unreadable.iter().for_each(|error| cannot_tell(format!("{error:#}")));
-    if readers.ours.is_empty() && readers.unreadable.is_empty() {
-        if let Some(name) = named {
-            cannot_tell(format!("{name} does not read this table's stream"));
-        } else if !readers.others.is_empty() {
-            let others = readers.others.join(", ");
-            cannot_tell(format!(
-                "no reader of the stream ({others}) has a TYPESTAMP_ variable; if one is typestamp's, name it with --function"
-            ));
-        }
-    }
-    for (_, function) in &readers.ours {
-        let name = printable(&function.name);
-        match function.describe().await {
-            Err(error) => cannot_tell(format!("{error:#}")),
-            Ok(described) if described.repairs_like(rules) => {
-                let inputs = Vec::from_iter(rules.template_reads()).join(", ");
-                if described.writes && described.is_release_0_1_0() && !inputs.is_empty() {
-                    let inputs = printable(&inputs);
-                    note!(
-                        "warning: {name} is release 0.1.0, which removes a key that is built from a boolean. If any of {inputs} is one, deploy this release first"
-                    );
-                }
+    for (name, described) in descriptions(config, table, named).await {
+        if described.repairs_like(rules) {
+            let inputs = Vec::from_iter(rules.template_reads()).join(", ");
+            if described.writes && described.is_release_0_1_0() && !inputs.is_empty() {
+                let inputs = printable(&inputs);
+                note!(
+                    "warning: {name} is release 0.1.0, which removes a key that is built from a boolean. If any of {inputs} is one, deploy this release first"
+                );
             }
-            Ok(described) if !described.writes => {
-                note!("warning: {name} runs other rules. Its writes are off, but it may send events for these writes");
-            }
-            Ok(_) if on_conflict == OnConflict::Warn => {
-                note!("warning: {name} runs other rules, and would write these changes back");
-            }
-            Ok(_) => bail!(
+        } else if !described.writes {
+            note!("warning: {name} runs other rules. Its writes are off, but it may send events for these writes");
+        } else if on_conflict == OnConflict::Warn {
+            note!("warning: {name} runs other rules, and would write these changes back");
+        } else {
+            bail!(
                 "{name} reads this table's stream with other rules, and would write these changes back; \
                  deploy these rules first, or give --ignore-deployed"
-            ),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A function whose writes are on repairs an item again as soon as it is undone.
+pub async fn check_writes_are_off(
+    config: &SdkConfig,
+    table: &TableDescription,
+    named: Option<&str>,
+    on_conflict: OnConflict,
+) -> Result<()> {
+    for (name, _) in descriptions(config, table, named).await.into_iter().filter(|(_, described)| described.writes) {
+        let problem = format!("{name} has its writes on, and would write these changes back");
+        match on_conflict {
+            OnConflict::Warn => note!("warning: {problem}"),
+            OnConflict::Refuse => bail!("{problem}; deploy it with Writes=off first, or give --ignore-deployed"),
         }
     }
     Ok(())

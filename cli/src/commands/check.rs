@@ -20,7 +20,7 @@ pub fn run(common: &Common) -> Result<Status> {
         Err(LoadError::Invalid(RulesError::Refused(problems))) => (None, problems),
         Err(other) => return Err(other.into()),
     };
-    let warnings = rules.as_ref().map(Rules::warnings).unwrap_or_default();
+    let warnings = rules.as_ref().map(|rules| rules.with_observed().warnings()).unwrap_or_default();
     if common.json {
         let examples = rules.as_ref().map_or(0, |rules| rules.examples.len());
         print_json(&json!({ "ok": errors.is_empty(), "errors": errors, "warnings": warnings, "examples": examples }))?;
@@ -35,13 +35,21 @@ pub fn run(common: &Common) -> Result<Status> {
             (rules.routes.len(), "route"),
             (rules.examples.len(), "passing example"),
         ];
-        say!("ok: {}", sizes.map(|(number, noun)| counted(number as u64, noun)).join(", "))?;
+        let size = |rules: &Rules| rules.types.len() + rules.indexes.len() + rules.routes.len();
+        let observed =
+            rules.observed.as_deref().map(|whole| format!("; {} more only observed", size(whole) - size(&rules)));
+        say!(
+            "ok: {}{}",
+            sizes.map(|(number, noun)| counted(number as u64, noun)).join(", "),
+            observed.unwrap_or_default()
+        )?;
     }
     Ok(Status::fine_if(errors.is_empty()))
 }
 
 fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
-    let decision = decide(rules, &Item::parse(&example.item)?);
+    let decision =
+        decide(if example.with_observed { rules.with_observed() } else { rules }, &Item::parse(&example.item)?);
     let mut differences = Vec::new();
     if decision.class.name() != example.entity.as_deref() {
         let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));

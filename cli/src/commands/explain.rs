@@ -4,7 +4,8 @@ use std::io::{BufWriter, Write as _};
 
 use anyhow::Result;
 use serde::Serialize;
-use typestamp_core::decide::{By, Decision, Finding, Unbuilt, decide};
+use serde_json::value::RawValue;
+use typestamp_core::decide::{By, Decision, Finding, Repair, Unbuilt, decide};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
@@ -32,6 +33,9 @@ struct Line<'a, Set> {
     findings: Vec<&'static str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     bad_inputs: &'a [Unbuilt<'a>],
+    /// The line that it would be if the observed rules were live, where that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    observed: Option<Box<RawValue>>,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
@@ -39,14 +43,24 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let mut out = BufWriter::new(std::io::stdout());
     Source::file(&args.file)?.each_in_order(|item| {
         let decision = decide(&rules, item);
-        let text = if common.json { as_json(&decision)? } else { in_words(&rules, item, &decision) };
+        let observed = rules.observed.as_deref().map(|whole| decide(whole, item));
+        let observed =
+            observed.filter(|other| other.repair != decision.repair || other.class.name() != decision.class.name());
+        let text = match common.json {
+            true => as_json(&decision, observed.as_ref())?,
+            false => in_words(&rules, item, &decision) + &observed.as_ref().map(observed_in_words).unwrap_or_default(),
+        };
         Ok(writeln!(out, "{text}")?)
     })?;
     out.flush()?;
     Ok(Status::Fine)
 }
 
-fn as_json(Decision { class, repair, unbuilt }: &Decision<'_, '_>) -> Result<String> {
+fn as_json(
+    Decision { class, repair, unbuilt, .. }: &Decision<'_, '_>,
+    observed: Option<&Decision<'_, '_>>,
+) -> Result<String> {
+    let observed = observed.map(|decision| as_json(decision, None)).transpose()?;
     Ok(serde_json::to_string(&Line {
         r#type: class.name(),
         by: class.by.map(By::name),
@@ -54,10 +68,11 @@ fn as_json(Decision { class, repair, unbuilt }: &Decision<'_, '_>) -> Result<Str
         remove: &repair.remove,
         findings: class.findings.iter().map(Finding::name).collect(),
         bad_inputs: unbuilt,
+        observed: observed.map(RawValue::from_string).transpose()?,
     })?)
 }
 
-fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt }: &Decision<'_, '_>) -> String {
+fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt, .. }: &Decision<'_, '_>) -> String {
     let why = |by| match by {
         By::Discriminator => {
             let deciding = rules.table.discriminators.iter().find(|name| item.get(name).is_some());
@@ -75,5 +90,13 @@ fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt }:
             text += &format!(" (`{}`, for {})", printable(input), printable(key));
         }
     }
-    text + "\n  repair   " + &if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
+    text + "\n  repair   " + &repair_or_none(repair)
+}
+
+fn repair_or_none(repair: &Repair<'_>) -> String {
+    if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
+}
+
+fn observed_in_words(Decision { class, repair, .. }: &Decision<'_, '_>) -> String {
+    format!("\n  observed type {}, repair {}", printable(class.name().unwrap_or("none")), repair_or_none(repair))
 }

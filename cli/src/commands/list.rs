@@ -75,7 +75,7 @@ impl Gap {
 
 /// The rule that sets an attribute on this type, and the attribute's key in each of its cases.
 fn setter<'r>(rules: &'r Rules, entity: &'r TypeRule, attribute: &str) -> Option<(&'r IndexRule, Vec<&'r IndexKey>)> {
-    rules.indexes_of(entity).find_map(|rule| {
+    rules.indexes_of(entity).filter(|rule| !rule.is_retired).find_map(|rule| {
         let position = rule.keys().iter().position(|key| key.attribute.as_str() == attribute)?;
         Some((rule, rule.cases.iter().map(|case| &case.keys[position]).collect()))
     })
@@ -183,7 +183,10 @@ fn find_way<'s>(rules: &Rules, entity: &TypeRule, schema: &'s Schema) -> Result<
         Some(Way { index, partitions: partitions_of(rules, entity, index)?, gaps: gaps_of(rules, entity, index) })
     });
     let rank = |way: &Way<'_>| {
-        let rule_position = rules.indexes_of(entity).position(|rule| rule.name.as_str() == way.index.name);
+        let rule_position = rules
+            .indexes_of(entity)
+            .filter(|rule| !rule.is_retired)
+            .position(|rule| rule.name.as_str() == way.index.name);
         (way.gaps.contains(&Gap::Condition), !way.gaps.is_empty(), rule_position.unwrap_or(usize::MAX))
     };
     ways.min_by_key(rank).with_context(|| {

@@ -9,9 +9,11 @@ pub mod explain;
 pub mod infer;
 pub mod list;
 pub mod local;
+pub mod plan;
 pub mod policy;
 pub mod replay;
 pub mod split;
+pub mod undo;
 
 use std::path::PathBuf;
 

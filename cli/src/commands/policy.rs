@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::Account;
+use typestamp_engine::backfill::JOURNAL_PREFIX;
 use typestamp_engine::function::variable;
 use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX};
 use typestamp_engine::targets::{Permission, Tooling, tooling};
@@ -27,7 +28,7 @@ pub struct Args {
     /// Without one, the policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
-    /// The deployed stream function, which `backfill` and `replay` ask for its rules
+    /// The deployed stream function, which `backfill`, `plan`, `undo` and `replay` ask for its rules
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
@@ -40,8 +41,10 @@ pub struct Args {
 enum Role {
     /// The stream function, logs aside
     Processor,
-    /// `typestamp backfill`, `audit`, `infer` and `split` on a live table
+    /// `typestamp backfill`, `plan`, `audit`, `infer` and `split` on a live table
     Backfill,
+    /// `typestamp undo`, from a journal or the stream
+    Undo,
     /// `typestamp replay`
     Replay,
 }
@@ -78,17 +81,22 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
     let mut grants = Vec::new();
     match args.role {
         Role::Processor => grants.extend(processor_grants(args)),
-        Role::Backfill => grants.push(grant(
-            "Scan",
-            &["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"],
-            [args.table_arn()],
-        )),
+        Role::Backfill => grants.extend([
+            grant(
+                "Scan",
+                &["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"],
+                [args.table_arn()],
+            ),
+            grant("Journal", &["s3:PutObject"], args.objects(&[JOURNAL_PREFIX])),
+        ]),
+        Role::Undo => grants.extend(undo_grants(args)),
         Role::Replay => grants.extend(replay_grants(rules, args)),
     }
-    if rules.writes_anything() {
+    // An undo may take back what other rules wrote.
+    if rules.writes_anything() || args.role == Role::Undo {
         grants.extend(repair_grants(args));
     }
-    if args.role != Role::Backfill {
+    if matches!(args.role, Role::Processor | Role::Replay) {
         grants.extend(sends(rules, args));
     }
     grants.into_iter().filter(|grant| !grant.resources.is_empty()).map(Grant::into_statement).collect()
@@ -109,7 +117,7 @@ fn repair_grants(args: &Args) -> Vec<Grant> {
     if args.role != Role::Processor && args.function.is_some() {
         grants.push(grant("FindFunction", &["lambda:ListEventSourceMappings"], ["*".to_owned()]));
     }
-    if args.role == Role::Backfill {
+    if matches!(args.role, Role::Backfill | Role::Undo) {
         grants.push(args.ask_function());
     }
     grants
@@ -124,6 +132,16 @@ fn processor_grants(args: &Args) -> [Grant; 3] {
         grant("ReadStream", READ_STREAM, [format!("{}/stream/*", args.table_arn())]),
         Grant { condition: Some(json!({ "StringEquals": { "s3:ResourceAccount": args.account } })), ..store },
         grant("OnFailure", &["s3:ListBucket"], args.bucket_arn()),
+    ]
+}
+
+fn undo_grants(args: &Args) -> [Grant; 4] {
+    const READ_STREAM: &[&str] = &["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator"];
+    [
+        grant("ReadItems", &["dynamodb:DescribeTimeToLive", "dynamodb:GetItem"], [args.table_arn()]),
+        grant("ReadStream", READ_STREAM, [format!("{}/stream/*", args.table_arn())]),
+        grant("FindJournal", &["s3:ListBucket"], args.bucket_arn()),
+        grant("ReadJournal", &["s3:GetObject"], args.objects(&[JOURNAL_PREFIX])),
     ]
 }
 

@@ -144,8 +144,9 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Resul
         let (origin, store, path, read) = (store.name(path), store.clone(), path.clone(), Arc::clone(&read));
         Box::new(Lines::new(&origin, items, move || store.open(&path, read)))
     };
+    let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    Ok(Source::new(name, parts, Extent::Bytes { total, read }))
+    Ok(Source { item_count, ..Source::new(name, parts, Extent::Bytes { total, read }) })
 }
 
 async fn read_summary(store: &Store, path: &str) -> Result<Summary> {

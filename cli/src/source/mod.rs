@@ -7,6 +7,7 @@ mod line;
 mod lines;
 mod loose;
 mod pool;
+mod sample;
 mod schema;
 mod table;
 
@@ -22,16 +23,18 @@ use crate::output::{counted, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;
 
+pub use lines::text_of;
+pub use sample::Sample;
 pub use schema::{IndexSchema, Schema};
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("from").required(true))]
+#[command(group = clap::ArgGroup::new("origin").required(true))]
 pub struct SourceArgs {
     /// A DynamoDB export (a folder or s3://…), or a file of items; - is standard input
-    #[arg(group = "from")]
+    #[arg(group = "origin")]
     source: Option<String>,
     /// Scan this live table
-    #[arg(long, value_name = "NAME", group = "from")]
+    #[arg(long, value_name = "NAME", group = "origin")]
     table: Option<String>,
     /// Stop after this many items
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -68,6 +71,8 @@ pub struct Source {
     pub name: String,
     pub schema: Option<Schema>,
     pub sample: Option<u64>,
+    /// How many items it has, where the table or the export says so.
+    item_count: Option<u64>,
     parts: Vec<Box<dyn Part>>,
     workers: usize,
     extent: Extent,
@@ -89,7 +94,8 @@ impl Source {
     }
 
     fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
-        Self { name: name.to_owned(), schema: None, sample: None, parts, workers: cores(), extent }
+        let item_count = if let Extent::Items(items) = extent { Some(items) } else { None };
+        Self { name: name.to_owned(), schema: None, sample: None, item_count, parts, workers: cores(), extent }
     }
 
     pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
@@ -107,6 +113,15 @@ impl Source {
         start: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
+        Ok(self.fold_sample(start, visit)?.0)
+    }
+
+    /// Also says what part of the source was read, if `--sample` may have ended the reading early.
+    pub fn fold_sample<S: Send>(
+        self,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
+    ) -> Result<(Vec<S>, Option<Sample>)> {
         let limit = self.sample.unwrap_or(u64::MAX);
         let bar = progress(match &self.extent {
             Extent::Items(total) => Some(limit.min(*total)),
@@ -133,7 +148,17 @@ impl Source {
             }
             Ok(state)
         };
-        on_threads(self.workers, || work().inspect_err(|_| pool.close()))
+        let states = on_threads(self.workers, || work().inspect_err(|_| pool.close()))?;
+        let seen = seen.into_inner();
+        let by_bytes = || match &self.extent {
+            Extent::Bytes { total, read } => {
+                Some((seen as f64 * *total as f64 / read.load(Relaxed).max(1) as f64) as u64)
+            }
+            Extent::Items(_) | Extent::Unknown => None,
+        };
+        // DynamoDB's count can be six hours old, and so below what was read.
+        let of = self.item_count.or_else(by_bytes).filter(|&all| all >= seen);
+        Ok((states, (seen >= limit).then_some(Sample { items: limit, of })))
     }
 }
 

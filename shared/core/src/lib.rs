@@ -11,3 +11,4 @@ pub mod rules;
 pub mod stream;
 pub mod text;
 pub mod time;
+pub mod undo;

@@ -1,7 +1,8 @@
 //! Everything in typestamp that waits: for DynamoDB, for a target, or for the time to retry.
 //!
-//! `batch` runs one stream batch and `backfill` one scan segment. Both take their decisions from `typestamp-core`, and
-//! reach the outside only through the traits in `services`. `aws` and `targets` implement those.
+//! `batch` runs one stream batch, `backfill` one scan segment and `undo` one share of a worklist. All take their
+//! decisions from `typestamp-core`, and reach the outside only through the traits in `services`. `aws` and `targets`
+//! implement those.
 //!
 //! This crate changes without notice. The stable interface is the `typestamp` crate.
 
@@ -17,4 +18,5 @@ pub mod rules_file;
 pub mod services;
 pub mod table_checks;
 pub mod targets;
+pub mod undo;
 pub mod versioned;

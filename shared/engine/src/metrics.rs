@@ -33,6 +33,8 @@ pub enum Metric {
     DeliveriesByReference,
     DeliveriesWithheld,
     Quarantined,
+    WritesObserved,
+    DeliveriesObserved,
 }
 
 const METRICS: &[&str] = Metric::VARIANTS;
@@ -53,12 +55,15 @@ pub struct Counters {
     routes: Vec<Row>,
     /// Epoch seconds of the batch's oldest record.
     pub(crate) oldest: Option<i64>,
+    /// By the types and routes of `Rules::observed`.
+    pub observed: Option<Box<Counters>>,
 }
 
 impl Counters {
     pub(crate) fn new(rules: &Rules) -> Self {
         let rows = |count| vec![[0; _]; count];
-        Self { types: rows(rules.slot_names().count()), routes: rows(rules.routes.len()), oldest: None }
+        let observed = rules.observed.as_deref().map(|whole| Box::new(Self::new(whole)));
+        Self { types: rows(rules.slot_names().count()), routes: rows(rules.routes.len()), oldest: None, observed }
     }
 
     pub(crate) fn add(&mut self, scope: Scope, metric: Metric, count: u64) {
@@ -90,6 +95,8 @@ impl Counters {
     /// A line of totals, then a line per type and route that saw anything. Zeros are left out, since
     /// CloudWatch bills each metric that it is sent.
     pub fn embedded_metrics(&self, rules: &Rules, namespace: &str, now: SystemTime) -> Vec<u8> {
+        let observed =
+            self.observed.as_ref().map(|counters| counters.embedded_metrics(rules.with_observed(), namespace, now));
         let now = Timestamp::try_from(now).unwrap_or_default();
         let lag = self.oldest.map(|oldest| now.as_second().saturating_sub(oldest).max(0).unsigned_abs());
         let types = rules.slot_names().map(|name| ("Type", name)).zip(&self.types);
@@ -99,6 +106,7 @@ impl Counters {
         for (dimension, row) in types.chain(routes) {
             write_line(&mut out, namespace, now, Some(dimension), counted(row).collect());
         }
+        out.extend(observed.into_iter().flatten());
         out
     }
 }

@@ -2,14 +2,15 @@
 
 use std::borrow::Cow;
 
-use typestamp_core::decide::{Decision, Finding, GuardedWrite, Repair, decide};
+use typestamp_core::decide::{Decision, Finding, GuardedWrite, Repair, restamp};
 use typestamp_core::item::{Item, write_units};
 use typestamp_core::rules::Rules;
 
 use crate::retry::{Cause, Fault};
 use crate::services::{Table, Updated};
 
-const MAX_WRITES: usize = 3;
+/// To one item, before it counts as one that keeps changing.
+pub(crate) const MAX_WRITES: usize = 3;
 
 #[derive(Debug)]
 pub enum Outcome<'r> {
@@ -40,6 +41,27 @@ pub struct Cost {
 pub struct Repairer<'r> {
     pub rules: &'r Rules,
     pub client: &'r dyn Table,
+    /// The stored types to replace where they are wrong. Only a backfill gives any.
+    pub restamp: &'r [String],
+}
+
+/// Hears of each write before it is sent, and can stop it. A backfill's journal is one.
+#[expect(async_fn_in_trait, reason = "a lane runs on one thread, so its futures need not be Send")]
+pub trait Witness {
+    async fn before_write(&self, item: &Item<'_>, decision: &Decision<'_, '_>) -> Result<(), Fault>;
+
+    fn after_write(&self, answer: &Result<Updated, Fault>);
+}
+
+/// For the stream function, whose writes are on the stream.
+pub struct NoWitness;
+
+impl Witness for NoWitness {
+    async fn before_write(&self, _: &Item<'_>, _: &Decision<'_, '_>) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    fn after_write(&self, _: &Result<Updated, Fault>) {}
 }
 
 impl<'r> Repairer<'r> {
@@ -49,6 +71,7 @@ impl<'r> Repairer<'r> {
         table: &str,
         image: &str,
         permit: impl Fn(&Decision<'r, '_>) -> bool,
+        witness: &impl Witness,
         cost: &mut Cost,
     ) -> Result<Outcome<'r>, Fault> {
         let mut image = Cow::Borrowed(image);
@@ -56,7 +79,7 @@ impl<'r> Repairer<'r> {
             // The parsed item is dropped before the wait, since many repairs wait at once.
             let (updating, slot, repair) = {
                 let item = Item::parse(&image)?;
-                let decision = decide(self.rules, &item);
+                let decision = restamp(self.rules, &item, self.restamp);
                 let slot = decision.class.slot(self.rules);
                 if decision.repair.is_empty() {
                     return Ok(decision.blocked_by().map_or(Outcome::NotNeeded, Outcome::Blocked));
@@ -64,10 +87,13 @@ impl<'r> Repairer<'r> {
                 if !permit(&decision) {
                     return Ok(Outcome::Withheld { slot, repair: decision.repair });
                 }
+                witness.before_write(&item, &decision).await?;
                 let updating = self.client.update(table, &GuardedWrite::new(self.rules, &item, &decision)?);
                 (updating, slot, decision.repair)
             };
-            match updating.await {
+            let answer = updating.await;
+            witness.after_write(&answer);
+            match answer {
                 Ok(Updated::Written { units }) => {
                     cost.write_units += units.map_or_else(|| units_for(&image), |units| units.ceil() as u64);
                     return Ok(Outcome::Written { slot, repair });
@@ -89,7 +115,7 @@ impl<'r> Repairer<'r> {
                 Err(fault) => return Err(fault),
             }
         }
-        let is_right = decide(self.rules, &Item::parse(&image)?).repair.is_empty();
+        let is_right = restamp(self.rules, &Item::parse(&image)?, self.restamp).repair.is_empty();
         Ok(if is_right { Outcome::NotNeeded } else { Outcome::KeptChanging })
     }
 }

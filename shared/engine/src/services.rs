@@ -118,3 +118,23 @@ pub trait Bucket {
 
     fn put(&self, key: String, json: String) -> Call<'_, ()>;
 }
+
+/// Where a backfill records its writes.
+///
+/// # Guarantee
+/// Once `append` returns `Ok`, the lines outlive a crash. Only then is the write made, so no write is missing.
+///
+/// # Assumption
+/// A call that failed or was repeated may leave its lines there all the same, once or twice. Readers bear both.
+pub trait JournalStore {
+    /// Each line ends in a line feed.
+    fn append(&self, lines: String) -> Call<'_, ()>;
+}
+
+/// A folder, on disk or in the bucket, for an undo's worklist and for what it leaves.
+pub trait Folder {
+    fn read<'c>(&'c self, name: &'c str) -> Call<'c, String>;
+
+    /// Replaces the file as a whole.
+    fn write<'c>(&'c self, name: &'c str, text: String) -> Call<'c, ()>;
+}

@@ -17,6 +17,11 @@ pub struct TableProblem {
     pub remedy: String,
 }
 
+/// Tells a table from another of its name.
+pub fn table_id(table: &TableDescription) -> Option<String> {
+    table.table_id().or(table.table_arn()).map(str::to_owned)
+}
+
 /// The partition key's attributes first.
 pub fn key_names(schema: &[KeySchemaElement]) -> Vec<&str> {
     let of = |wanted: KeyType| {
@@ -71,8 +76,12 @@ pub fn key_problem(rules: &Rules, table: &TableDescription) -> Option<TableProbl
 }
 
 pub fn replica_problem(rules: &Rules, replication: &Replication) -> Option<TableProblem> {
-    let is_at_risk = *replication == Replication::Eventual && rules.writes_anything();
-    (is_at_risk && !rules.table.single_writer_region).then(|| TableProblem {
+    problem_of_other_regions(replication, rules.table.single_writer_region).filter(|_| rules.writes_anything())
+}
+
+/// For any write, an undo's too.
+pub fn problem_of_other_regions(replication: &Replication, single_writer_region: bool) -> Option<TableProblem> {
+    (*replication == Replication::Eventual && !single_writer_region).then(|| TableProblem {
         problem: "this is an eventually consistent global table, where a repair can erase another region's write"
             .to_owned(),
         remedy: "if all writers are in this region, set single_writer_region = true under [table]".to_owned(),
@@ -112,7 +121,8 @@ pub fn index_problem(rule: &IndexRule, table: &TableDescription) -> Option<Table
 
 /// DynamoDB deletes an item by this attribute, so a rule that wrote it would steer deletes.
 pub fn time_to_live_problem(rules: &Rules, attribute: &str) -> Option<TableProblem> {
-    written(rules).iter().any(|(name, _)| *name == attribute).then(|| TableProblem {
+    let is_removed = rules.indexes.iter().flat_map(IndexRule::keys).any(|key| key.attribute.as_str() == attribute);
+    (is_removed || written(rules).iter().any(|(name, _)| *name == attribute)).then(|| TableProblem {
         problem: format!(
             "the rules write `{attribute}`, the table's time to live, so a repair could get an item deleted"
         ),
@@ -120,7 +130,7 @@ pub fn time_to_live_problem(rules: &Rules, attribute: &str) -> Option<TableProbl
     })
 }
 
-/// Every attribute that the rules write, with each type that they give it. `None` is an empty string.
+/// Every attribute that the rules set, with each type that they give it. `None` is an empty string.
 fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
     let mut written = BTreeSet::new();
     for rule in &rules.types {
@@ -137,7 +147,7 @@ fn written(rules: &Rules) -> BTreeSet<(&str, Option<Kind>)> {
         // An undeclared name is copied from the discriminator, as a string.
         written.extend(rules.table.type_field.as_deref().map(|name| (name, Some(Kind::S))));
     }
-    let keys = rules.indexes.iter().flat_map(IndexRule::keys);
+    let keys = rules.indexes.iter().filter(|rule| !rule.is_retired).flat_map(IndexRule::keys);
     written.extend(keys.map(|key| (key.attribute.as_str(), Some(key.kind))));
     written
 }

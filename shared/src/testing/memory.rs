@@ -133,7 +133,7 @@ impl Memory {
         if !write.holds_on(&item) {
             return Ok(Updated::Changed(Some(stored)));
         }
-        self.put(write.repair.applied_to(&item)).map_err(fault)?;
+        self.put(write.applied_to(&item)).map_err(fault)?;
         Ok(Updated::Written { units: None })
     }
 }

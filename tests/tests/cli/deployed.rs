@@ -59,6 +59,24 @@ fn a_function_that_would_write_everything_back_stops_backfill_and_replay() {
 }
 
 #[test]
+fn a_function_whose_writes_are_on_stops_an_undo() {
+    let cases = [
+        (description(DOCS, "on"), "", 2, "Writes=off first", false),
+        (description(DOCS, "on"), " --dry-run", 0, "warning: f has its writes on", false),
+        (description(DOCS, "on"), " --ignore-deployed", 0, "", true),
+        (description(DOCS, "off"), "", 0, "", true),
+        (json!("nonsense"), "", 0, "warning: cannot tell", true),
+    ];
+    for (description, flags, status, says, is_undone) in cases {
+        let (table, aws) = stack(description);
+        let sandbox = Sandbox::new(DOCS).at(&aws.url);
+        sandbox.typestamp("backfill --table docs --journal j").exits(0);
+        sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(status).says(says);
+        assert_eq!(table.get(&doc(1, json!({})))["EntityType"].is_null(), is_undone, "{flags}");
+    }
+}
+
+#[test]
 fn a_failed_segments_own_reason_is_shown() {
     let table = Aws::embedded().table(&[]);
     let aws = Stub::start(move |request| match &*request.operation {

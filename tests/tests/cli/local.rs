@@ -13,6 +13,9 @@ fn the_demo_shows_stamps_the_index_the_hierarchy_and_each_event_once() {
         "TX TX|Austin|B7 boat",
         "TX TX|Austin|V1 vehicle",
         "search Document.modify 2",
+        "USER#* / TOKEN#* 2 2",
+        "USER#ada TOKEN#1 User",
+        "USER#ada TOKEN#1 TOKEN#ada1 LOGIN",
     ];
     for line in expected {
         assert_eq!(lines.iter().filter(|shown| *shown == line).count(), 1, "{line}\n{shown}");

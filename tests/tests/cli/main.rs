@@ -7,11 +7,16 @@ mod decisions;
 mod deployed;
 mod files;
 mod infer;
+mod journal;
 mod keys;
 mod list;
 mod local;
+mod plan;
+mod restamp;
 mod split;
 mod tools;
+mod undo;
+mod undo_stream;
 
 use std::io::Write as _;
 

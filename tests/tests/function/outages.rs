@@ -67,6 +67,7 @@ async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
         types: Vec::new(),
         allow_removals: false,
         dry_run: false,
+        restamp: Vec::new(),
     };
     let backfill = Backfill {
         rules,
@@ -75,6 +76,7 @@ async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
         writes: unlimited,
         reads: unlimited,
         concurrency: &ConcurrencyLimit::new(1),
+        journal: None,
     };
     let mut progress = Progress::default();
     backfill.run(0, &mut progress, std::future::pending(), async |_: &Progress, _: &[_]| Ok::<_, Fault>(())).await?;

@@ -90,3 +90,28 @@ fn a_refused_repair_is_quarantined_and_still_routed() {
     );
     assert!(!function.process.log().contains("secret"));
 }
+
+#[test]
+fn observed_rules_are_counted_and_do_nothing() {
+    let table = Aws::embedded().table(&[]);
+    let rules = DOCS.replace("[types.Comment]", "[types.Comment]\nobserve = true") + "observe = true\n";
+    let routes = "[[routes]]\nname = 'live'\nto = { lambda = 'f' }\n\
+        [[routes]]\nname = 'trial'\nto = { sqs = '${NOT_SET}' }\nobserve = true\ntypes = ['Document']\n\
+        [[routes]]\nname = 'comments'\nto = { sqs = '${NOT_SET}' }\ntypes = ['Comment']";
+    let mut comment = doc(1, json!({}));
+    comment["SK"] = json!({ "S": "DOC#1#CMT#1" });
+    table.put_all([doc(1, json!({ "status": "open", "updatedAt": "1" })), comment.clone(), doc(2, json!({}))]);
+    let function = Function::start(
+        &Sandbox::new(&(rules + routes)).at(&table.aws.url).with("TYPESTAMP_ROUTES", "off"),
+        "processor",
+    );
+    function.process(&table.records());
+    function.process(&table.records()[3..]);
+    let stamped = doc(1, json!({ "status": "open", "updatedAt": "1", "EntityType": "Document" }));
+    assert_eq!(table.items()[..2], [stamped, comment]);
+    let counts =
+        ["Writes", "WritesObserved", "DeliveriesWithheld", "DeliveriesObserved"].map(|name| function.metric(name));
+    // The comment would go to `live` and `comments`, and both documents to `trial`.
+    assert_eq!(counts, [2, 2, 2, 4]);
+    assert!(function.logs().iter().any(|line| line["Route"] == "trial" && line["DeliveriesObserved"] == 2));
+}

@@ -16,8 +16,14 @@ use crate::{engine, rules};
 
 /// It is interrupted and fails again and again, and resumes each time from what it saved.
 pub async fn backfill(world: Rc<RefCell<World>>) {
-    let options =
-        BackfillOptions { table: "sim".into(), segments: 1, types: Vec::new(), allow_removals: true, dry_run: false };
+    let options = BackfillOptions {
+        table: "sim".into(),
+        segments: 1,
+        types: Vec::new(),
+        allow_removals: true,
+        dry_run: false,
+        restamp: Vec::new(),
+    };
     let backfill = Backfill {
         rules: &rules(),
         client: &Fake { world: Rc::clone(&world), route: 0, may_read: true },
@@ -25,6 +31,7 @@ pub async fn backfill(world: Rc<RefCell<World>>) {
         writes: &RateLimiter::new(1e6),
         reads: &RateLimiter::new(1e6),
         concurrency: &ConcurrencyLimit::new(4),
+        journal: None,
     };
     let mut saved = Progress::default();
     while !saved.done {

@@ -5,6 +5,8 @@
 mod commands;
 mod model;
 mod services;
+mod table;
+mod undo;
 mod world;
 
 use std::cell::RefCell;
@@ -51,20 +53,24 @@ async fn write(world: Rc<RefCell<World>>) {
 }
 
 /// `None` when the process crashed, which is at one of its awaits.
+async fn crashing_after<T>(mut polls: usize, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    poll_fn(|context| {
+        polls -= 1;
+        let polled = work.as_mut().poll(context).map(Some);
+        if polls == 0 { Poll::Ready(None) } else { polled }
+    })
+    .await
+}
+
 async fn invoke(world: &RefCell<World>, engine: &Engine, payload: &str, is_calm: bool) -> Option<Report> {
     let time = if is_calm { 60_000 } else { [30, 150, 5_000][fastrand::usize(..3)] };
     let deadline = Instant::now() + Duration::from_millis(time);
     // After a batch in which some events hung, the parking route gets as little as a second.
     let halfway = Instant::now() + Duration::from_millis(if is_calm { time / 2 } else { (time / 2).min(1_000) });
     world.borrow_mut().halfway = Some(halfway);
-    let mut polls_left = if is_calm || fastrand::u8(..5) > 0 { usize::MAX } else { fastrand::usize(1..25) };
-    let mut processing = pin!(engine.process(payload, deadline));
-    let report = poll_fn(|context| {
-        polls_left -= 1;
-        let polled = processing.as_mut().poll(context).map(Some);
-        if polls_left == 0 { Poll::Ready(None) } else { polled }
-    });
-    let report = report.await?.unwrap();
+    let polls = if is_calm || fastrand::u8(..5) > 0 { usize::MAX } else { fastrand::usize(1..25) };
+    let report = crashing_after(polls, engine.process(payload, deadline)).await?.unwrap();
     world.borrow_mut().may_park |= Instant::now() >= halfway;
     assert!(Instant::now() <= deadline + Duration::from_millis(1), "it answered after the deadline");
     Some(report)
@@ -146,7 +152,7 @@ async fn play_lambda(
     panic!("writing never stopped");
 }
 
-fn run(seed: u64) -> Seen {
+fn run<F: Future<Output = Seen>>(seed: u64, simulate: fn() -> F) -> Seen {
     let seen = std::panic::catch_unwind(|| {
         fastrand::seed(seed);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
@@ -157,9 +163,19 @@ fn run(seed: u64) -> Seen {
 
 #[test]
 fn no_fault_breaks_a_guarantee() {
+    run_seeds(simulate, HAZARDS);
+}
+
+#[test]
+fn an_undo_leaves_the_table_as_the_writers_alone_would_have() {
+    run_seeds(undo::simulate, undo::HAZARDS);
+}
+
+/// Each of `hazards` must come up in one seed of twenty at least.
+fn run_seeds<F: Future<Output = Seen>>(simulate: fn() -> F, hazards: usize) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     if let Some(seed) = number("SEED") {
-        return println!("{:?}", run(seed));
+        return println!("{:?}", run(seed, simulate));
     }
     let seeds = number("SEEDS").unwrap_or(300);
     let mut seen = Seen::new();
@@ -169,7 +185,7 @@ fn no_fault_breaks_a_guarantee() {
     };
     let run_from = |first: u64| {
         let mut seen = Seen::new();
-        (first..seeds).step_by(threads).for_each(|seed| add(&mut seen, run(seed)));
+        (first..seeds).step_by(threads).for_each(|seed| add(&mut seen, run(seed, simulate)));
         seen
     };
     std::thread::scope(|scope| {
@@ -178,12 +194,13 @@ fn no_fault_breaks_a_guarantee() {
     });
     println!("{seeds} seeds: {seen:?}");
     assert!(
-        seen.values().filter(|&count| count * 20 > seeds).count() == HAZARDS,
+        seen.values().filter(|&count| count * 20 > seeds).count() == hazards,
         "some hazard is hardly exercised: {seen:?}"
     );
 }
 
 #[test]
 fn a_seed_always_plays_the_same() {
-    (0..10).for_each(|seed| assert_eq!(run(seed), run(seed)));
+    (0..10).for_each(|seed| assert_eq!(run(seed, simulate), run(seed, simulate)));
+    (0..10).for_each(|seed| assert_eq!(run(seed, undo::simulate), run(seed, undo::simulate)));
 }

@@ -12,6 +12,7 @@ use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Target, Updated};
 use typestamp_engine::targets::sqs;
 
+use crate::table;
 use crate::world::World;
 
 /// Outages name a service by these, or a target by its route.
@@ -25,8 +26,18 @@ pub struct Fake {
     pub may_read: bool,
 }
 
-fn latency() -> Duration {
+pub fn latency() -> Duration {
     Duration::from_millis(if fastrand::u8(..20) == 0 { fastrand::u64(..400) } else { fastrand::u64(..20) })
+}
+
+/// `fault_rate` is the chance in a hundred that it fails, before its effect or after.
+pub fn unreliably<T>(fault_rate: u8, effect: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+    match (fastrand::u8(..100) < fault_rate).then(|| fastrand::u8(..3)) {
+        None => effect(),
+        Some(0) => Err(Fault::of_call(&TABLE_ERRORS, 400, "ThrottlingException", "")),
+        Some(1) => Err(Fault::of_call(&TABLE_ERRORS, 500, "InternalServerError", "")),
+        Some(_) => effect().and(Err(Fault::new(Cause::Transient, "the answer was lost"))),
+    }
 }
 
 impl Fake {
@@ -41,14 +52,9 @@ impl Fake {
             sleep(latency()).await;
             let result = {
                 let world = &mut *world.borrow_mut();
-                let result = match (fastrand::u8(..100) < world.fault_rate).then(|| fastrand::u8(..3)) {
-                    _ if world.outage == Some(service) => {
-                        Err(Fault::of_call(&TABLE_ERRORS, 400, "AccessDeniedException", ""))
-                    }
-                    None => effect(world),
-                    Some(0) => Err(Fault::of_call(&TABLE_ERRORS, 400, "ThrottlingException", "")),
-                    Some(1) => Err(Fault::of_call(&TABLE_ERRORS, 500, "InternalServerError", "")),
-                    Some(_) => effect(world).and(Err(Fault::new(Cause::Transient, "the answer was lost"))),
+                let result = match world.outage == Some(service) {
+                    true => Err(Fault::of_call(&TABLE_ERRORS, 400, "AccessDeniedException", "")),
+                    false => unreliably(world.fault_rate, || effect(world)),
                 };
                 if result.is_err() {
                     world.note_fault(service);
@@ -73,13 +79,13 @@ impl Table for Fake {
     fn get<'c>(&'c self, _: &'c str, key: &'c str) -> Call<'c, Option<String>> {
         assert!(self.may_read, "the stream function read an item");
         let key = key.to_owned();
-        self.call(TABLE, move |world| Ok(world.get(&key)))
+        self.call(TABLE, move |world| Ok(table::get(&world.table, &key)))
     }
 
     fn scan<'c>(&'c self, _: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
         assert!(self.may_read, "the stream function scanned the table");
         let after = request.after.map(str::to_owned);
-        self.call(TABLE, move |world| Ok(world.scan(after.as_deref())))
+        self.call(TABLE, move |world| Ok(table::scan(&world.table, after.as_deref())))
     }
 
     fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {

@@ -2,29 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use dynoxide::{Database, DynoxideError};
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use typestamp_engine::aws::{UpdateExpression, from_sdk};
-use typestamp_engine::services::{Page, Updated};
+use typestamp_engine::aws::UpdateExpression;
+use typestamp_engine::services::Updated;
 
 use crate::model::{self, IDLE_KEYS, Item, KEYS, PARKING, ROUTES, as_wanted, string, text};
 use crate::services::BUCKET;
+use crate::table::{self, Items};
 
 /// Fewer than set off the brake.
 const MAX_WIPES: usize = 8;
 /// No other writer touches the item that is fought over.
 const FOUGHT_KEY: &str = "DOC#fought";
-
-thread_local! {
-    static ENGINE: Database = {
-        let database = Database::memory().unwrap();
-        let key = json!([{ "AttributeName": "PK", "KeyType": "HASH", "AttributeType": "S" }]);
-        let table = json!({ "TableName": "sim", "BillingMode": "PAY_PER_REQUEST", "KeySchema": key, "AttributeDefinitions": key });
-        database.create_table(serde_json::from_value(table).unwrap()).unwrap();
-        database
-    };
-}
 
 /// How often each hazard came up.
 pub type Seen = BTreeMap<&'static str, u64>;
@@ -41,9 +31,9 @@ struct Record {
 
 #[derive(Default)]
 pub struct World {
-    table: BTreeMap<String, Item>,
+    pub table: Items,
     /// The table as it would be without typestamp.
-    written: BTreeMap<String, Item>,
+    written: Items,
     stream: Vec<Record>,
     wipes: usize,
     /// Pairs of route and record.
@@ -158,68 +148,22 @@ impl World {
         self.change(FOUGHT_KEY, Some(item), is_new);
     }
 
-    pub fn get(&self, key: &str) -> Option<String> {
-        self.table.get(&partition_key(key)).map(|item| json!(item).to_string())
-    }
-
-    /// Pages hold up to two items, and may be empty.
-    pub fn scan(&self, after: Option<&str>) -> Page {
-        let after = after.map(partition_key).unwrap_or_default();
-        let rest: Vec<_> = self.table.iter().filter(|(key, _)| **key > after).collect();
-        let page = &rest[..rest.len().min(fastrand::usize(..3))];
-        let last = page.last().map_or(&after, |(key, _)| key);
-        Page {
-            items: page.iter().map(|(_, item)| json!(item).to_string()).collect(),
-            last_key: (page.len() < rest.len()).then(|| json!({ "PK": text(last) }).to_string()),
-            read_units: 1.0,
-        }
-    }
-
     pub fn repair(&mut self, update: UpdateExpression) -> Updated {
-        let parse = |item| serde_json::from_str::<Value>(&from_sdk(item)).unwrap();
-        let key = parse(update.key);
-        let name = key["PK"]["S"].as_str().unwrap().to_owned();
+        let (name, after) = table::evaluate(&self.table, update);
         let before = self.table.get(&name).cloned();
-        let request = json!({
-            "TableName": "sim", "Key": key, "UpdateExpression": update.expression, "ConditionExpression": update.condition,
-            "ExpressionAttributeNames": update.names, "ExpressionAttributeValues": Some(update.values).filter(|values| !values.is_empty()).map(parse),
-            "ReturnValues": "ALL_NEW",
-        });
-        let result = ENGINE.with(|database| {
-            match &before {
-                Some(item) => drop(
-                    database
-                        .put_item(serde_json::from_value(json!({ "TableName": "sim", "Item": item })).unwrap())
-                        .unwrap(),
-                ),
-                None => drop(
-                    database
-                        .delete_item(serde_json::from_value(json!({ "TableName": "sim", "Key": key })).unwrap())
-                        .unwrap(),
-                ),
-            }
-            database.update_item(serde_json::from_value(request).unwrap())
-        });
-        match result {
-            Ok(updated) => {
-                let after: Item = serde_json::from_value(serde_json::to_value(updated.attributes).unwrap()).unwrap();
-                let before = before.expect("a repair revived a deleted item");
-                assert_eq!(after, as_wanted(&before), "a repair wrote what the item, as it was, did not call for");
-                assert_ne!(after, before, "a write was spent on an item that was right");
-                self.note("repairs");
-                self.change(&name, Some(after), false);
-                if self.is_fighting && name == FOUGHT_KEY {
-                    self.undone += 1;
-                    self.put_fought_item();
-                }
-                Updated::Written { units: None }
-            }
-            Err(DynoxideError::ConditionalCheckFailedException(..)) => {
-                self.note(if before.is_some() { "lost races" } else { "repairs of the deleted" });
-                Updated::Changed(before.map(|item| Value::Object(item).to_string()))
-            }
-            Err(error) => panic!("the table refused a repair: {error}"),
+        let Some((before, after)) = before.clone().zip(after) else {
+            self.note(if before.is_some() { "lost races" } else { "repairs of the deleted" });
+            return Updated::Changed(before.map(|item| Value::Object(item).to_string()));
+        };
+        assert_eq!(after, as_wanted(&before), "a repair wrote what the item, as it was, did not call for");
+        assert_ne!(after, before, "a write was spent on an item that was right");
+        self.note("repairs");
+        self.change(&name, Some(after), false);
+        if self.is_fighting && name == FOUGHT_KEY {
+            self.undone += 1;
+            self.put_fought_item();
         }
+        Updated::Written { units: None }
     }
 
     fn is_settled(&self, route: usize, record: usize) -> bool {
@@ -291,10 +235,6 @@ impl World {
         }
         self.seen.clone()
     }
-}
-
-fn partition_key(key: &str) -> String {
-    string(&serde_json::from_str(key).unwrap(), "PK").unwrap().to_owned()
 }
 
 /// The route and the record of a quarantine object.

@@ -7,9 +7,9 @@ use typestamp_core::decide::{Decision, Entity, Finding, Unbuilt, decide};
 use typestamp_core::item::{Item, Value, write_units};
 use typestamp_core::rules::Rules;
 
-use super::indexes::{self, Index, IndexCensus};
 use super::partitions::Partitions;
-use super::top::Top;
+use crate::census::indexes::{self, Index, IndexCensus};
+use crate::census::{KeyShapes, Top};
 use crate::source::Schema;
 
 const EXAMPLES: usize = 3;
@@ -62,11 +62,13 @@ pub struct Census<'r> {
     /// By finding: the count, and the keys of some items as DynamoDB JSON.
     pub findings: [(u64, Vec<String>); Finding::ALL.len()],
     pub unbuilt: BTreeMap<Unbuilt<'r>, u64>,
-    pub unknown_shapes: Top,
+    pub unknown_shapes: KeyShapes,
     /// By attribute: how often it is set, and how often removed.
     pub attributes: HashMap<&'r str, [u64; 2]>,
     pub indexes: Vec<IndexCensus>,
     pub partitions: Partitions,
+    /// Items that would get another repair if the observed rules were live.
+    pub observed_repairs: u64,
     groups: Vec<usize>,
 }
 
@@ -77,17 +79,17 @@ impl<'r> Census<'r> {
             undeclared: Top::new(10_000),
             findings: Default::default(),
             unbuilt: BTreeMap::new(),
-            unknown_shapes: Top::new(500),
+            unknown_shapes: KeyShapes::new(500),
             attributes: HashMap::default(),
             indexes: layout.indexes.iter().map(|_| IndexCensus::new()).collect(),
             partitions: Partitions::default(),
+            observed_repairs: 0,
             groups: Vec::new(),
         }
     }
 
-    pub fn add(&mut self, layout: &Layout<'r>, item: &Item<'_>) {
+    pub fn add(&mut self, layout: &Layout<'r>, item: &Item<'_>, decision: &Decision<'r, '_>) {
         let rules = layout.rules;
-        let decision = decide(rules, item);
         let (repair, slot, size) = (&decision.repair, decision.class.slot(rules), item.size());
         let size_after = repair.size_after(item, size);
         let mut sums = Sums {
@@ -103,7 +105,7 @@ impl<'r> Census<'r> {
         self.groups.clear();
         self.groups.push(slot);
         for (position, (index, census)) in layout.indexes.iter().zip(&mut self.indexes).enumerate() {
-            let effect = census.add(index, item, &decision, size_after);
+            let effect = census.add(index, item, decision, size_after);
             sums.index_units += effect.repair_units;
             if effect.is_member {
                 sums.restamp_units += effect.entry_units;
@@ -113,10 +115,14 @@ impl<'r> Census<'r> {
         self.by_slot[slot] += sums;
         let partition = item.get(&rules.table.partition_key).and_then(Value::text).unwrap_or_default();
         self.partitions.add(&partition, size_after as u64, self.groups.iter().copied());
-        self.note(rules, item, &decision);
+        self.note(rules, item, decision);
+        if let Some(whole) = &rules.observed {
+            let would = decide(whole, item).repair;
+            self.observed_repairs += u64::from(!would.is_empty() && would != *repair);
+        }
     }
 
-    fn note(&mut self, rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt }: &Decision<'r, '_>) {
+    fn note(&mut self, rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt, .. }: &Decision<'r, '_>) {
         unbuilt.iter().for_each(|each| *self.unbuilt.entry(*each).or_default() += 1);
         repair.set.iter().for_each(|(name, _)| self.attributes.entry(name).or_default()[0] += 1);
         repair.remove.iter().for_each(|name| self.attributes.entry(name).or_default()[1] += 1);
@@ -131,12 +137,7 @@ impl<'r> Census<'r> {
             self.undeclared.add(&name[..name.floor_char_boundary(256)], 1);
         }
         if class.findings.has(Finding::Unknown) {
-            let outlines = rules
-                .table
-                .keys()
-                .map(|key| item.get(key).and_then(Value::string).map(|text| outline(&text, rules.table.separator)));
-            self.unknown_shapes
-                .add(&outlines.map(|each| each.unwrap_or("*".to_owned())).collect::<Vec<_>>().join(" / "), 1);
+            self.unknown_shapes.add(&rules.table, item);
         }
     }
 
@@ -157,19 +158,7 @@ impl<'r> Census<'r> {
         }
         self.indexes.iter_mut().zip(other.indexes).for_each(|(sum, more)| sum.merge(more));
         self.partitions.merge(other.partitions);
+        self.observed_repairs += other.observed_repairs;
         self
     }
-}
-
-/// A key with `*` for what looks like an id: a segment that is no plain word, or that follows one.
-fn outline(key: &str, separator: char) -> String {
-    let mut follows_a_word = false;
-    let segments = key.split(separator).take(12).map(|segment| {
-        let is_word =
-            segment.len() <= 32 && segment.chars().all(|letter| letter.is_alphabetic() || "_-$".contains(letter));
-        let is_kept = is_word && !follows_a_word;
-        follows_a_word = is_kept && !segment.is_empty();
-        if is_kept { segment } else { "*" }
-    });
-    segments.collect::<Vec<_>>().join(separator.encode_utf8(&mut [0; 4]))
 }

@@ -1,21 +1,22 @@
 //! `typestamp audit`: what is in a table, what is wrong with it, and what repairing it costs. It only reads.
 
 mod census;
-mod indexes;
+mod keys;
 mod page;
 mod partitions;
 mod report;
 mod sections;
-mod top;
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use typestamp_core::decide::decide;
 
 use crate::commands::{Common, Status, at_least};
 use crate::output::{print_json, say, table};
 use crate::source::{Source, SourceArgs};
 use census::{Census, Layout};
+use keys::KeyList;
 use report::Report;
 
 /// Count types, findings and drift, and price a backfill. Writes nothing to the table
@@ -31,16 +32,17 @@ pub struct Args {
     html: Option<PathBuf>,
     #[command(flatten)]
     prices: Prices,
+    /// Write the key and findings of every item that has a finding or needs a repair to FILE, a JSON line each
+    #[arg(long, value_name = "FILE")]
+    keys: Option<PathBuf>,
 }
 
 #[derive(clap::Args, serde::Serialize, Clone, Copy)]
+#[group(id = "audit_prices")]
 pub struct Prices {
-    /// Dollars per million write units
-    #[arg(long, value_name = "USD", default_value = "0.625", value_parser = at_least::<0>)]
-    write_price: f64,
-    /// Dollars per million read units
-    #[arg(long, value_name = "USD", default_value = "0.125", value_parser = at_least::<0>)]
-    read_price: f64,
+    #[command(flatten)]
+    #[serde(flatten)]
+    units: crate::census::Prices,
     /// How often writers put an item without its stamp, for the monthly cost of stamping it again
     #[arg(long, value_name = "N", default_value = "10", value_parser = at_least::<0>)]
     wipes_per_second: f64,
@@ -52,15 +54,19 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     if let Some(path) = args.html.as_ref().filter(|path| path.as_os_str() != "-") {
         page::check_destination(path)?;
     }
+    args.keys.as_deref().map_or(Ok(()), KeyList::check_destination)?;
     let source = Source::open(&args.source).await?;
+    let keys = args.keys.as_deref().map(KeyList::create).transpose()?;
     let (name, sample, layout) = (source.name.clone(), source.sample, Layout::new(&rules, source.schema.as_ref()));
     let censuses = source.fold(
         || Census::new(&layout),
         |census, item| {
-            census.add(&layout, item);
-            Ok(())
+            let decision = decide(&rules, item);
+            census.add(&layout, item, &decision);
+            keys.as_ref().map_or(Ok(()), |list| list.add(&rules, item, &decision))
         },
     )?;
+    keys.map_or(Ok(()), KeyList::finish)?;
     let census = censuses.into_iter().fold(Census::new(&layout), Census::merge);
     let report = Report::new(name, sample, &layout, census, args.prices);
     let sections = sections::of(&report);

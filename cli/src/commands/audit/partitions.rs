@@ -6,12 +6,9 @@ use std::hash::BuildHasher as _;
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
-const MAX_PARTITIONS: usize = 20_000;
+use crate::census::read_units;
 
-/// Eventually consistent: half a unit per started 4 KB of one Query or Scan.
-pub fn read_units(bytes: u64) -> f64 {
-    bytes.div_ceil(4096) as f64 / 2.0
-}
+const MAX_PARTITIONS: usize = 20_000;
 
 #[derive(Default)]
 struct Partition {
@@ -79,11 +76,6 @@ impl Partitions {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_hundred_items_of_two_kilobytes_cost_25_units() {
-        assert_eq!(read_units(100 * 2048), 25.0);
-    }
 
     #[test]
     fn the_estimate_is_close_past_the_bound() {

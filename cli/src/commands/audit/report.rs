@@ -8,7 +8,7 @@ use typestamp_core::decide::{Finding, Unbuilt};
 
 use super::Prices;
 use super::census::{Census, Layout, Sums};
-use super::partitions::read_units;
+use crate::census::{Shape, read_units};
 use crate::output::counted;
 
 const SECONDS_A_MONTH: f64 = 30.0 * 86_400.0;
@@ -37,6 +37,9 @@ pub struct Report {
     pub repairs: u64,
     pub repairs_with_removals: u64,
     pub repairs_by_type: BTreeMap<String, u64>,
+    /// Items that would get another repair if the observed rules were live. Only with such rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_repairs: Option<u64>,
     pub set: BTreeMap<String, u64>,
     pub remove: BTreeMap<String, u64>,
     pub indexes: Vec<IndexReport>,
@@ -52,12 +55,6 @@ pub struct BadInput {
     pub finding: &'static str,
     pub input: String,
     pub key: String,
-    pub items: u64,
-}
-
-#[derive(Serialize)]
-pub struct Shape {
-    pub shape: String,
     pub items: u64,
 }
 
@@ -121,12 +118,11 @@ impl Cost {
             scan_read_units,
             table_write_units: all.table_units,
             index_write_units: all.index_units,
-            backfill_usd: (scan_read_units * prices.read_price
-                + (all.table_units + all.index_units) as f64 * prices.write_price)
-                / 1e6,
+            backfill_usd: prices.units.dollars(scan_read_units, (all.table_units + all.index_units) as f64),
             write_units_per_wipe,
-            wipes_usd_per_month: write_units_per_wipe * prices.wipes_per_second * SECONDS_A_MONTH * prices.write_price
-                / 1e6,
+            wipes_usd_per_month: prices
+                .units
+                .dollars(0.0, write_units_per_wipe * prices.wipes_per_second * SECONDS_A_MONTH),
         }
     }
 }
@@ -153,7 +149,6 @@ impl Report {
         let undeclared = census.undeclared.ranked().into_iter().chain([(OTHER_TYPES, census.undeclared.forgotten)]);
         let found = || Finding::ALL.iter().zip(&census.findings).filter(|(_, (count, _))| *count > 0);
         let as_json = |keys: &Vec<String>| keys.iter().filter_map(|key| serde_json::from_str(key).ok()).collect();
-        let shapes = census.unknown_shapes.ranked().into_iter().take(20);
         Self {
             source,
             sampled: sample.is_some_and(|most| all.items >= most),
@@ -165,12 +160,13 @@ impl Report {
             findings: found().map(|(finding, (count, _))| (finding.name(), *count)).collect(),
             examples: found().map(|(finding, (_, keys))| (finding.name(), as_json(keys))).collect(),
             bad_inputs: census.unbuilt.iter().map(bad_input).collect(),
-            unknown_shapes: shapes.map(|(shape, items)| Shape { shape: shape.to_owned(), items }).collect(),
+            unknown_shapes: census.unknown_shapes.most_frequent(20),
             repairs: all.repairs,
             repairs_with_removals: all.removals,
             repairs_by_type: above_zero(
                 rules.slot_names().zip(&census.by_slot).map(|(name, sums)| (name, sums.repairs)),
             ),
+            observed_repairs: rules.observed.as_ref().map(|_| census.observed_repairs),
             set: above_zero(census.attributes.iter().map(|(name, [set, _])| (*name, *set))),
             remove: above_zero(census.attributes.iter().map(|(name, [_, removed])| (*name, *removed))),
             indexes: index_reports(layout, &census),
@@ -195,7 +191,10 @@ impl Report {
                 self.key_names.join(" or ")
             ),
         };
-        format!("{} in {}. {state}{sample}{keyless}", counted(self.items, "item"), self.source)
+        let observed = self.observed_repairs.map_or(String::new(), |items| {
+            format!(" The observed rules would write to {}: `typestamp plan` shows what.", counted(items, "item"))
+        });
+        format!("{} in {}. {state}{observed}{sample}{keyless}", counted(self.items, "item"), self.source)
     }
 }
 

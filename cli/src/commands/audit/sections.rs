@@ -7,7 +7,7 @@ use typestamp_core::item::Item;
 use typestamp_core::text::printable;
 
 use super::report::Report;
-use crate::output::{count, counted, holds_figures, key_text};
+use crate::output::{count, counted, dollars, holds_figures, key_text};
 
 const MAX_ROWS: usize = 40;
 
@@ -54,15 +54,6 @@ impl Section {
 
 fn bar(whole: u64, marked: u64) -> [f64; 2] {
     [whole as f64, marked as f64]
-}
-
-fn dollars(amount: f64) -> String {
-    let cents = (amount * 100.0).round() as u64;
-    if cents == 0 && amount > 0.0 {
-        "< $0.01".to_owned()
-    } else {
-        format!("${}.{:02}", count(cents / 100), cents % 100)
-    }
 }
 
 fn units(amount: f64) -> String {
@@ -196,9 +187,9 @@ fn cost(report: &Report) -> Section {
     let (cost, prices) = (&report.cost, report.cost.prices);
     let row = |what: String, amount: f64, price: f64| vec![what, units(amount), dollars(amount * price / 1e6)];
     let rows = [
-        row("backfill: scan".to_owned(), cost.scan_read_units, prices.read_price),
-        row("backfill: table writes".to_owned(), cost.table_write_units as f64, prices.write_price),
-        row("backfill: index writes".to_owned(), cost.index_write_units as f64, prices.write_price),
+        row("backfill: scan".to_owned(), cost.scan_read_units, prices.units.read_price),
+        row("backfill: table writes".to_owned(), cost.table_write_units as f64, prices.units.write_price),
+        row("backfill: index writes".to_owned(), cost.index_write_units as f64, prices.units.write_price),
         vec!["backfill: all".to_owned(), String::new(), dollars(cost.backfill_usd)],
         vec![
             format!("a month of {} wiped stamps a second", prices.wipes_per_second),
@@ -208,7 +199,7 @@ fn cost(report: &Report) -> Section {
     ];
     let note = format!(
         "At ${} and ${} per million write and read units. A wiped stamp costs {:.1} write units.",
-        prices.write_price, prices.read_price, cost.write_units_per_wipe
+        prices.units.write_price, prices.units.read_price, cost.write_units_per_wipe
     );
     Section::new("Cost", &["for", "units", "price"], rows.into_iter().map(|row| (row, [0.0; 2]))).noting(Some(note))
 }

@@ -1,6 +1,6 @@
 //! `typestamp backfill`: the function's guarded write, for the items that the stream never sees.
 
-mod distributed;
+mod journal;
 mod state;
 mod summary;
 
@@ -8,151 +8,148 @@ use std::cell::RefCell;
 use std::io::Write as _;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
+use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
-use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _, stream};
+use futures_util::FutureExt as _;
+use indicatif::ProgressBar;
 use typestamp_core::rules::Rules;
-use typestamp_core::text::printable;
 use typestamp_engine::aws::DynamoDb;
-use typestamp_engine::backfill::{Backfill, BackfillOptions, Counts, Progress, Rate, Skipped};
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
-use typestamp_engine::table_checks::{TableFacts, problem_for_writes};
+use typestamp_engine::backfill::{
+    Backfill, BackfillOptions, BackfillRequest, Counts, JournalHeader, Progress, Skipped,
+};
+use typestamp_engine::table_checks::{problem_for_writes, table_id};
 
-use crate::aws::{self, OnConflict};
-use crate::commands::{Common, Status, at_least};
-use crate::output::{note, progress};
+use crate::aws;
+use crate::commands::{Common, Status};
+use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
+use crate::output::progress;
 use state::{State, StateFile};
+use summary::Ran;
 
-const DEFAULT_SEGMENTS: u32 = 8;
-const SEGMENTS_AT_ONCE: usize = 16;
-/// The segments share one concurrency limit, so throttling in one slows them all.
-const WRITES_PER_SEGMENT: u16 = 16;
-
-/// Repair the items that are already in a table. Subscribers get no event from it
+/// Repair the items that are already in a table. Subscribers get no event from it, unless it replaces a type
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  typestamp backfill --table app --dry-run\n  typestamp backfill --table app --max-wcu 500 --allow-removals\n  typestamp backfill --table app --distributed --state-machine arn:aws:states:…"
+    after_help = "Examples:\n  typestamp backfill --table app --dry-run\n  typestamp backfill --table app --max-wcu 500 --allow-removals\n  typestamp backfill --table app --restamp User --allow-removals\n  typestamp backfill --table app --distributed --state-machine arn:aws:states:…"
 )]
 pub struct Args {
-    #[arg(long, value_name = "NAME")]
-    table: String,
+    #[command(flatten)]
+    job: JobArgs,
     /// Repair only this type; may be repeated
     #[arg(long = "type", value_name = "TYPE")]
     types: Vec<String>,
-    /// Count what would be written, and write nothing
-    #[arg(long)]
-    dry_run: bool,
     /// Also repair items that lose attributes by it, such as stale index keys
     #[arg(long)]
     allow_removals: bool,
-    /// Write units a second, index writes included [default: a quarter of the table's or its smallest index's
-    /// capacity, 1000 at most]
-    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
-    max_wcu: Option<f64>,
-    /// Read units a second [default: a quarter of the table's capacity, 4000 at most]
-    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
-    max_rcu: Option<f64>,
-    /// Go on although the deployed function has other rules, and would write the changes back
-    #[arg(long)]
-    ignore_deployed: bool,
-    /// The stream function whose rules to compare [default: every reader with a TYPESTAMP_ variable]
-    #[arg(long, value_name = "NAME", conflicts_with = "ignore_deployed")]
-    function: Option<String>,
-    /// Scan segments [default: 8, or 16 with --distributed]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
-    segments: Option<u32>,
+    /// Replace this stored type where it is undeclared or its match fails, and one other type's holds; may be repeated
+    #[arg(long, value_name = "NAME")]
+    restamp: Vec<String>,
+    /// Record each write here first, for `undo`: a folder or s3://…. It holds item values [default: a new folder
+    /// beside the state file; with --distributed, journal/ in the stack's bucket]
+    #[arg(long, value_name = "DIR", conflicts_with = "distributed")]
+    journal: Option<String>,
+    /// Keep no journal, so that `undo` cannot take this backfill back
+    #[arg(long, conflicts_with = "journal")]
+    no_journal: bool,
     /// Where progress is kept, to resume from [default: typestamp-backfill-NAME.json, removed at the end]
     #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
     state: Option<PathBuf>,
     /// Append the key of every item left undone to this file
     #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
     undone: Option<PathBuf>,
-    /// Run in the deployed stack's state machine, and show its progress
-    #[arg(long)]
-    distributed: bool,
-    /// The stack's BackfillStateMachine output [default: the only one in the region]
-    #[arg(long, value_name = "ARN", requires = "distributed")]
-    state_machine: Option<String>,
+}
+
+struct Job<'j> {
+    args: &'j Args,
+    rules: &'j Rules,
+    config: SdkConfig,
+    client: DynamoDb,
+    table: TableDescription,
+    options: BackfillOptions,
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
-    let types = rules.declared_names(&args.types).map_err(anyhow::Error::msg)?;
-    let config = aws::config().await?;
-    let (client, description) = aws::open_table(&config, &args.table).await?;
-    let facts = TableFacts::read(&client, &args.table).await?;
-    for (unknown, fault) in facts.unknowns() {
-        note!("warning: {unknown}: {}", printable(&fault.in_full()));
-    }
-    problem_for_writes(&rules, &description, &facts).map_or(Ok(()), Err)?;
-    if !args.ignore_deployed {
-        let on_conflict = if args.dry_run { OnConflict::Warn } else { OnConflict::Refuse };
-        aws::check_deployed_rules(&config, &rules, &description, args.function.as_deref(), on_conflict).await?;
-    }
-    note!("{}", Rate::for_reads(&description, args.max_rcu));
-    note!("{}", Rate::for_writes(&description, args.max_wcu));
-
-    let segments = if args.distributed {
-        distributed::run(&config, &rules, &args, types, description.item_count().map(i64::unsigned_abs)).await?
-    } else {
-        let segments = args.segments.unwrap_or(DEFAULT_SEGMENTS);
-        let options = BackfillOptions {
-            table: args.table.clone(),
-            segments,
-            types,
-            allow_removals: args.allow_removals,
-            dry_run: args.dry_run,
-        };
-        backfill_here(&client, &rules, &args, options, &description).await?
+    let options = BackfillOptions {
+        table: args.job.table.clone(),
+        segments: args.job.segments.unwrap_or(DEFAULT_SEGMENTS),
+        types: rules.declared_names(&args.types).map_err(anyhow::Error::msg)?,
+        allow_removals: args.allow_removals,
+        dry_run: args.job.dry_run,
+        restamp: rules.stored_names(&args.restamp),
     };
-    summary::print(common, &rules, &segments, args.dry_run)
+    let config = aws::config().await?;
+    let (client, table) = aws::open_table(&config, &options.table).await?;
+    problem_for_writes(&rules, &table, &args.job.facts(&client).await?).map_or(Ok(()), Err)?;
+    if !args.job.ignore_deployed {
+        aws::check_deployed_rules(&config, &rules, &table, args.job.function.as_deref(), args.job.on_conflict())
+            .await?;
+    }
+    let budget = args.job.budget(&table);
+    let job = Job { args: &args, rules: &rules, config, client, table, options };
+    let ran = if args.job.distributed { job.run_distributed().await? } else { job.run_here(&budget).await? };
+    summary::print(common, &rules, &job.options, &ran)
 }
 
-async fn backfill_here(
-    client: &DynamoDb,
-    rules: &Rules,
-    args: &Args,
-    options: BackfillOptions,
-    table: &TableDescription,
-) -> Result<Vec<Progress>> {
-    let file = StateFile::open(args.state.as_deref(), State::new(rules, table, options), args.segments.is_some())?;
-    let (options, resumed) = (file.state.options.clone(), file.state.segments.clone());
-    let skipped_file = args.undone.as_deref().map(summary::open_skipped_list).transpose()?;
-    let (file, bar) = (RefCell::new(file), progress(table.item_count().map(i64::unsigned_abs)));
-    let saved = |number: usize, progress: &Progress, skipped: &[Skipped]| {
-        if let Some(mut list) = skipped_file.as_ref() {
-            list.write_all(
-                skipped
-                    .iter()
-                    .map(|item| summary::skipped_json(item).to_string() + "\n")
-                    .collect::<String>()
-                    .as_bytes(),
-            )?;
-        }
-        let mut file = file.borrow_mut();
-        file.state.segments[number] = progress.clone();
-        summary::show(&bar, &Counts::sum(&file.state.segments));
-        file.save()
-    };
+fn show(bar: &ProgressBar, counts: &Counts) {
+    jobs::show_progress(bar, counts, ["scanned", "repaired"]);
+}
 
-    let writes = RateLimiter::new(Rate::for_writes(table, args.max_wcu).units_per_second);
-    let reads = RateLimiter::new(Rate::for_reads(table, args.max_rcu).units_per_second);
-    let concurrency = ConcurrencyLimit::new(WRITES_PER_SEGMENT);
-    let backfill =
-        Backfill { rules, client, options: &options, writes: &writes, reads: &reads, concurrency: &concurrency };
-    let interrupted = tokio::signal::ctrl_c().map(drop).shared();
-    let segments = stream::iter(resumed.into_iter().enumerate()).map(async |(number, mut progress)| {
-        let saved = async |progress: &Progress, skipped: &[Skipped]| saved(number, progress, skipped);
-        backfill.run(u32::try_from(number)?, &mut progress, interrupted.clone(), saved).await
-    });
-    let result = segments.buffer_unordered(SEGMENTS_AT_ONCE).try_collect::<()>().await;
-    // On the owner's terminal DynamoDB's words are welcome, whatever they quote.
-    let result =
-        result.map_err(|error| error.downcast::<Fault>().map_or_else(|other| other, |fault| anyhow!(fault.in_full())));
-    result.context(if args.dry_run {
-        "the dry run stopped"
-    } else {
-        "the backfill stopped; the same command resumes it"
-    })?;
-    file.into_inner().close()
+impl Job<'_> {
+    fn progress_bar(&self) -> ProgressBar {
+        progress(self.table.item_count().map(i64::unsigned_abs))
+    }
+
+    async fn run_distributed(&self) -> Result<Ran> {
+        let machine = StateMachine::find(&self.config, self.args.job.state_machine.as_deref()).await?;
+        let request = BackfillRequest {
+            rules: Some(self.rules.repair_digest()),
+            types: self.options.types.clone(),
+            allow_removals: self.options.allow_removals,
+            restamp: self.options.restamp.clone(),
+            no_journal: self.args.no_journal,
+            ..self.args.job.request()
+        };
+        let bar = self.progress_bar();
+        let finished = machine.run(&request, |counts| show(&bar, counts)).await?;
+        let journal = request.keeps_a_journal().then(|| machine.journal_of(&finished.run));
+        Ok(Ran { segments: finished.segments, journal })
+    }
+
+    async fn run_here(&self, budget: &Budget) -> Result<Ran> {
+        let Self { args, rules, client, table, .. } = self;
+        let fresh = State::new(rules, table, self.options.clone());
+        let mut file = StateFile::open(args.state.as_deref(), fresh, args.job.segments.is_some())?;
+        let place = if args.no_journal { None } else { file.choose_journal(args.journal.as_deref())? };
+        let header = JournalHeader::new(rules, &self.options.table, table_id(table));
+        let journal = match &place {
+            Some(place) => Some(journal::open(&self.config, place, &header, args.journal.is_some()).await?),
+            None => None,
+        };
+        let (options, resumed) = (&file.state.options.clone(), file.state.segments.clone());
+        let skipped_file = args.undone.as_deref().map(summary::open_skipped_list).transpose()?;
+        let (file, bar) = (RefCell::new(file), self.progress_bar());
+        let saved = |number: u32, progress: &Progress, skipped: &[Skipped]| {
+            if let Some(mut list) = skipped_file.as_ref() {
+                let lines: String = skipped.iter().map(|item| summary::skipped_json(item).to_string() + "\n").collect();
+                list.write_all(lines.as_bytes())?;
+            }
+            let mut file = file.borrow_mut();
+            file.state.segments[number as usize] = progress.clone();
+            show(&bar, &Counts::sum(&file.state.segments));
+            file.save()
+        };
+
+        let Budget { writes, reads, concurrency } = budget;
+        let backfill = Backfill { rules, client, options, writes, reads, concurrency, journal: journal.as_ref() };
+        let interrupted = tokio::signal::ctrl_c().map(drop).shared();
+        let result = jobs::run_segments(resumed, async |number, mut progress| {
+            let saved = async |progress: &Progress, skipped: &[Skipped]| saved(number, progress, skipped);
+            backfill.run(number, &mut progress, interrupted.clone(), saved).await
+        });
+        let stopped =
+            if options.dry_run { "the dry run stopped" } else { "the backfill stopped; the same command resumes it" };
+        result.await.context(stopped)?;
+        Ok(Ran { segments: file.into_inner().close()?, journal: place })
+    }
 }

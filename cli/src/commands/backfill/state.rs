@@ -1,7 +1,6 @@
 //! The state file of a backfill on this machine. Users keep these: see docs/formats.md.
 
 use std::fs;
-use std::io::{ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
@@ -9,7 +8,9 @@ use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use typestamp_core::rules::Rules;
 use typestamp_engine::backfill::{BackfillOptions, Progress};
-use typestamp_engine::versioned::read_versioned;
+use typestamp_engine::table_checks::table_id;
+
+use crate::jobs::{file_name_for, read_state, replace_file};
 
 const VERSION: u32 = 1;
 
@@ -23,6 +24,9 @@ pub struct State {
     #[serde(rename = "assignment")]
     pub options: BackfillOptions,
     pub segments: Vec<Progress>,
+    /// Where its journal is, so that a resumed run adds to the same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    journal: Option<String>,
 }
 
 pub struct StateFile {
@@ -37,7 +41,8 @@ impl State {
         Self {
             version: VERSION,
             rules: rules.repair_digest(),
-            table_id: table.table_id().or(table.table_arn()).map(str::to_owned),
+            table_id: table_id(table),
+            journal: None,
             segments: vec![Progress::default(); options.segments as usize],
             options,
         }
@@ -59,6 +64,7 @@ impl State {
         );
         ensure!(self.rules == wanted.rules, "it was started under other rules");
         ensure!(stored.types == asked.types, "it was started with --type for {:?}", stored.types);
+        ensure!(stored.restamp == asked.restamp, "it was started with --restamp for {:?}", stored.restamp);
         ensure!(
             stored.allow_removals == asked.allow_removals,
             "it was started with{} --allow-removals",
@@ -76,12 +82,11 @@ impl State {
 impl StateFile {
     /// Resumes an unfinished backfill. After a finished one, it starts anew.
     pub fn open(given: Option<&Path>, mut state: State, segments_were_given: bool) -> Result<Self> {
-        let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && !"_.-".contains(letter);
-        let name = state.options.table.replace(is_unsafe, "_");
-        let path = given.map_or_else(|| format!("typestamp-backfill-{name}.json").into(), Path::to_owned);
+        let default = || (file_name_for("backfill", &state.options.table) + ".json").into();
+        let path = given.map_or_else(default, Path::to_owned);
         let path = Some(path).filter(|_| !state.options.dry_run);
         if let Some(path) = &path {
-            let resumable = read(path).and_then(|stored| {
+            let resumable = read_state(path, VERSION).and_then(|stored: Option<State>| {
                 let unfinished = stored.filter(|stored| !stored.is_finished());
                 unfinished.iter().try_for_each(|stored| stored.require_same_terms(&state, segments_were_given))?;
                 Ok(unfinished)
@@ -98,17 +103,24 @@ impl StateFile {
         file.save().map(|()| file)
     }
 
-    /// By rename, so that `kill -9` leaves the old state or the new.
+    /// The one that is given, or else the one that the run began with, or else a new folder. A dry run has none.
+    pub fn choose_journal(&mut self, given: Option<&str>) -> Result<Option<String>> {
+        let Some(path) = &self.path else { return Ok(None) };
+        // A folder for each run, so that an undo takes back that run and no earlier one.
+        let new_folder = || {
+            let started = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
+            let runs = path.with_file_name(format!("{}-journal", path.file_stem().unwrap_or_default().display()));
+            runs.join(started).display().to_string()
+        };
+        self.state.journal = Some(given.map(str::to_owned).or(self.state.journal.take()).unwrap_or_else(new_folder));
+        self.save()?;
+        Ok(self.state.journal.clone())
+    }
+
     pub fn save(&self) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        let replace = || -> Result<()> {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            let mut next = tempfile::NamedTempFile::new_in(folder)?;
-            next.write_all(&serde_json::to_vec_pretty(&self.state)?)?;
-            next.as_file().sync_data()?;
-            Ok(next.persist(path).map(drop)?)
-        };
-        replace().with_context(|| format!("cannot write {}; name another file with --state", path.display()))
+        let saved = replace_file(path, &serde_json::to_vec_pretty(&self.state)?);
+        saved.with_context(|| format!("cannot write {}; name another file with --state", path.display()))
     }
 
     pub fn close(self) -> Result<Vec<Progress>> {
@@ -116,14 +128,5 @@ impl StateFile {
             fs::remove_file(path)?;
         }
         Ok(self.state.segments)
-    }
-}
-
-fn read(path: &Path) -> Result<Option<State>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        // As `mktemp` leaves it.
-        Ok(text) if text.is_empty() => Ok(None),
-        text => Ok(Some(read_versioned(text?.trim_start_matches('\u{feff}'), VERSION).map_err(anyhow::Error::msg)?)),
     }
 }

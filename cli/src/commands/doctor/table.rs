@@ -29,7 +29,8 @@ pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Ve
             .into_iter()
             .map(|problem| Check::fail("index", problem.problem, problem.remedy)),
     );
-    for rule in &rules.indexes {
+    // A retired index may be gone already.
+    for rule in rules.indexes.iter().filter(|rule| !rule.is_retired) {
         let types = rule.types.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
         checks.push(Check::unless(
             "index",

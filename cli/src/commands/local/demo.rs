@@ -51,6 +51,7 @@ pub async fn demo() -> Result<Status> {
         .map(|((route, kind), times)| vec![route.clone(), kind.clone(), times.to_string()])
         .collect();
     say!("{}", table(&["route", "event", "count"], &rows))?;
+    super::mistake::show().await?;
     Ok(Status::Fine)
 }
 
@@ -101,7 +102,7 @@ async fn show_index(stack: &Stack) -> Result<()> {
     show_items(found.items.unwrap_or_default(), &["GSI1PK", "GSI1SK", "SK", "EntityType", "status"])
 }
 
-fn show_items(items: Vec<SdkItem>, columns: &[&str]) -> Result<()> {
+pub fn show_items(items: Vec<SdkItem>, columns: &[&str]) -> Result<()> {
     let row = |item| {
         let json = from_sdk(item);
         let item = Item::parse(&json)?;

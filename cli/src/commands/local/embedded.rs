@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use typestamp_core::rules::Rules;
 
+use crate::index_definition::{KeyTypes, attribute_definitions, global_index, key_schema};
+
 pub struct Embedded {
     database: Database,
     pub name: String,
@@ -28,37 +30,18 @@ pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
     Ok((listener, url))
 }
 
-/// A rule's first key is the partition key and its second the sort key, unless it has `partition_keys`.
 fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value {
-    let schema = |names: Vec<&str>, partition_keys: usize| -> Value {
-        let role = |position: usize| if position < partition_keys { "HASH" } else { "RANGE" };
-        names
-            .iter()
-            .enumerate()
-            .map(|(position, name)| json!({ "AttributeName": name, "KeyType": role(position) }))
-            .collect()
-    };
-    let mut types: BTreeMap<&str, &str> =
-        rules.table.keys().zip(key_types.iter().map(String::as_str).chain(["S"])).collect();
+    let mut types: KeyTypes<'_> =
+        rules.table.keys().zip(key_types.iter().map(String::as_str).chain(std::iter::repeat("S"))).collect();
     let mut indexes = BTreeMap::new();
     for rule in &rules.indexes {
-        indexes.entry(rule.name.as_str()).or_insert_with(|| {
-            let keys = rule.keys().iter().take(if rule.partition_keys.is_some() { usize::MAX } else { 2 });
-            types.extend(keys.clone().map(|key| (key.attribute.as_str(), key.kind.tag())));
-            // The rules do not say which attribute the writers set, so the table's own stands in.
-            let stand_in = rules.table.keys().take(usize::from(rule.partition_keys == Some(0)));
-            let schema = schema(
-                stand_in.chain(keys.map(|key| key.attribute.as_str())).collect(),
-                rule.partition_key_count().max(1),
-            );
-            json!({ "IndexName": rule.name.as_str(), "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
-        });
+        indexes.entry(rule.name.as_str()).or_insert_with(|| global_index(rule, &rules.table.partition_key, &mut types));
     }
     let mut input = json!({
         "TableName": name,
         "BillingMode": "PAY_PER_REQUEST",
-        "KeySchema": schema(rules.table.keys().collect(), 1),
-        "AttributeDefinitions": types.iter().map(|(name, kind)| json!({ "AttributeName": name, "AttributeType": kind })).collect::<Value>(),
+        "KeySchema": key_schema(rules.table.keys(), 1),
+        "AttributeDefinitions": attribute_definitions(&types),
         "StreamSpecification": { "StreamEnabled": true, "StreamViewType": "NEW_AND_OLD_IMAGES" },
     });
     if !indexes.is_empty() {

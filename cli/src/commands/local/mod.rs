@@ -2,6 +2,7 @@
 
 mod demo;
 mod embedded;
+mod mistake;
 mod sinks;
 mod stack;
 

@@ -53,7 +53,7 @@ pub enum Pumped {
 }
 
 /// Reads nothing from the environment, so that it cannot reach an account or a proxy.
-fn loopback(url: &str) -> SdkConfig {
+pub fn loopback(url: &str) -> SdkConfig {
     SdkConfig::builder()
         .behavior_version(BehaviorVersion::latest())
         .region(Region::new("us-east-1"))

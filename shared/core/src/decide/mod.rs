@@ -6,13 +6,15 @@ mod guard;
 mod keys;
 mod plan;
 mod repair;
+mod restamp;
 
 pub use classify::{By, Class, Entity, classify, stored_name};
 pub use finding::{Finding, Findings};
-pub use guard::{Expected, GuardedWrite};
+pub use guard::{Expected, GuardedWrite, Write};
 pub use keys::stamp_value;
 pub use plan::{Decision, Unbuilt, decide};
 pub use repair::Repair;
+pub use restamp::{WrongType, restamp, wrong_type};
 
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,7 @@
 
 use super::keys::{Inputs, stamp_value};
 use super::repair::Repair;
-use crate::decide::{By, Class, Finding, classify};
+use crate::decide::{By, Class, Entity, Finding, classify};
 use crate::item::{Item, MAX_ITEM_BYTES};
 use crate::rules::{BadInput, IndexRule, KeyError, OnBadInput, Rules, TypeRule};
 
@@ -12,6 +12,8 @@ pub struct Decision<'r, 'a> {
     pub repair: Repair<'r>,
     /// What is behind the findings `missing_input` and `illegal_key`.
     pub unbuilt: Vec<Unbuilt<'r>>,
+    /// The stored type that the repair replaces. Only a [restamp](super::restamp) does that.
+    pub replaces: Option<Entity<'r>>,
 }
 
 /// An index key or a stamp that could not be built.
@@ -47,7 +49,8 @@ impl<'r> Unbuilt<'r> {
 /// It is a stream image or a scanned copy, and a writer may have changed it since. Apply the repair only as a
 /// [`GuardedWrite`](super::GuardedWrite).
 pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
-    let mut decision = Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new() };
+    let mut decision =
+        Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new(), replaces: None };
     let rule = decision.class.rule();
     if rule.and_then(|rule| rule.stamp_when.as_ref()).is_some_and(|when| !when.holds(item)) {
         decision.class.findings.add(Finding::StampWithheld);
@@ -61,14 +64,18 @@ pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
         }
         decision.repair.remove_index_keys(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
     }
-    if let Some(finding) = blocking_finding(rules, item, &decision.repair) {
-        decision.class.findings.add(finding);
-        decision.repair = Repair::default();
-    }
+    decision.drop_repair_if_blocked(rules, item);
     decision
 }
 
 impl<'r> Decision<'r, '_> {
+    pub(super) fn drop_repair_if_blocked(&mut self, rules: &Rules, item: &Item<'_>) {
+        if let Some(finding) = blocking_finding(rules, item, &self.repair) {
+            self.class.findings.add(finding);
+            self.repair = Repair::default();
+        }
+    }
+
     fn plan_type_stamp(&mut self, rules: &'r Rules, item: &Item<'_>) {
         let (Some(type_field), Some(entity)) = (&rules.table.type_field, &self.class.entity) else { return };
         let rewrites_aliases = entity.rule().is_some_and(|rule| rule.rewrite_aliases);
@@ -139,6 +146,10 @@ impl<'r> Decision<'r, '_> {
         [Finding::Signed, Finding::TooLarge].into_iter().find(|&finding| self.class.findings.has(finding))
     }
 
+    pub fn replaced_rule(&self) -> Option<&'r TypeRule> {
+        self.replaces.as_ref()?.rule()
+    }
+
     /// Every name but the table's keys that this decision read or would write, each once. While they
     /// stay as they are, so does the decision.
     pub fn depends_on(&self, rules: &'r Rules) -> Vec<&'r str> {
@@ -147,7 +158,8 @@ impl<'r> Decision<'r, '_> {
             table.ignore.reads().chain(&table.discriminators).chain(&table.type_field).map(|name| name.as_str());
         let of_shape = rules.shape_reads().filter(|_| self.class.by != Some(By::Discriminator));
         let of_type = self.class.rule().into_iter().flat_map(|rule| &rule.touches).map(String::as_str);
-        let all = common.chain(table.signatures()).chain(of_shape).chain(of_type);
+        let of_replaced = self.replaced_rule().into_iter().flat_map(|rule| &rule.index_keys).map(|key| key.as_str());
+        let all = common.chain(table.signatures()).chain(of_shape).chain(of_type).chain(of_replaced);
         let mut names: Vec<_> = all.filter(|name| !table.is_key(name)).collect();
         names.sort_unstable();
         names.dedup();

@@ -67,6 +67,20 @@ impl<'r> Repair<'r> {
         InOrder(&self.set)
     }
 
+    /// One write that does what this one and then `next` would.
+    pub(super) fn followed_by(mut self, next: Self) -> Self {
+        self.set.retain(|(name, _)| !next.touches(name));
+        self.remove.retain(|name| !next.touches(name));
+        self.set.extend(next.set);
+        self.remove.extend(next.remove);
+        Self {
+            stamps: self.stamps || next.stamps,
+            entries: self.entries + next.entries,
+            exits: self.exits + next.exits,
+            ..self
+        }
+    }
+
     pub(super) fn bytes_set(&self) -> usize {
         self.set.iter().map(|(name, value)| name.len() + value.size()).sum()
     }

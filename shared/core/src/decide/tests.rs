@@ -24,7 +24,7 @@ fn order(attributes: Value) -> String {
 
 /// The repair as `name=value` and `-name`, then each finding, with the input behind it.
 fn plan_of(rules: &Rules, item: &str) -> String {
-    let Decision { class, repair, unbuilt } = decide(rules, &Item::parse(item).unwrap());
+    let Decision { class, repair, unbuilt, .. } = decide(rules, &Item::parse(item).unwrap());
     let mut words: Vec<_> = repair.set.iter().map(|(name, value)| format!("{name}={}", value.text)).collect();
     words.extend(repair.remove.iter().map(|name| format!("-{name}")));
     words.extend(class.findings.iter().map(|finding| finding.name().to_owned()));

@@ -9,7 +9,7 @@ use super::{Attribute, Item, Kind, Value};
 /// Above this many attributes, a map beats searching the list for each one.
 const FEW: usize = 48;
 
-impl Value<'_> {
+impl<'a> Value<'a> {
     pub fn same_as(self, other: Value<'_>) -> bool {
         if self.kind != other.kind {
             return false;
@@ -26,15 +26,16 @@ impl Value<'_> {
                 let (one, other) = (self.members(), other.members());
                 one.len() == other.len() && one.iter().zip(other).all(|(one, other)| one.same_as(other))
             }
-            Kind::Ss | Kind::Ns | Kind::Bs => sorted_members(self) == sorted_members(other),
+            Kind::Ss | Kind::Ns | Kind::Bs => self.sorted_members() == other.sorted_members(),
         }
     }
-}
 
-fn sorted_members(set: Value<'_>) -> Vec<Cow<'_, str>> {
-    let mut members: Vec<_> = set.members().into_iter().filter_map(Value::text).collect();
-    members.sort_unstable();
-    members
+    /// Of a set.
+    pub(super) fn sorted_members(self) -> Vec<Cow<'a, str>> {
+        let mut members: Vec<_> = self.members().into_iter().filter_map(Value::text).collect();
+        members.sort_unstable();
+        members
+    }
 }
 
 impl<'a> Item<'a> {

@@ -3,6 +3,7 @@
 //! Only the top level is indexed. A value stays text until something reads it, and numbers never
 //! pass through a float.
 
+mod canonical;
 mod compare;
 mod number;
 mod path;

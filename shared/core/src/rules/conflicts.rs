@@ -85,7 +85,7 @@ fn stamps_leave_ignore_alone(rules: &Rules, type_field: &Name) -> bool {
 
 fn check_managed(reader: &mut Reader<'_>, rules: &Rules, rule: &TypeRule, reserved: &HashMap<&str, &str>) {
     let mut managed: Vec<&Name> = rules.table.type_field.iter().collect();
-    for name in rule.also_stamp.iter().map(|(name, _)| name).chain(&rule.index_keys) {
+    for name in rule.managed() {
         if managed.contains(&name) {
             let remedy = "set it in one place; for several cases, give one rule `cases`";
             reader.refuse(name.at, format!("two rules manage `{name}` for the type `{}`", rule.name), remedy);

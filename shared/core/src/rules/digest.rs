@@ -7,22 +7,28 @@ use std::collections::BTreeSet;
 use toml::de::{DeTable, DeValue};
 
 use super::links::{may_be_a_path, route_reads};
+use super::observe::cut_observed;
 use super::{IndexRule, Name, Rules, Stamp};
 use crate::item::{write_joined, write_string};
 use crate::text::fingerprint;
 
 impl Rules {
-    /// Of everything that the function acts on.
+    /// Of everything that the function acts on or counts.
     pub fn digest(&self) -> String {
-        self.digest_of(
-            &["table", "types", "depth", "indexes", "routes"],
-            self.has_corrected_writes() || self.routes_read_paths(),
-        )
+        let whole = self.with_observed();
+        let is_corrected = whole.has_corrected_writes() || whole.routes_read_paths();
+        whole.digest_of(&self.tree(), &["table", "types", "depth", "indexes", "routes"], is_corrected)
     }
 
     /// Of what decides writes. Backfill state files store it, so it must stay the same across releases.
     pub fn repair_digest(&self) -> String {
-        self.digest_of(&["table", "types", "depth", "indexes"], self.has_corrected_writes())
+        let mut live = self.tree();
+        cut_observed(&mut live);
+        self.digest_of(&live, &["table", "types", "depth", "indexes"], self.has_corrected_writes())
+    }
+
+    pub(super) fn tree(&self) -> DeTable<'_> {
+        DeTable::parse_recoverable(&self.source).0.into_inner()
     }
 
     /// Whether the file shows that release 0.1.0 would write otherwise under it.
@@ -51,12 +57,11 @@ impl Rules {
         route_reads(self).any(|name| may_be_a_path(self, name))
     }
 
-    pub(super) fn digest_of(&self, sections: &[&str], is_corrected: bool) -> String {
-        let (document, _) = DeTable::parse_recoverable(&self.source);
+    pub(super) fn digest_of(&self, tree: &DeTable<'_>, sections: &[&str], is_corrected: bool) -> String {
         let mut canonical = String::new();
         for name in sections {
             canonical.push_str(name);
-            document.get_ref().get(*name).iter().for_each(|section| write(&mut canonical, section.get_ref()));
+            tree.get(*name).iter().for_each(|section| write(&mut canonical, section.get_ref()));
         }
         // Tables are hashed without their order, which `partition_keys = 1` gives a meaning.
         for index in self.indexes.iter().filter(|index| index.partition_keys == Some(1)) {

@@ -16,18 +16,21 @@ pub struct Example {
     pub set: Option<String>,
     pub remove: Option<Vec<Name>>,
     pub findings: Option<Vec<Name>>,
+    /// Whether it is run as if the observed rules were live.
+    pub with_observed: bool,
 }
 
 pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> {
-    let section = reader.section(node, &["item", "type", "set", "remove", "findings"]);
+    let section = reader.section(node, &["item", "type", "set", "remove", "findings", "observe"]);
     let item = reader.required(&section, "item", "item = { PK = \"WS#acme\" }").map(|node| item_json(reader, node));
     let entity = reader.required(&section, "type", "type = \"Document\", or \"$unknown\" for an item that gets none");
     let entity = entity.and_then(|node| reader.name(node));
     let set = section.get("set").map(|node| item_json(reader, node));
     let [remove, findings] =
         ["remove", "findings"].map(|setting| section.get(setting).map(|list| reader.each(Some(list), Reader::name)));
+    let with_observed = reader.flag(section.get("observe"));
     let entity = Some(entity?.text).filter(|name| name != UNKNOWN);
-    Some(Example { at: section.at, item: item?, entity, set, remove, findings })
+    Some(Example { at: section.at, item: item?, entity, set, remove, findings, with_observed })
 }
 
 fn item_json(reader: &mut Reader<'_>, table: &Node<'_>) -> String {

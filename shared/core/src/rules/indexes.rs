@@ -7,8 +7,19 @@ use super::template::{Field, Input, Template};
 use super::types::TypeRule;
 use crate::item::{Item, Kind};
 
-const SETTINGS: [&str; 9] =
-    ["name", "types", "when", "keys", "cases", "partition_keys", "on_bad_input", "shards", "exclusive"];
+const SETTINGS: [&str; 11] = [
+    "name",
+    "types",
+    "when",
+    "keys",
+    "cases",
+    "partition_keys",
+    "on_bad_input",
+    "shards",
+    "exclusive",
+    "retire",
+    "observe",
+];
 const MAX_SHARDS: usize = 10_000;
 /// DynamoDB's limit for a multi-attribute key.
 const MAX_PARTITION_KEYS: usize = 4;
@@ -83,6 +94,8 @@ pub struct IndexRule {
     pub on_bad_input: OnBadInput,
     pub shards: Option<u32>,
     pub exclusive: bool,
+    /// No item belongs in the index any more.
+    pub is_retired: bool,
 }
 
 impl IndexRule {
@@ -97,6 +110,9 @@ impl IndexRule {
 
     /// `None` when the item does not belong in the index.
     pub fn case_for(&self, item: &Item<'_>) -> Option<&Case> {
+        if self.is_retired {
+            return None;
+        }
         self.cases.iter().find(|case| case.when.as_ref().is_none_or(|when| when.holds(item)))
     }
 
@@ -146,7 +162,9 @@ pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules) -> O
         on_bad_input: on_bad_input.unwrap_or(OnBadInput::Remove),
         shards: section.get("shards").and_then(|node| reader.count(node, 1..=MAX_SHARDS)).map(|shards| shards as u32),
         exclusive: reader.flag(section.get("exclusive")),
+        is_retired: reader.flag(section.get("retire")),
     };
+    reader.flag(section.get("observe"));
     if let Some(key) = rule.sharded_key().filter(|_| section.get("shards").is_none()) {
         reader.refuse(key.attribute.at, "{$shard} needs the number of shards", "add shards = 8 to this rule");
     }

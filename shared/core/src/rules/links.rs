@@ -54,7 +54,7 @@ fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name
         .chain(&rule.stamp_when)
         .flat_map(Condition::reads)
         .chain(own().flat_map(|index| index.reads(rule)));
-    rule.touches = distinct(reads.chain(rule.also_stamp.iter().map(|(name, _)| name)).chain(&rule.index_keys));
+    rule.touches = distinct(reads.chain(rule.managed()));
 }
 
 /// What classification reads when the discriminator is absent, once per mention.

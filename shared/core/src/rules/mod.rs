@@ -10,6 +10,7 @@ mod examples;
 mod filter;
 mod indexes;
 mod links;
+mod observe;
 mod overlap;
 mod pairs;
 mod pattern;
@@ -25,6 +26,7 @@ mod types;
 mod warnings;
 
 use foldhash::{HashMap, HashSet};
+use toml::de::DeValue;
 
 use document::Reader;
 use shortlist::Shortlist;
@@ -59,6 +61,8 @@ pub struct Rules {
     pub indexes: Vec<IndexRule>,
     pub routes: Vec<Route>,
     pub examples: Vec<Example>,
+    /// If the file has rules with `observe = true`: the whole file, as if they were live. All else here is without them.
+    pub observed: Option<Box<Rules>>,
     /// Names and aliases, to positions in `types`.
     by_name: HashMap<String, usize>,
     /// What classification reads when the discriminator is absent.
@@ -80,9 +84,18 @@ impl Rules {
             return Err(RulesError::TooLarge { origin: origin.to_owned() });
         }
         let mut reader = Reader::new(source, origin);
-        let rules = reader.document().map(|document| Self::read(&mut reader, &document, limits));
+        let rules = reader.document().map(|document| Self::read_live(&mut reader, document, limits));
         let problems = reader.into_problems();
         rules.filter(|_| problems.is_empty()).ok_or(RulesError::Refused(problems))
+    }
+
+    fn read_live(reader: &mut Reader<'_>, mut document: document::Node<'_>, limits: LimitsOf) -> Self {
+        let whole = Self::read(reader, &document, limits);
+        let DeValue::Table(top) = document.get_mut() else { return whole };
+        if reader.problem_count() > 0 || !observe::cut_observed(top) {
+            return whole;
+        }
+        Self { observed: Some(Box::new(whole)), ..Self::read(reader, &document, limits) }
     }
 
     fn read(reader: &mut Reader<'_>, document: &document::Node<'_>, limits: LimitsOf) -> Self {
@@ -99,6 +112,7 @@ impl Rules {
             indexes: Vec::new(),
             routes: Vec::new(),
             examples: Vec::new(),
+            observed: None,
             by_name,
             shape_reads: Vec::new(),
             paths: HashSet::default(),
@@ -116,6 +130,16 @@ impl Rules {
         rules
     }
 
+    /// The text of the file.
+    pub fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// The rules as they would be with every observed one live.
+    pub fn with_observed(&self) -> &Self {
+        self.observed.as_deref().unwrap_or(self)
+    }
+
     /// The type with this name or alias.
     pub fn type_named(&self, name: &str) -> Option<&TypeRule> {
         self.by_name.get(name).map(|&position| &self.types[position])
@@ -124,6 +148,9 @@ impl Rules {
     /// The type that a user asked for, by name or alias.
     pub fn declared(&self, name: &str) -> Result<&TypeRule, String> {
         self.type_named(name).ok_or_else(|| {
+            if self.with_observed().type_named(name).is_some() {
+                return format!("the type `{name}` is only observed; take `observe = true` out to make it live");
+            }
             let remedy = document::did_you_mean(name, self.types.iter().map(|rule| rule.name.as_str()));
             format!("the rules declare no type `{name}`; {}", remedy.as_deref().unwrap_or("name one that they declare"))
         })
@@ -133,6 +160,12 @@ impl Rules {
         let names: Result<std::collections::BTreeSet<_>, _> =
             names.iter().map(|name| self.declared(name).map(|rule| rule.name.to_string())).collect();
         Ok(names?.into_iter().collect())
+    }
+
+    /// Stored types that a user named, each once. An alias stands for its type, and any other name for itself.
+    pub fn stored_names(&self, names: &[String]) -> Vec<String> {
+        let own = |name: &String| self.type_named(name).map_or_else(|| name.clone(), |rule| rule.name.to_string());
+        Vec::from_iter(names.iter().map(own).collect::<std::collections::BTreeSet<_>>())
     }
 
     /// Every item falls in one slot: that of its declared type, then `$undeclared`, then `$unknown`.
@@ -145,6 +178,12 @@ impl Rules {
         self.table.type_field.is_some()
             || !self.indexes.is_empty()
             || self.types.iter().any(|rule| !rule.also_stamp.is_empty())
+    }
+
+    /// Every attribute that some repair could set or remove.
+    pub fn managed_attributes(&self) -> std::collections::BTreeSet<&str> {
+        let of_types = self.types.iter().flat_map(TypeRule::managed);
+        self.table.type_field.iter().chain(of_types).map(Name::as_str).collect()
     }
 
     pub fn unknown_slot(&self) -> usize {

@@ -9,7 +9,8 @@ use super::types::{NAME_REMEDY, is_legal_name};
 use super::{Rules, UNKNOWN};
 use crate::stream::Op;
 
-const SETTINGS: [&str; 9] = ["name", "types", "when", "on", "changed", "to", "images", "on_failure", "max_bytes"];
+const SETTINGS: [&str; 10] =
+    ["name", "types", "when", "on", "changed", "to", "images", "on_failure", "max_bytes", "observe"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Images {
@@ -134,6 +135,7 @@ pub(super) fn read_all(
 
 fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules, limits: LimitsOf) -> Option<Route> {
     let section = reader.section(node, &SETTINGS);
+    reader.flag(section.get("observe"));
     let name = reader.required(&section, "name", "name = \"search\"").and_then(|node| reader.name(node));
     if let Some(name) = name.as_ref().filter(|name| !is_legal_name(name) && name.as_str() != "unknown") {
         reader.refuse(name.at, format!("`{name}` is not a legal route name"), NAME_REMEDY);

@@ -74,6 +74,8 @@ struct Type {
     also_stamp: Option<BTreeMap<String, Scalar>>,
     /// Where this fails, the item has its type and its events, but gets no write.
     stamp_when: Option<Condition>,
+    /// Only count and show what this type would write and send.
+    observe: Option<bool>,
 }
 
 #[derive(JsonSchema)]
@@ -107,6 +109,10 @@ struct Index {
     shards: Option<u32>,
     /// Remove these keys from declared types that no rule gives them to.
     exclusive: Option<bool>,
+    /// Remove these keys from these types.
+    retire: Option<bool>,
+    /// Only count and show what this rule would write.
+    observe: Option<bool>,
 }
 
 #[derive(JsonSchema)]
@@ -167,6 +173,8 @@ struct Route {
     /// The target's size limit, where it is not the service's default.
     #[schemars(range(min = 1024))]
     max_bytes: Option<u32>,
+    /// Only count what this route would send.
+    observe: Option<bool>,
 }
 
 fn target(_: &mut SchemaGenerator) -> Schema {
@@ -183,6 +191,8 @@ struct Example {
     set: Option<BTreeMap<String, Value>>,
     remove: Option<Vec<String>>,
     findings: Option<Vec<String>>,
+    /// Run it as if the observed rules were live.
+    observe: Option<bool>,
 }
 
 #[derive(JsonSchema)]

@@ -201,7 +201,10 @@ fn a_digest_differs_from_that_of_release_0_1_0_only_where_a_correction_changes_t
     assert_eq!(corrections(index("keys = { G = '{buyer.id}' }")), [true, false]);
     assert_eq!(corrections(index("when = { paid = true }\nkeys = { G = '{paid}' }")), [true, false]);
     let with_path = parse(&format!("{TABLE}ignore = {{ 'a.b' = 1 }}")).unwrap();
-    assert_ne!(with_path.repair_digest(), with_path.digest_of(&["table", "types", "depth", "indexes"], false));
+    assert_ne!(
+        with_path.repair_digest(),
+        with_path.digest_of(&with_path.tree(), &["table", "types", "depth", "indexes"], false)
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ use super::table::TableRule;
 use super::template::Template;
 use crate::item::Scalar;
 
+const SETTINGS: [&str; 6] = ["match", "aliases", "rewrite_aliases", "also_stamp", "stamp_when", "observe"];
 pub(super) const NAME_REMEDY: &str = "use up to 64 letters, digits and _ . : -, starting with a letter or digit";
 
 /// A value of `also_stamp`.
@@ -42,6 +43,11 @@ pub struct TypeRule {
 }
 
 impl TypeRule {
+    /// What repairs set on this type or remove from it, beside `type_field`.
+    pub fn managed(&self) -> impl Iterator<Item = &Name> {
+        self.also_stamp.iter().map(|(name, _)| name).chain(&self.index_keys)
+    }
+
     pub fn captures(&self, name: &str) -> bool {
         self.matcher.as_ref().is_some_and(|matcher| matcher.may_capture(name))
     }
@@ -82,7 +88,8 @@ pub(super) fn read(reader: &mut Reader<'_>, node: Option<&Node<'_>>, table: &Tab
     let entries = node.map(|node| reader.entries(node)).unwrap_or_default();
     let read_one = |(position, (name, node))| {
         let mut rule = declare(reader, name, position);
-        let section = reader.section(node, &["match", "aliases", "rewrite_aliases", "also_stamp", "stamp_when"]);
+        let section = reader.section(node, &SETTINGS);
+        reader.flag(section.get("observe"));
         rule.matcher = section.get("match").map(|node| Condition::read(reader, node, table.separator));
         rule.stamp_when = section.get("stamp_when").map(|node| Condition::read(reader, node, table.separator));
         rule.aliases = reader.each(section.get("aliases"), Reader::name);

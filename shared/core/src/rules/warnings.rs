@@ -80,7 +80,7 @@ impl Rules {
     }
 
     fn warn_of_hot_partitions(&self, warnings: &mut Vec<Mistake>) {
-        for index in &self.indexes {
+        for index in self.indexes.iter().filter(|index| !index.is_retired) {
             for case in &index.cases {
                 let partition_key = &case.keys[..index.partition_key_count()];
                 if !partition_key.is_empty() && partition_key.iter().all(IndexKey::is_constant) {

@@ -15,6 +15,7 @@ pub fn s3_client(config: &SdkConfig) -> aws_sdk_s3::Client {
     aws_sdk_s3::Client::from_conf(config.build())
 }
 
+#[derive(Clone)]
 pub struct S3Bucket {
     pub client: aws_sdk_s3::Client,
     pub name: String,

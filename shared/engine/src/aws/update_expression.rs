@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use typestamp_core::decide::GuardedWrite;
+use typestamp_core::decide::{GuardedWrite, Write};
 use typestamp_core::item::{Kind, Malformed, Path, Step, Value};
 
 use super::values::{SdkItem, scalar_to_sdk, value_to_sdk};
@@ -23,14 +23,14 @@ pub struct UpdateExpression {
 
 impl UpdateExpression {
     pub fn new(write: &GuardedWrite<'_>) -> Result<Self, Malformed> {
-        let (guarded, repair) = (&write.expected, write.repair);
+        let guarded = &write.expected;
         let key = write.key.iter().map(|&(name, value)| Ok((name.to_owned(), value_to_sdk(value)?)));
         let mut update = Self {
             key: key.collect::<Result<_, _>>()?,
             expression: String::new(),
             condition: String::with_capacity((guarded.len() + 1) * CLAUSE_BYTES),
             names: HashMap::with_capacity(guarded.len() + 1),
-            values: HashMap::with_capacity(guarded.len() + repair.set.len()),
+            values: HashMap::with_capacity(guarded.len() + guarded.iter().filter(|each| each.write.is_some()).count()),
         };
         // UpdateItem creates what it does not find: without this, a late repair would revive a deleted item.
         update.condition.push_str("attribute_exists(#k)");
@@ -40,16 +40,16 @@ impl UpdateExpression {
         for expected in guarded {
             let name = update.spell(&expected.path);
             update.require_as_seen(&name, expected.value)?;
-            // Only top-level attributes are written.
-            if !expected.path.steps.is_empty() {
-                continue;
-            }
-            if let Some((_, value)) = repair.set.iter().find(|(set, _)| *set == expected.path.root) {
-                let lead = if sets.is_empty() { "SET " } else { "," };
-                sets.extend([lead, &name, "=", &update.bind(scalar_to_sdk(value)?)]);
-            } else if repair.remove.contains(&expected.path.root) {
-                removes.extend([if removes.is_empty() { "REMOVE " } else { "," }, &name]);
-            }
+            let value = match expected.write {
+                None => continue,
+                Some(Write::Remove) => {
+                    removes.extend([if removes.is_empty() { "REMOVE " } else { "," }, &name]);
+                    continue;
+                }
+                Some(Write::Set(value)) => scalar_to_sdk(value)?,
+                Some(Write::PutBack(value)) => value_to_sdk(value)?,
+            };
+            sets.extend([if sets.is_empty() { "SET " } else { "," }, &name, "=", &update.bind(value)]);
         }
         let gap = if sets.is_empty() || removes.is_empty() { "" } else { " " };
         update.expression = sets + gap + &removes;

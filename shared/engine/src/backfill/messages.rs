@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BackfillOptions, Progress};
+use super::{BackfillOptions, JournalHeader, Progress};
 
 pub const PROGRESS_VERSION: u32 = 1;
 
@@ -22,6 +22,36 @@ pub struct BackfillRequest {
     pub types: Vec<String>,
     pub allow_removals: bool,
     pub dry_run: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restamp: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_journal: bool,
+    /// Work through this list, in place of a scan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Worklist>,
+}
+
+/// An undo's worklist in the bucket.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Worklist {
+    pub prefix: String,
+    pub parts: u32,
+    /// Only the command has looked at what made the repairs.
+    pub single_writer_region: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job {
+    Backfill {
+        /// `Rules::repair_digest`.
+        rules: String,
+        journal: Option<JournalHeader>,
+    },
+    Undo {
+        worklist: Worklist,
+        time_to_live: Option<String>,
+    },
 }
 
 impl Default for BackfillRequest {
@@ -35,7 +65,16 @@ impl Default for BackfillRequest {
             types: Vec::new(),
             allow_removals: false,
             dry_run: false,
+            restamp: Vec::new(),
+            no_journal: false,
+            undo: None,
         }
+    }
+}
+
+impl BackfillRequest {
+    pub fn keeps_a_journal(&self) -> bool {
+        !self.no_journal && !self.dry_run && self.undo.is_none()
     }
 }
 
@@ -43,7 +82,7 @@ impl Default for BackfillRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BackfillPlan {
     pub run: String,
-    pub rules: String,
+    pub job: Job,
     pub options: BackfillOptions,
     pub wcu_per_segment: f64,
     pub rcu_per_segment: f64,

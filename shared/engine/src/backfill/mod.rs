@@ -1,6 +1,7 @@
 //! One scan segment of a backfill, a page at a time. The command and the function both run this.
 
 mod capacity;
+mod journal;
 mod messages;
 mod page;
 mod progress;
@@ -17,8 +18,10 @@ use crate::services::{Page, ScanRequest, Segment, Table};
 use page::PageWrites;
 
 pub use capacity::{Rate, segments_within};
+pub use journal::{JOURNAL_FILE_START, JOURNAL_PREFIX, JOURNAL_VERSION, Journal, JournalHeader, json_line};
 pub use messages::{
-    BackfillPlan, BackfillRequest, Invocation, PROGRESS_VERSION, PublishedProgress, SegmentRun, progress_prefix,
+    BackfillPlan, BackfillRequest, Invocation, Job, PROGRESS_VERSION, PublishedProgress, SegmentRun, Worklist,
+    progress_prefix,
 };
 pub use progress::{Counts, Progress, Reason, Skipped};
 
@@ -31,6 +34,9 @@ pub struct BackfillOptions {
     pub types: Vec<String>,
     pub allow_removals: bool,
     pub dry_run: bool,
+    /// The stored types to replace where they are wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restamp: Vec<String>,
 }
 
 pub struct Backfill<'s> {
@@ -40,6 +46,7 @@ pub struct Backfill<'s> {
     pub writes: &'s RateLimiter,
     pub reads: &'s RateLimiter,
     pub concurrency: &'s ConcurrencyLimit,
+    pub journal: Option<&'s Journal>,
 }
 
 #[derive(Debug, Clone)]
@@ -70,13 +77,13 @@ impl Backfill<'_> {
                 Box::pin(read_page(self.client, self.reads, &self.options.table, segment, progress.cursor.as_deref()));
             let Some(page) = until(stop.as_mut(), read).await else { break };
             let page = page?;
-            let writes = PageWrites::new(self, &page)?;
-            let is_stopped = until(
-                stop.as_mut(),
-                lane::run(&writes, 0..writes.jobs.len(), Limits::singly(RetryPolicy::LONG_JOB), self.concurrency),
-            )
-            .await
-            .is_none();
+            let (writes, entries) = PageWrites::new(self, &page)?;
+            // One append covers the page. Only a repair that is planned again needs another.
+            self.record(entries).await?;
+            let lane =
+                lane::run(&writes, 0..writes.jobs.len(), Limits::singly(RetryPolicy::LONG_JOB), self.concurrency);
+            let is_stopped = until(stop.as_mut(), lane).await.is_none();
+            self.record(writes.outcomes()).await?;
             let skipped = writes.advance(progress)?;
             saved(progress, &skipped).await?;
             writes.fault.take().map_or(Ok(()), Err)?;
@@ -85,6 +92,13 @@ impl Backfill<'_> {
             }
         }
         Ok(())
+    }
+
+    async fn record(&self, lines: String) -> Result<(), Fault> {
+        match self.journal.filter(|_| !lines.is_empty()) {
+            Some(journal) => journal.append(lines).await,
+            None => Ok(()),
+        }
     }
 
     /// Asked again whenever a repair is planned again, since the item may have become another.
@@ -131,7 +145,7 @@ fn page_limit(read_units_per_second: f64) -> Option<u32> {
     (read_units_per_second < FULL_PAGE_UNITS).then(|| FEWEST_ITEMS.max((read_units_per_second * ITEMS_PER_UNIT) as u32))
 }
 
-async fn until<T>(stop: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn until<T>(stop: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
     match select(stop, pin!(work)).await {
         Either::Left(_) => None,
         Either::Right((result, _)) => Some(result),

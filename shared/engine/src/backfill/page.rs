@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 
-use typestamp_core::decide::{Decision, decide};
+use typestamp_core::decide::{Decision, restamp, wrong_type};
 use typestamp_core::item::Item;
 
+use super::journal::ItemJournal;
 use super::{Backfill, ItemState, Progress, Reason, Skipped, blocked};
 use crate::repair::{Cost, Outcome, Repairer, units_for};
 use crate::retry::{Fault, Work};
@@ -20,24 +21,53 @@ pub(super) struct PageWrites<'w> {
     states: RefCell<Vec<ItemState>>,
     /// The positions of the items that need a write.
     pub jobs: Vec<usize>,
+    /// One per job.
+    journals: Vec<Option<ItemJournal<'w>>>,
+    /// The positions of the items whose stored type is wrong, and stays so.
+    mistyped: Vec<usize>,
     write_units: Cell<u64>,
     pub fault: RefCell<Option<Fault>>,
 }
 
 impl<'w> PageWrites<'w> {
-    pub fn new(backfill: &'w Backfill<'w>, page: &'w Page) -> Result<Self, Fault> {
-        let (mut states, mut jobs, mut dry_run_units) = (Vec::new(), Vec::new(), 0);
+    /// Also returns the journal's lines for the writes.
+    pub fn new(backfill: &'w Backfill<'w>, page: &'w Page) -> Result<(Self, String), Fault> {
+        let mut writes = Self {
+            backfill,
+            page,
+            states: RefCell::default(),
+            jobs: Vec::new(),
+            journals: Vec::new(),
+            mistyped: Vec::new(),
+            write_units: Cell::new(0),
+            fault: RefCell::new(None),
+        };
+        let (rules, mut entries) = (backfill.rules, String::new());
         for (position, json) in page.items.iter().enumerate() {
-            let state = backfill.state_of(&decide(backfill.rules, &Item::parse(json)?));
+            let item = Item::parse(json)?;
+            let decision = restamp(rules, &item, &backfill.options.restamp);
+            let state = backfill.state_of(&decision);
             match state {
-                ItemState::Open => jobs.push(position),
-                ItemState::Repaired => dry_run_units += units_for(json),
+                ItemState::Open => {
+                    let journal = backfill.journal.map(|journal| ItemJournal::new(journal, rules));
+                    entries.extend(journal.as_ref().map(|own| own.plan(json.into(), &item, &decision)).transpose()?);
+                    writes.jobs.push(position);
+                    writes.journals.push(journal);
+                }
+                ItemState::Repaired => *writes.write_units.get_mut() += units_for(json),
                 _ => {}
             }
-            states.push(state);
+            if decision.replaces.is_none() && wrong_type(rules, &item, &decision.class).is_some() {
+                writes.mistyped.push(position);
+            }
+            writes.states.get_mut().push(state);
         }
-        let (states, write_units) = (RefCell::new(states), Cell::new(dry_run_units));
-        Ok(Self { backfill, page, jobs, states, write_units, fault: RefCell::new(None) })
+        Ok((writes, entries))
+    }
+
+    /// The journal's lines that say how the writes ended.
+    pub fn outcomes(&self) -> String {
+        self.journals.iter().flatten().map(ItemJournal::outcomes).collect()
     }
 
     /// Moves the cursor up to the first item whose write has not ended, and returns the items that were skipped.
@@ -64,6 +94,7 @@ impl<'w> PageWrites<'w> {
             }
         }
         progress.counts.scanned += passed as u64;
+        progress.counts.mistyped += self.mistyped.partition_point(|&position| position < passed) as u64;
         progress.counts.write_units += self.write_units.get();
         progress.note(&skipped);
         match first_open {
@@ -74,17 +105,18 @@ impl<'w> PageWrites<'w> {
         Ok(skipped)
     }
 
-    async fn write(&self, image: &str) -> Result<ItemState, Fault> {
-        let backfill = self.backfill;
+    async fn write(&self, job: usize) -> Result<ItemState, Fault> {
+        let (backfill, image) = (self.backfill, &self.page.items[self.jobs[job]]);
         let estimate = units_for(image);
         backfill.writes.spend(estimate as f64).await;
-        let (repairer, mut cost) = (Repairer { rules: backfill.rules, client: backfill.client }, Cost::default());
+        let repairer = Repairer { rules: backfill.rules, client: backfill.client, restamp: &backfill.options.restamp };
+        let mut cost = Cost::default();
         let latest = RefCell::new(ItemState::Open);
         let permit = |decision: &Decision<'_, '_>| {
             latest.replace(backfill.state_of(decision));
             matches!(*latest.borrow(), ItemState::Open)
         };
-        let outcome = repairer.repair(&backfill.options.table, image, permit, &mut cost).await;
+        let outcome = repairer.repair(&backfill.options.table, image, permit, &self.journals[job], &mut cost).await;
         // Index writes and lost races come on top.
         backfill.writes.charge(cost.write_units.saturating_sub(estimate) as f64);
         self.write_units.update(|units| units + cost.write_units);
@@ -114,9 +146,8 @@ impl Work for PageWrites<'_> {
     }
 
     async fn call(&self, entries: Vec<(usize, ())>) -> Vec<Result<(), Fault>> {
-        let position = self.jobs[entries[0].0];
-        let state = self.write(&self.page.items[position]).await;
-        vec![state.map(|state| self.states.borrow_mut()[position] = state)]
+        let job = entries[0].0;
+        vec![self.write(job).await.map(|state| self.states.borrow_mut()[self.jobs[job]] = state)]
     }
 
     fn finish(&self, _job: usize, result: Result<(), Fault>) {

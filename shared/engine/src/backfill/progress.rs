@@ -9,7 +9,7 @@ const MAX_EXAMPLES: usize = 10;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
-    /// The last key that is behind us, as DynamoDB JSON.
+    /// The last key that is behind us, as DynamoDB JSON. In an undo, a place in the worklist.
     pub cursor: Option<String>,
     pub done: bool,
     pub counts: Counts,
@@ -22,6 +22,9 @@ pub struct Counts {
     pub scanned: u64,
     pub repaired: u64,
     pub untyped: u64,
+    /// Items whose stored type is wrong, and was not asked to be replaced.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub mistyped: u64,
     pub write_units: u64,
     #[serde(rename = "undone")]
     pub skipped: BTreeMap<Reason, u64>,
@@ -45,6 +48,31 @@ pub enum Reason {
     Refused,
     Signed,
     TooLarge,
+    // Only an undo has these.
+    Deleted,
+    Overwritten,
+    ItemChanged,
+    TimeToLive,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
+impl Reason {
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NeedsRemovals => "run again with --allow-removals",
+            Self::KeptChanging => "run again",
+            Self::TooLarge => "make the items smaller",
+            Self::Signed => "leave the managed attributes out of the signature, then set write_signed_items",
+            Self::Refused => "correct what DynamoDB says of each item",
+            Self::Deleted => "none: a deleted item is never revived",
+            Self::Overwritten => "none, if the writer's newer value is right",
+            Self::ItemChanged => "put the removed value back yourself, if the item's writer still wants it",
+            Self::TimeToLive => "set it yourself: a stale time to live deletes the item",
+        }
+    }
 }
 
 impl std::fmt::Display for Reason {
@@ -68,6 +96,7 @@ impl Counts {
             sum.scanned += counts.scanned;
             sum.repaired += counts.repaired;
             sum.untyped += counts.untyped;
+            sum.mistyped += counts.mistyped;
             sum.write_units += counts.write_units;
             counts.skipped.iter().for_each(|(reason, count)| *sum.skipped.entry(*reason).or_default() += count);
         }

@@ -7,6 +7,7 @@ mod brake;
 mod breaker;
 mod deliveries;
 mod finished_work;
+mod observed;
 mod quarantining;
 mod repairs;
 mod replicas;

@@ -11,7 +11,7 @@ use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::{Mode, Record};
 use crate::metrics::{Metric, Scope};
-use crate::repair::{Cost, Outcome, Repairer};
+use crate::repair::{Cost, NoWitness, Outcome, Repairer};
 use crate::retry::{Cause, Fault, Limits, RetryPolicy, Work, lane};
 
 pub async fn run(run: &Run<'_>) {
@@ -60,9 +60,9 @@ impl Repairs<'_> {
             was_undone && engine.brake.borrow().is_on(item, dispute, Instant::now())
         };
         let (repairer, mut cost) =
-            (Repairer { rules: &engine.rules, client: &*engine.services.table }, Cost::default());
-        let outcome =
-            repairer.repair(table, &image, |decision| engine.settings.writes && !is_braked(decision), &mut cost).await;
+            (Repairer { rules: &engine.rules, client: &*engine.services.table, restamp: &[] }, Cost::default());
+        let permit = |decision: &Decision<'_, '_>| engine.settings.writes && !is_braked(decision);
+        let outcome = repairer.repair(table, &image, permit, &NoWitness, &mut cost).await;
         run.count(scope, Metric::WriteUnits, cost.write_units);
         run.count(scope, Metric::LostRaces, cost.lost_races);
         match outcome? {

@@ -160,6 +160,10 @@ impl<'b> Run<'b> {
             counters.add(Scope::Type(record.slot), Metric::Records, 1);
             counters.add(Scope::Type(record.slot), record.counts_as, 1);
             record.findings.iter().for_each(|finding| counters.add_finding(record.slot, finding));
+            if let Some((would, counters)) = record.observed.as_ref().zip(counters.observed.as_mut()) {
+                would.repair.iter().for_each(|&slot| counters.add(Scope::Type(slot), Metric::WritesObserved, 1));
+                would.routes.iter().for_each(|&route| counters.add(Scope::Route(route), Metric::DeliveriesObserved, 1));
+            }
         }
         reported.iter().for_each(|record| counters.add(Scope::Type(record.slot), Metric::Reported, 1));
         counters.oldest = self.records.iter().filter_map(|record| record.envelope.time).min();

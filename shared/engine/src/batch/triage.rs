@@ -15,6 +15,7 @@ use typestamp_core::stream::{
 
 use super::Settings;
 use super::brake::ItemId;
+use super::observed::{Observed, observe};
 use crate::metrics::Metric;
 use crate::retry::{Cause, Fault};
 
@@ -33,6 +34,7 @@ pub struct Record<'r, 'a> {
     /// Which of the four kinds of finished record it counts as.
     pub counts_as: Metric,
     pub need: Need<'r, 'a>,
+    pub observed: Option<Box<Observed>>,
 }
 
 pub enum Need<'r, 'a> {
@@ -92,6 +94,7 @@ pub fn triage<'r, 'a>(
                 findings: Findings::default(),
                 counts_as: Metric::Undecodable,
                 need: Need::Undecodable(Box::new(fault)),
+                observed: None,
             },
         };
         triage.batch.records.push(record);
@@ -127,6 +130,8 @@ impl<'r, 'a> Triage<'r, 'a> {
         let diff = diff(rules, new, old);
         let routes = routes_for(rules, &change, &diff, [new, old]);
         routes.iter().for_each(|&route| self.batch.routes[route].push(position));
+
+        let observed = observe(rules, &change, decision.as_ref().map(|decision| &decision.repair), &routes);
 
         let class = new.or(old).map(|(_, class)| class);
         let mut findings = class.map(|class| class.findings).unwrap_or_default();
@@ -171,6 +176,7 @@ impl<'r, 'a> Triage<'r, 'a> {
             findings,
             counts_as,
             need,
+            observed,
         }
     }
 

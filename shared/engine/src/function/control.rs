@@ -9,11 +9,14 @@ use crate::batch::Engine;
 use crate::quarantine::Stage;
 
 pub const DESCRIBE: &str = r#"{"typestamp":"describe"}"#;
+/// The answer is the text of the rules file, as a JSON string.
+pub const GET_RULES: &str = r#"{"typestamp":"rules"}"#;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Request {
     Describe,
+    Rules,
     /// The payload's records go to this route. Only the function can reach its own handlers.
     Replay(String),
 }
@@ -73,6 +76,7 @@ pub async fn answer_control_request(engine: &Engine, payload: &str) -> Result<se
             let (rules, repair_rules) = (engine.rules.digest(), Some(engine.rules.repair_digest()));
             Ok(serde_json::to_value(Description { version, rules, repair_rules, writes, routes })?)
         }
+        Request::Rules => Ok(engine.rules.source().into()),
         Request::Replay(_) if !routes => Err("TYPESTAMP_ROUTES is off".into()),
         Request::Replay(route) => {
             let wanted = Stage::Route(route);

@@ -4,7 +4,7 @@ mod control;
 mod environment;
 mod logging;
 
-pub use control::{DESCRIBE, Description, answer_control_request, is_control_request, replay_request};
+pub use control::{DESCRIBE, Description, GET_RULES, answer_control_request, is_control_request, replay_request};
 pub use environment::{Variables, deadline, require_lambda, rules_path, settings_from_environment, variable};
 pub use logging::{init_logging, log_exit};
 

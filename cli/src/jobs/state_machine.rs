@@ -8,77 +8,92 @@ use aws_sdk_sfn::Client;
 use aws_sdk_sfn::operation::describe_execution::DescribeExecutionOutput;
 use aws_sdk_sfn::types::ExecutionStatus;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use typestamp_core::rules::Rules;
 use typestamp_engine::aws::{answer, answer_with_retries};
 use typestamp_engine::backfill::{
-    BackfillRequest, Counts, PROGRESS_VERSION, Progress, PublishedProgress, progress_prefix, segments_within,
+    BackfillRequest, Counts, JOURNAL_PREFIX, PROGRESS_VERSION, Progress, PublishedProgress, progress_prefix,
+    segments_within,
 };
 use typestamp_engine::retry::{Fault, KnownErrors, through_outages};
 use typestamp_engine::targets::lambda::unreserved_concurrency;
 use typestamp_engine::versioned::read_versioned;
 
-use super::{Args, summary};
 use crate::aws::{Objects, error_message};
-use crate::output::{note, progress};
+use crate::output::note;
 
 /// The template's definition names its bucket in its comment, after these words.
 const MARKER: &str = "typestamp backfill, with progress in s3://";
 
 const STATE_MACHINE_ERRORS: KnownErrors = KnownErrors::with_remedy("check that the stack is deployed in this region");
 
-pub async fn run(
-    config: &SdkConfig,
-    rules: &Rules,
-    args: &Args,
-    types: Vec<String>,
-    items: Option<u64>,
-) -> Result<Vec<Progress>> {
-    let client = Client::new(config);
-    let (machine, bucket) = find_machine(&client, args.state_machine.as_deref()).await?;
-    let request = BackfillRequest {
-        table: Some(args.table.clone()),
-        rules: Some(rules.repair_digest()),
-        segments: args.segments.unwrap_or(BackfillRequest::default().segments),
-        max_wcu: args.max_wcu,
-        max_rcu: args.max_rcu,
-        types,
-        allow_removals: args.allow_removals,
-        dry_run: args.dry_run,
-    };
-    // The function cuts the segments down by the same rule. This only tells the user.
-    if let Ok(concurrency) = unreserved_concurrency(config).await {
-        let segments = segments_within(request.segments, concurrency);
-        note!("Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}.");
-    }
-    let execution = start_or_join(&client, &machine, &request).await?;
-    note!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+pub struct StateMachine {
+    config: SdkConfig,
+    client: Client,
+    arn: String,
+    pub bucket: String,
+}
 
-    let (objects, bar) = (Objects::new(config, &bucket), progress(items));
-    let prefix = progress_prefix(execution.rsplit(':').next().unwrap_or_default());
-    let mut pause = Duration::from_millis(250);
-    loop {
-        pause = (pause * 5 / 4).min(Duration::from_secs(10));
-        let describe = client.describe_execution().execution_arn(&execution);
-        let described = through_outages(async || answer(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
-        let mut segments = read_progress(&objects, &prefix).await?;
-        summary::show(&bar, &Counts::sum(&segments));
-        match described.status() {
-            ExecutionStatus::Running => tokio::time::sleep(pause).await,
-            ExecutionStatus::Succeeded => {
-                // The output lists the segments that ran.
-                let ran = serde_json::from_str::<Vec<u32>>(described.output().unwrap_or_default());
-                segments.resize(ran.map_or(request.segments as usize, |ran| ran.len()), Progress::default());
-                return Ok(segments);
-            }
-            other => {
-                let cause = match cause_in_a_segment(&client, &execution).await {
-                    Ok(Some(cause)) => cause,
-                    Ok(None) => cause_of(&described),
-                    Err(fault) => format!("{} (cannot look at its segments: {fault})", cause_of(&described)),
-                };
-                bail!(
-                    "the execution ended as {other}: {cause}. A redrive keeps its progress, and a new run starts over"
-                )
+pub struct Finished {
+    /// The execution's name.
+    pub run: String,
+    pub segments: Vec<Progress>,
+}
+
+impl StateMachine {
+    pub async fn find(config: &SdkConfig, given: Option<&str>) -> Result<Self> {
+        let client = Client::new(config);
+        let (arn, bucket) = find_machine(&client, given).await?;
+        Ok(Self { config: config.clone(), client, arn, bucket })
+    }
+
+    /// Where a backfill of this name keeps its journal.
+    pub fn journal_of(&self, run: &str) -> String {
+        format!("s3://{}/{JOURNAL_PREFIX}{run}", self.bucket)
+    }
+
+    /// Calls `show` with the counts so far, until the execution ends.
+    pub async fn run(&self, request: &BackfillRequest, show: impl Fn(&Counts)) -> Result<Finished> {
+        let Self { config, client, arn, bucket } = self;
+        // The function cuts the segments down by the same rule. This only tells the user.
+        if let Ok(concurrency) = unreserved_concurrency(config).await {
+            let segments = segments_within(request.segments, concurrency);
+            note!(
+                "Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}."
+            );
+        }
+        let execution = start_or_join(client, arn, request).await?;
+        note!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+        let run = execution.rsplit(':').next().unwrap_or_default().to_owned();
+        if request.keeps_a_journal() {
+            note!("Its journal is at {}", self.journal_of(&run));
+        }
+
+        let (objects, prefix) = (Objects::new(config, bucket), progress_prefix(&run));
+        let mut pause = Duration::from_millis(250);
+        loop {
+            pause = (pause * 5 / 4).min(Duration::from_secs(10));
+            let describe = client.describe_execution().execution_arn(&execution);
+            let described =
+                through_outages(async || answer(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
+            let mut segments = read_progress(&objects, &prefix).await?;
+            show(&Counts::sum(&segments));
+            match described.status() {
+                ExecutionStatus::Running => tokio::time::sleep(pause).await,
+                ExecutionStatus::Succeeded => {
+                    // The output lists the segments that ran.
+                    let ran = serde_json::from_str::<Vec<u32>>(described.output().unwrap_or_default());
+                    segments.resize(ran.map_or(request.segments as usize, |ran| ran.len()), Progress::default());
+                    return Ok(Finished { run, segments });
+                }
+                other => {
+                    let cause = match cause_in_a_segment(client, &execution).await {
+                        Ok(Some(cause)) => cause,
+                        Ok(None) => cause_of(&described),
+                        Err(fault) => format!("{} (cannot look at its segments: {fault})", cause_of(&described)),
+                    };
+                    bail!(
+                        "the execution ended as {other}: {cause}. A redrive keeps its progress, and a new run starts over"
+                    )
+                }
             }
         }
     }
@@ -149,7 +164,7 @@ async fn start_or_join(client: &Client, machine: &str, request: &BackfillRequest
         let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
         ensure!(
             is_the_same,
-            "a backfill with other settings is running; wait for {}, or stop it",
+            "a backfill or undo with other settings is running; wait for {}, or stop it",
             running.execution_arn
         );
         return Ok(running.execution_arn);

@@ -1,0 +1,10 @@
+//! Counting over a whole table in bounded memory, for `audit` and `plan`.
+
+pub mod indexes;
+mod prices;
+mod shapes;
+mod top;
+
+pub use prices::{Prices, read_units};
+pub use shapes::{KeyShapes, Shape};
+pub use top::Top;

@@ -1,0 +1,29 @@
+//! Opens the journal of a backfill on this machine.
+
+use std::path::Path;
+
+use anyhow::Result;
+use aws_config::SdkConfig;
+use typestamp_core::text::printable;
+use typestamp_engine::aws::{S3Bucket, S3Folder, S3Journal};
+use typestamp_engine::backfill::{Journal, JournalHeader};
+
+use crate::aws::{as_folder, split_url};
+use crate::jobs::JournalFile;
+use crate::output::note;
+
+/// A journal that the user named is made at once. Any other waits for the first write, to leave no empty folders.
+pub async fn open(config: &SdkConfig, place: &str, header: &JournalHeader, is_named: bool) -> Result<Journal> {
+    let journal = if place.starts_with("s3://") {
+        let (bucket, prefix) = split_url(place)?;
+        let folder = S3Folder { bucket: S3Bucket::new(config, bucket.to_owned()), prefix: as_folder(prefix) };
+        Journal::new(S3Journal::new(folder, header))
+    } else {
+        Journal::new(JournalFile::new(Path::new(place), header))
+    };
+    if is_named {
+        journal.append(String::new()).await?;
+    }
+    note!("Each write goes to the journal in {} first. It holds item values.", printable(place));
+    Ok(journal)
+}

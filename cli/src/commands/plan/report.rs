@@ -1,0 +1,228 @@
+//! The plan. Serialised, it is the `--json` output.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value as Json, json};
+use typestamp_core::rules::Rules;
+
+use super::census::{Census, Effect, Example};
+use crate::census::{Prices, read_units};
+use crate::index_definition::{KeyTypes, attribute_definitions, global_index};
+use crate::source::{Sample, Schema};
+
+const SHAPES_SHOWN: usize = 8;
+
+#[derive(Serialize)]
+pub struct Report {
+    pub source: String,
+    /// Of the items that were read.
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub sampled: bool,
+    /// The same counts for the whole source, if this is a sample of a source that tells its size.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Counts>,
+    pub examples: Vec<EffectExample>,
+    pub wrong_types: Vec<WrongType>,
+    pub types: BTreeMap<String, TypeReport>,
+    /// What to add to the table, if the rules name indexes that it lacks.
+    pub missing_indexes: Option<Json>,
+    /// The step from the live rules to the whole file, if that has observed rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<Box<Report>>,
+    #[serde(skip)]
+    pub sample: Option<Sample>,
+    #[serde(skip)]
+    pub has_old_rules: bool,
+    #[serde(skip)]
+    pub knows_indexes: bool,
+    #[serde(skip)]
+    pub key_names: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Counts {
+    pub items: u64,
+    pub repairs: u64,
+    pub set: BTreeMap<String, u64>,
+    pub replaced: BTreeMap<String, u64>,
+    pub removed: BTreeMap<String, u64>,
+    pub orphaned: BTreeMap<String, u64>,
+    pub mistyped: u64,
+    pub routes: BTreeMap<String, RouteChange>,
+    pub cost: Cost,
+}
+
+#[derive(Serialize)]
+pub struct RouteChange {
+    pub gains: u64,
+    pub loses: u64,
+}
+
+/// Of a backfill.
+#[derive(Serialize)]
+pub struct Cost {
+    pub read_units: f64,
+    pub write_units: u64,
+    pub backfill_usd: f64,
+}
+
+#[derive(Serialize)]
+pub struct EffectExample {
+    pub effect: Effect,
+    pub attribute: String,
+    #[serde(flatten)]
+    pub example: Example,
+}
+
+#[derive(Serialize)]
+pub struct WrongType {
+    pub stored: String,
+    /// An undeclared one does not count as `mistyped`.
+    pub declared: bool,
+    pub matches: String,
+    pub items: u64,
+    pub keys: Vec<Json>,
+}
+
+#[derive(Serialize)]
+pub struct TypeReport {
+    pub items: u64,
+    pub shapes: Vec<TypeShape>,
+}
+
+#[derive(Serialize)]
+pub struct TypeShape {
+    pub shape: String,
+    pub items: u64,
+    pub to_stamp: u64,
+}
+
+impl Counts {
+    fn new(census: &Census<'_>, prices: Prices, scale: impl Fn(u64) -> u64) -> Self {
+        let of = |wanted| {
+            let effects = census.effects.iter().filter(move |((effect, _), _)| *effect == wanted);
+            effects.map(|((_, name), tally)| ((*name).to_owned(), scale(tally.items))).collect()
+        };
+        let routes = census.comparison.routes.iter().zip(&census.routes);
+        let (read_units, write_units) = (read_units(scale(census.bytes)), scale(census.write_units));
+        Self {
+            items: scale(census.by_slot.iter().map(|each| each.items).sum()),
+            repairs: scale(census.repairs),
+            set: of(Effect::Set),
+            replaced: of(Effect::Replaced),
+            removed: of(Effect::Removed),
+            orphaned: of(Effect::Orphaned),
+            mistyped: scale(census.mistyped.values().map(|tally| tally.items).sum()),
+            routes: routes
+                .map(|((name, _), [gains, loses])| {
+                    ((*name).to_owned(), RouteChange { gains: scale(*gains), loses: scale(*loses) })
+                })
+                .collect(),
+            cost: Cost { read_units, write_units, backfill_usd: prices.dollars(read_units, write_units as f64) },
+        }
+    }
+
+    pub fn is_harmless(&self) -> bool {
+        self.mistyped == 0 && [&self.replaced, &self.removed, &self.orphaned].iter().all(|counts| counts.is_empty())
+    }
+
+    pub fn of(&self, effect: Effect) -> &BTreeMap<String, u64> {
+        match effect {
+            Effect::Replaced => &self.replaced,
+            Effect::Removed => &self.removed,
+            Effect::Orphaned => &self.orphaned,
+            Effect::Set => &self.set,
+        }
+    }
+}
+
+impl Report {
+    pub fn new(
+        source: &str,
+        census: &Census<'_>,
+        sample: Option<Sample>,
+        schema: Option<&Schema>,
+        prices: Prices,
+    ) -> Self {
+        let rules = census.comparison.new;
+        let examples = census.effects.iter().flat_map(|(&(effect, name), tally)| {
+            tally.examples.iter().map(move |example| EffectExample {
+                effect,
+                attribute: name.to_owned(),
+                example: example.clone(),
+            })
+        });
+        Self {
+            source: source.to_owned(),
+            counts: Counts::new(census, prices, |count| count),
+            sampled: sample.is_some(),
+            estimate: sample
+                .filter(|sample| sample.of.is_some())
+                .map(|sample| Counts::new(census, prices, |count| sample.scale(count))),
+            examples: examples.collect(),
+            wrong_types: wrong_types(census),
+            types: type_reports(census),
+            missing_indexes: schema.and_then(|schema| missing_indexes(rules, schema)),
+            observed: None,
+            sample,
+            has_old_rules: census.comparison.old.is_some(),
+            knows_indexes: schema.is_some() || rules.indexes.is_empty(),
+            key_names: rules.table.keys().map(str::to_owned).collect(),
+        }
+    }
+}
+
+fn wrong_types(census: &Census<'_>) -> Vec<WrongType> {
+    let declared = census.mistyped.iter().map(|(&(stored, matches), tally)| WrongType {
+        stored: stored.to_owned(),
+        declared: true,
+        matches: matches.to_owned(),
+        items: tally.items,
+        keys: tally.examples.iter().map(|example| example.key.clone()).collect(),
+    });
+    let undeclared = census.comparison.new.slot_names().zip(&census.by_slot).flat_map(|(matches, counted)| {
+        let wrong = move |(stored, items): (&str, u64)| WrongType {
+            stored: stored.to_owned(),
+            declared: false,
+            matches: matches.to_owned(),
+            items,
+            keys: Vec::new(),
+        };
+        counted.undeclared.ranked().into_iter().take(SHAPES_SHOWN).map(wrong)
+    });
+    declared.chain(undeclared).collect()
+}
+
+fn type_reports(census: &Census<'_>) -> BTreeMap<String, TypeReport> {
+    let present = census.comparison.new.slot_names().zip(&census.by_slot).filter(|(_, counted)| counted.items > 0);
+    let reports = present.map(|(name, counted)| {
+        let stamped = counted.newly_stamped.most_frequent(usize::MAX);
+        let shapes = counted.shapes.most_frequent(SHAPES_SHOWN).into_iter().map(|each| TypeShape {
+            to_stamp: stamped
+                .iter()
+                .find(|other| other.shape == each.shape)
+                .map_or(0, |found| found.items.min(each.items)),
+            shape: each.shape,
+            items: each.items,
+        });
+        (name.to_owned(), TypeReport { items: counted.items, shapes: shapes.collect() })
+    });
+    reports.collect()
+}
+
+fn missing_indexes(rules: &Rules, schema: &Schema) -> Option<Json> {
+    let (mut types, mut indexes) = (KeyTypes::new(), BTreeMap::new());
+    for rule in rules.indexes.iter().filter(|rule| !rule.is_retired) {
+        if schema.indexes.iter().all(|index| index.name != rule.name.as_str()) {
+            indexes
+                .entry(rule.name.as_str())
+                .or_insert_with(|| global_index(rule, "THE_PARTITION_KEY_THAT_YOUR_WRITERS_SET", &mut types));
+        }
+    }
+    let definitions = Vec::from_iter(indexes.into_values());
+    (!definitions.is_empty()).then(
+        || json!({ "AttributeDefinitions": attribute_definitions(&types), "GlobalSecondaryIndexes": definitions }),
+    )
+}

@@ -1,0 +1,68 @@
+//! From journals and the stream to a worklist.
+
+use std::path::Path;
+
+use anyhow::{Context as _, Result};
+use aws_config::SdkConfig;
+use aws_sdk_dynamodb::types::TableDescription;
+use jiff::Timestamp;
+use typestamp_core::rules::Rules;
+use typestamp_core::text::printable;
+use typestamp_core::undo::History;
+use typestamp_engine::undo::Part;
+
+use super::journals::Journals;
+use super::spool::Spool;
+use super::state::Gathered;
+use super::{Args, stream};
+use crate::jobs::replace_file;
+use crate::output::{counted, note};
+
+/// A part is also what a crash makes us look at again.
+const ITEMS_PER_PART: usize = 500;
+
+/// Journals are read first. So a write that they hold was made before the stream is read.
+pub async fn worklist(
+    config: &SdkConfig,
+    table: &TableDescription,
+    args: &Args,
+    stream: Option<(&Rules, Option<Timestamp>)>,
+    folder: &Path,
+) -> Result<Gathered> {
+    let (mut spool, mut journals) = (Spool::new(folder), Journals::of(table));
+    for place in &args.journal {
+        let writes = journals
+            .read(config, place, &mut spool)
+            .await
+            .with_context(|| format!("cannot use the journal {place}"))?;
+        note!("Read {} from {}.", counted(writes, "planned write"), printable(place));
+    }
+    let mut gathered = Gathered { single_writer_region: journals.single_writer_region, ..Gathered::default() };
+    if let Some((rules, since)) = stream {
+        gathered.warning = stream::read(config, table, rules, since, &journals.attributes, &mut spool).await?;
+        gathered.single_writer_region |= rules.table.single_writer_region;
+    }
+
+    let mut part = Vec::new();
+    let mut store = |items: Vec<History>| {
+        gathered.items += items.len() as u64;
+        gathered.parts += 1;
+        replace_file(&folder.join(Part::name(gathered.parts - 1)), Part::text(items).as_bytes())
+    };
+    spool.each_item(|steps| {
+        let history = History::fold(steps);
+        part.extend(if args.attributes.is_empty() {
+            history
+        } else {
+            history.and_then(|all| all.only(&args.attributes))
+        });
+        if part.len() == ITEMS_PER_PART {
+            store(std::mem::take(&mut part))?;
+        }
+        Ok(())
+    })?;
+    if !part.is_empty() {
+        store(part)?;
+    }
+    Ok(gathered)
+}

@@ -1,0 +1,176 @@
+//! `typestamp undo`: takes repairs back. It gathers its sources into a worklist, then works through that.
+
+mod gather;
+mod journals;
+mod shards;
+mod spool;
+mod state;
+mod stream;
+mod summary;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use anyhow::{Context as _, Result};
+use aws_config::SdkConfig;
+use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _};
+use indicatif::ProgressBar;
+use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder};
+use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Worklist};
+use typestamp_engine::retry::with_retries;
+use typestamp_engine::services::{Folder as _, Segment};
+use typestamp_engine::table_checks::{key_names, key_problem, problem_of_other_regions};
+use typestamp_engine::undo::{Part, Undo, left_prefix};
+
+use crate::aws::{self, Objects};
+use crate::commands::{Common, Status};
+use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
+use crate::output::{note, progress};
+use state::{Sources, Workspace};
+use summary::{LeftLists, Ran};
+
+/// Names the lists of a run on this machine.
+const LOCAL_RUN: &str = "here";
+
+/// Take repairs back: a backfill's from its journal, the function's from the stream. Switch writes off first
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("sources").required(true).multiple(true),
+    after_help = "Examples:\n  typestamp undo --table app --journal typestamp-backfill-app-journal/20260105T093000.000Z --dry-run\n  typestamp undo --table app --stream --since 2h --rules bad.toml\n  typestamp undo --table app --journal s3://BUCKET/journal/RUN --stream --distributed"
+)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    /// A backfill's journal: a folder or s3://…; may be repeated
+    #[arg(long, value_name = "DIR", group = "sources")]
+    journal: Vec<String>,
+    /// Also what --rules did in the last 24 hours, as the table's stream shows it
+    #[arg(long, group = "sources")]
+    stream: bool,
+    /// Read the stream from here: a time such as 2026-01-05T09:30:00Z, or a span such as 90m
+    #[arg(long, value_name = "TIME", requires = "stream")]
+    since: Option<String>,
+    /// Take back only this attribute, and the other keys of its index; may be repeated
+    #[arg(long = "attribute", value_name = "NAME")]
+    attributes: Vec<String>,
+    /// A folder for the worklist and progress, to resume from. It is removed at the end [default: typestamp-undo-NAME]
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+pub async fn run(common: &Common, args: Args) -> Result<Status> {
+    let (job, rules) = (&args.job, args.stream.then(|| common.rules()).transpose()?);
+    let since = args.since.as_deref().map(stream::parse_since).transpose()?;
+    let config = aws::config().await?;
+    let (client, table) = aws::open_table(&config, &job.table).await?;
+    rules.as_ref().and_then(|rules| key_problem(rules, &table)).map_or(Ok(()), Err)?;
+    let facts = job.facts(&client).await?;
+    if !job.ignore_deployed {
+        aws::check_writes_are_off(&config, &table, job.function.as_deref(), job.on_conflict()).await?;
+    }
+    let machine = match job.distributed {
+        true => Some(StateMachine::find(&config, job.state_machine.as_deref()).await?),
+        false => None,
+    };
+
+    let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()))?;
+    if workspace.state.gathered.is_none() {
+        let stream = rules.as_ref().map(|rules| (rules, since));
+        match gather::worklist(&config, &table, &args, stream, &workspace.folder.0).await {
+            Ok(gathered) => workspace.state.gathered = Some(gathered),
+            Err(error) => return workspace.remove().and(Err(error)),
+        }
+        workspace.save()?;
+    }
+    let gathered = workspace.state.gathered.clone().unwrap_or_default();
+    problem_of_other_regions(&facts.replication, gathered.single_writer_region).map_or(Ok(()), Err)?;
+
+    let (budget, bar) = (job.budget(&table), progress(Some(gathered.items)));
+    let ran = match machine {
+        Some(machine) => run_distributed(&config, &machine, job, &mut workspace, &bar).await?,
+        None => {
+            let time_to_live = facts.time_to_live.ok().flatten();
+            run_here(&client, job, time_to_live.as_deref(), &budget, &mut workspace, &bar).await?
+        }
+    };
+    bar.finish_and_clear();
+    let status = summary::print(common, job, &key_names(table.key_schema()), &gathered, &ran).await?;
+    if ran.is_finished() {
+        workspace.remove()?;
+    }
+    Ok(status)
+}
+
+fn show(bar: &ProgressBar, counts: &Counts) {
+    jobs::show_progress(bar, counts, ["checked", "restored"]);
+}
+
+async fn run_here(
+    client: &DynamoDb,
+    job: &JobArgs,
+    time_to_live: Option<&str>,
+    Budget { writes, reads, concurrency }: &Budget,
+    workspace: &mut Workspace,
+    bar: &ProgressBar,
+) -> Result<Ran> {
+    if workspace.state.segments.is_empty() {
+        workspace.state.segments = vec![Progress::default(); job.segments.unwrap_or(DEFAULT_SEGMENTS) as usize];
+    }
+    let (resumed, parts) = (workspace.state.segments.clone(), workspace.parts());
+    let (of, worklist, workspace) = (u32::try_from(resumed.len())?, &workspace.folder.clone(), RefCell::new(workspace));
+    let (table, dry_run) = (job.table.as_str(), job.dry_run);
+    let undo =
+        Undo { client, table, time_to_live, dry_run, worklist, parts, run: LOCAL_RUN, writes, reads, concurrency };
+    let interrupted = tokio::signal::ctrl_c().map(drop).shared();
+    let result = jobs::run_segments(resumed, async |number, mut progress| {
+        let saved = async |progress: &Progress| {
+            let mut workspace = workspace.borrow_mut();
+            workspace.state.segments[number as usize] = progress.clone();
+            show(bar, &Counts::sum(&workspace.state.segments));
+            workspace.save()
+        };
+        undo.run(Segment { number, of }, &mut progress, interrupted.clone(), saved).await
+    });
+    result.await.context(if dry_run {
+        "the dry run stopped"
+    } else {
+        "the undo stopped; the same command resumes it"
+    })?;
+    let segments = workspace.into_inner().state.segments.clone();
+    Ok(Ran { segments, left: LeftLists::OnDisk { folder: worklist.0.clone(), prefix: left_prefix(LOCAL_RUN) } })
+}
+
+async fn run_distributed(
+    config: &SdkConfig,
+    machine: &StateMachine,
+    job: &JobArgs,
+    workspace: &mut Workspace,
+    bar: &ProgressBar,
+) -> Result<Ran> {
+    let prefix = match workspace.state.uploaded_to.clone() {
+        Some(prefix) => prefix,
+        None => upload(config, &machine.bucket, workspace).await?,
+    };
+    let single_writer_region = workspace.state.gathered.as_ref().is_some_and(|gathered| gathered.single_writer_region);
+    let worklist = Worklist { prefix: prefix.clone(), parts: workspace.parts(), single_writer_region };
+    let request = BackfillRequest { undo: Some(worklist), ..job.request() };
+    let finished = machine.run(&request, |counts| show(bar, counts)).await?;
+    let left = LeftLists::InBucket {
+        objects: Objects::new(config, &machine.bucket),
+        prefix: prefix + &left_prefix(&finished.run),
+    };
+    Ok(Ran { segments: finished.segments, left })
+}
+
+/// Returns the worklist's prefix. It is under `backfill/`, which the function may read and which expires.
+async fn upload(config: &SdkConfig, bucket: &str, workspace: &mut Workspace) -> Result<String> {
+    const UPLOADS_AT_ONCE: usize = 16;
+    let prefix = format!("backfill/undo-{:016x}/", fastrand::u64(..));
+    note!("Copying the worklist to s3://{bucket}/{prefix}");
+    let (from, to) = (&workspace.folder, S3Folder { bucket: S3Bucket::new(config, bucket.to_owned()), prefix });
+    let copy = async |name: String| with_retries(async || to.write(&name, from.read(&name).await?).await).await;
+    let copies = futures_util::stream::iter((0..workspace.parts()).map(Part::name)).map(copy);
+    copies.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await.context("cannot copy the worklist")?;
+    workspace.state.uploaded_to = Some(to.prefix.clone());
+    workspace.save().map(|()| to.prefix)
+}

@@ -1,0 +1,106 @@
+//! A job's files on this machine. They can hold item values, so only their owner may read them.
+
+use std::cell::RefCell;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::future::ready;
+use std::io::{self, ErrorKind, Write as _};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use typestamp_engine::backfill::JournalHeader;
+use typestamp_engine::retry::{Cause, Fault};
+use typestamp_engine::services::{Call, Folder, JournalStore};
+use typestamp_engine::versioned::read_versioned;
+
+/// As in `typestamp-undo-app`.
+pub fn file_name_for(command: &str, table: &str) -> String {
+    let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && !"_.-".contains(letter);
+    format!("typestamp-{command}-{}", table.replace(is_unsafe, "_"))
+}
+
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// By rename, so that `kill -9` leaves the old content or the new.
+pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut next = tempfile::NamedTempFile::new_in(folder)?;
+    next.write_all(content)?;
+    next.as_file().sync_data()?;
+    Ok(next.persist(path).map(drop)?)
+}
+
+pub fn read_state<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
+    match fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        // As `mktemp` leaves it.
+        Ok(text) if text.is_empty() => Ok(None),
+        text => Ok(Some(read_versioned(text?.trim_start_matches('\u{feff}'), version).map_err(anyhow::Error::msg)?)),
+    }
+}
+
+fn finished<T: 'static>(path: &Path, result: io::Result<T>) -> Call<'static, T> {
+    Box::pin(ready(result.map_err(|error| Fault::new(Cause::Configuration, format!("{}: {error}", path.display())))))
+}
+
+#[derive(Clone)]
+pub struct DiskFolder(pub PathBuf);
+
+impl Folder for DiskFolder {
+    fn read<'c>(&'c self, name: &'c str) -> Call<'c, String> {
+        let path = self.0.join(name);
+        finished(&path, fs::read_to_string(&path))
+    }
+
+    fn write<'c>(&'c self, name: &'c str, text: String) -> Call<'c, ()> {
+        let path = self.0.join(name);
+        finished(&path, replace_file(&path, text.as_bytes()))
+    }
+}
+
+/// One run's file in a journal's folder. Both are made at the first append.
+pub struct JournalFile {
+    folder: PathBuf,
+    header: String,
+    file: RefCell<Option<File>>,
+}
+
+impl JournalFile {
+    pub fn new(folder: &Path, header: &JournalHeader) -> Self {
+        Self { folder: folder.to_owned(), header: header.line(), file: RefCell::new(None) }
+    }
+
+    fn create(&self) -> io::Result<File> {
+        create_private_folder(&self.folder)?;
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file =
+            options.append(true).create_new(true).open(self.folder.join(JournalHeader::new_file_name() + ".jsonl"))?;
+        file.write_all(self.header.as_bytes())?;
+        // The file's name must outlive a power cut too.
+        #[cfg(unix)]
+        File::open(&self.folder)?.sync_all()?;
+        Ok(file)
+    }
+
+    fn write(&self, lines: &str) -> io::Result<()> {
+        // A file whose write has failed is not put back. It may end in half a line, and nothing must follow that.
+        let mut file = self.file.take().map_or_else(|| self.create(), Ok)?;
+        file.write_all(lines.as_bytes())?;
+        file.sync_data()?;
+        self.file.replace(Some(file));
+        Ok(())
+    }
+}
+
+impl JournalStore for JournalFile {
+    fn append(&self, lines: String) -> Call<'_, ()> {
+        finished(&self.folder, self.write(&lines))
+    }
+}

@@ -1,0 +1,81 @@
+//! The state machine's first call: checks the request, and shares it out among the segments.
+
+use aws_sdk_dynamodb::types::TableDescription;
+use lambda_runtime::Error;
+use typestamp_engine::backfill::{
+    BackfillOptions, BackfillPlan, BackfillRequest, Job, JournalHeader, Rate, segments_within,
+};
+use typestamp_engine::table_checks::{TableFacts, problem_for_writes, problem_of_other_regions, table_id};
+use typestamp_engine::targets::lambda::unreserved_concurrency;
+
+use crate::function::Function;
+
+/// The list of segments, and the map's results, must each fit Step Functions' 256 KB.
+const MAX_DISTRIBUTED_SEGMENTS: u32 = 1_000;
+
+impl Function {
+    pub async fn plan(&self, run: String, request: BackfillRequest) -> Result<serde_json::Value, Error> {
+        self.check(&request)?;
+        let description = self.client.describe(&self.table).await?;
+        let job = self.job(&request, &description).await?;
+        let segments = match unreserved_concurrency(&self.config).await {
+            Ok(concurrency) => segments_within(request.segments, concurrency),
+            Err(fault) => {
+                tracing::warn!(%fault, "cannot read the account's Lambda concurrency, so all segments run");
+                request.segments
+            }
+        };
+        let writes = Rate::for_writes(&description, request.max_wcu);
+        let reads = Rate::for_reads(&description, request.max_rcu);
+        tracing::info!(segments, "{writes} {reads}");
+        let options = BackfillOptions {
+            table: self.table.clone(),
+            segments,
+            types: self.rules.declared_names(&request.types)?,
+            allow_removals: request.allow_removals,
+            dry_run: request.dry_run,
+            restamp: self.rules.stored_names(&request.restamp),
+        };
+        let plan = BackfillPlan {
+            run,
+            job,
+            options,
+            // All segments run at once, so equal shares add up to the rate.
+            wcu_per_segment: writes.units_per_second / f64::from(segments),
+            rcu_per_segment: reads.units_per_second / f64::from(segments),
+        };
+        Ok(serde_json::json!({ "plan": plan, "segments": (0..segments).collect::<Vec<_>>() }))
+    }
+
+    fn check(&self, request: &BackfillRequest) -> Result<(), Error> {
+        if request.table.as_ref().is_some_and(|table| *table != self.table) {
+            let table = &self.table;
+            return Err(
+                format!("this stack backfills the table {table}; use the stack of the table that you named").into()
+            );
+        }
+        request.rules.iter().try_for_each(|digest| self.require_rules(digest))?;
+        if !(1..=MAX_DISTRIBUTED_SEGMENTS).contains(&request.segments)
+            || [request.max_wcu, request.max_rcu].into_iter().flatten().any(|units| units < 1.0)
+        {
+            return Err(format!(
+                "give 1 to {MAX_DISTRIBUTED_SEGMENTS} segments, and a max_wcu and max_rcu of at least 1"
+            )
+            .into());
+        }
+        Ok(())
+    }
+
+    async fn job(&self, request: &BackfillRequest, description: &TableDescription) -> Result<Job, Error> {
+        let facts = TableFacts::read(&self.client, &self.table).await?;
+        facts.unknowns().iter().for_each(|(unknown, fault)| tracing::warn!(%fault, "{unknown}, so the run goes on"));
+        if let Some(worklist) = request.undo.clone() {
+            problem_of_other_regions(&facts.replication, worklist.single_writer_region).map_or(Ok(()), Err)?;
+            return Ok(Job::Undo { worklist, time_to_live: facts.time_to_live.ok().flatten() });
+        }
+        problem_for_writes(&self.rules, description, &facts).map_or(Ok(()), Err)?;
+        let journal =
+            request.keeps_a_journal().then(|| JournalHeader::new(&self.rules, &self.table, table_id(description)));
+        Ok(Job::Backfill { rules: self.rules.repair_digest(), journal })
+    }
+}

@@ -1,0 +1,48 @@
+//! One spelling for values that mean the same. Journals store it and its digest, so it must not change.
+
+use super::{Item, Kind, Value, write_joined, write_string};
+use crate::text::fingerprint;
+
+impl Value<'_> {
+    /// DynamoDB JSON with plain numbers, and with maps and sets sorted.
+    pub fn canonical(self) -> serde_json::Value {
+        let mut json = String::new();
+        self.write_canonical(&mut json);
+        // Only a value nested deeper than DynamoDB allows is past serde's limit.
+        serde_json::from_str(&json).unwrap_or_default()
+    }
+
+    fn write_canonical(self, out: &mut String) {
+        out.extend(["{\"", self.kind.tag(), "\":"]);
+        match self.kind {
+            Kind::S | Kind::N | Kind::B => write_string(out, &self.text().unwrap_or_default()),
+            Kind::Bool => out.push_str(self.body),
+            Kind::Null => out.push_str("true"),
+            Kind::M => self.map().iter().for_each(|map| map.write_canonical(out)),
+            Kind::L => write_joined(out, ['[', ']'], self.members(), |out, member| member.write_canonical(out)),
+            Kind::Ss | Kind::Ns | Kind::Bs => {
+                write_joined(out, ['[', ']'], self.sorted_members(), |out, member| write_string(out, &member));
+            }
+        }
+        out.push('}');
+    }
+}
+
+impl Item<'_> {
+    /// Equal for two items exactly when they mean the same.
+    pub fn digest(&self) -> String {
+        let mut json = String::with_capacity(self.json.len());
+        self.write_canonical(&mut json);
+        fingerprint(&[&json])
+    }
+
+    fn write_canonical(&self, out: &mut String) {
+        let mut sorted: Vec<_> = self.attributes.iter().collect();
+        sorted.sort_unstable_by_key(|attribute| &attribute.name);
+        write_joined(out, ['{', '}'], sorted, |out, attribute| {
+            write_string(out, &attribute.name);
+            out.push(':');
+            attribute.value.write_canonical(out);
+        });
+    }
+}

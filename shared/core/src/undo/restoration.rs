@@ -1,0 +1,125 @@
+//! What an undo does to an item as it is now.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Json;
+
+use super::history::Attribute;
+use super::{History, Key};
+use crate::decide::{Expected, GuardedWrite, Write};
+use crate::item::{Item, Malformed, Path, Value};
+
+/// A condition may be 4 KB, and an attribute takes up to 32 bytes of it.
+const MAX_GUARDED: usize = 120;
+
+/// Why attributes were not put back. The later a variant, the more it needs the owner.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Why {
+    Deleted,
+    /// A writer has set it since.
+    Overwritten,
+    /// It was removed, and the item has changed since, so its owner may have dropped it too.
+    ItemChanged,
+    /// It is the table's time to live, and a stale one deletes the item.
+    TimeToLive,
+}
+
+/// Attributes that stay as they are, with the values that they had before the repairs. `None` is absent.
+pub type Left = BTreeMap<String, Option<Json>>;
+
+/// # Guarantees
+/// - An attribute is written only while it holds what a repair left in it, and the guard holds it to that.
+/// - A restored attribute needs no write, so an undo can be repeated.
+///
+/// # The race that is left
+/// A removed value comes back only if the item is as the repair left it. The guard can name only attributes that
+/// exist, and only [`MAX_GUARDED`] of them. It misses a writer that, between the read and the write, changes none of those.
+#[derive(Debug, Default)]
+pub struct Restoration {
+    put_back: BTreeMap<String, Json>,
+    remove: Vec<String>,
+    /// Restored already, and in a group with one that is written.
+    kept: Vec<String>,
+    needs_whole_item: bool,
+    pub left: Left,
+    pub why: Option<Why>,
+}
+
+impl History {
+    /// `item` is from a consistent read, and `None` when it is deleted.
+    pub fn restoration(&self, item: Option<&Item<'_>>, time_to_live: Option<&str>) -> Restoration {
+        let Some(item) = item else {
+            return Restoration { left: self.originals(), why: Some(Why::Deleted), ..Restoration::default() };
+        };
+        let (mut restoration, digest) = (Restoration::default(), item.digest());
+        for group in &self.groups {
+            let members = group.iter().filter_map(|name| Some((name, self.attributes.get(name)?)));
+            let now = |name: &str| item.stored(name).map(Value::canonical);
+            let (restored, differing): (Vec<_>, Vec<_>) = members.partition(|(name, each)| now(name) == each.original);
+            let obstacle =
+                |(name, each): &(&String, &Attribute)| each.obstacle(&now(name), &digest, time_to_live == Some(name));
+            if let Some(why) = differing.iter().filter_map(obstacle).max() {
+                restoration.why = restoration.why.max(Some(why));
+                restoration.left.extend(differing.iter().map(|(name, each)| ((*name).clone(), each.original.clone())));
+            } else if !differing.is_empty() {
+                restoration.kept.extend(restored.iter().map(|(name, _)| (*name).clone()));
+                differing.into_iter().for_each(|(name, each)| restoration.add(name, each));
+            }
+        }
+        restoration
+    }
+
+    pub fn originals(&self) -> Left {
+        self.attributes.iter().map(|(name, each)| (name.clone(), each.original.clone())).collect()
+    }
+}
+
+impl Attribute {
+    fn obstacle(&self, now: &Option<Json>, item_digest: &String, is_time_to_live: bool) -> Option<Why> {
+        if !self.ours.contains(now) {
+            Some(Why::Overwritten)
+        } else if is_time_to_live && self.original.is_some() {
+            Some(Why::TimeToLive)
+        } else {
+            self.removed_from.as_ref().filter(|digests| !digests.contains(item_digest)).map(|_| Why::ItemChanged)
+        }
+    }
+}
+
+impl Restoration {
+    fn add(&mut self, name: &str, attribute: &Attribute) {
+        match &attribute.original {
+            Some(value) => drop(self.put_back.insert(name.to_owned(), value.clone())),
+            None => self.remove.push(name.to_owned()),
+        }
+        self.needs_whole_item |= attribute.removed_from.is_some();
+    }
+
+    pub fn needs_a_write(&self) -> bool {
+        !self.put_back.is_empty() || !self.remove.is_empty()
+    }
+
+    /// Calls `make` with the write. `item` is the one that this was planned on.
+    pub fn with_write<T>(
+        &self,
+        key: &Key,
+        item: &Item<'_>,
+        make: impl FnOnce(&GuardedWrite<'_>) -> T,
+    ) -> Result<T, Malformed> {
+        let values = serde_json::json!(self.put_back).to_string();
+        let values = Item::parse(&values)?;
+        let put_back = values.attributes().iter().map(|each| (&*each.name, Some(Write::PutBack(each.value))));
+        let removed = self.remove.iter().map(|name| (name.as_str(), Some(Write::Remove)));
+        let mut guarded: Vec<_> =
+            put_back.chain(removed).chain(self.kept.iter().map(|name| (name.as_str(), None))).collect();
+        for other in item.attributes().iter().filter(|each| self.needs_whole_item && !key.contains_key(&*each.name)) {
+            if guarded.len() < MAX_GUARDED && guarded.iter().all(|(name, _)| *name != other.name) {
+                guarded.push((&other.name, None));
+            }
+        }
+        let missing = Malformed { expected: "the table's keys in the item", offset: 0 };
+        let key = key.keys().map(|name| Ok((name.as_str(), item.get(name).ok_or(missing)?)));
+        let expected = guarded.into_iter().map(|(name, write)| Expected::as_seen(Path::top_level(name), item, write));
+        Ok(make(&GuardedWrite { key: key.collect::<Result<_, _>>()?, expected: expected.collect() }))
+    }
+}

@@ -1,0 +1,182 @@
+//! What a journal or the stream tells of one item. Journals store [`Step`]s: see docs/formats.md.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::decide::{Decision, decide};
+use crate::item::{Item, Malformed, Value};
+use crate::rules::{IndexRule, Rules};
+use crate::text::fingerprint;
+
+/// An item's key, as canonical DynamoDB JSON.
+pub type Key = BTreeMap<String, Json>;
+
+/// An attribute before and after a write, as canonical DynamoDB JSON. `None` is absent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Values {
+    pub before: Option<Json>,
+    pub after: Option<Json>,
+}
+
+/// What one repair did to one item.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Repaired {
+    /// With all keys of each index that it touched, changed or not.
+    pub attributes: BTreeMap<String, Values>,
+    /// The keys of each of those indexes, which go back together.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub indexes: Vec<Vec<String>>,
+    /// [`Item::digest`] before and after.
+    pub digests: [String; 2],
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// A backfill is about to make this write.
+    Write(JournalEntry),
+    /// That write was made. Without this or `NotMade`, nobody knows.
+    Made {
+        key: Key,
+        id: u64,
+        time: i64,
+    },
+    NotMade {
+        key: Key,
+        id: u64,
+    },
+    Stream(StreamChange),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct JournalEntry {
+    pub key: Key,
+    pub id: u64,
+    /// Epoch milliseconds, like every time here.
+    pub time: i64,
+    #[serde(flatten)]
+    pub repair: Repaired,
+}
+
+/// A modify or a remove on the stream, by anyone.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct StreamChange {
+    pub key: Key,
+    /// How many ancestors its shard has, then its place in the shard. This orders one item's changes.
+    pub place: (usize, u64),
+    /// Rounded down to the second.
+    pub time: i64,
+    /// `None` for a remove.
+    pub changed: Option<Vec<String>>,
+    /// By which a journal's entry for this very write is found.
+    pub fingerprint: String,
+    pub digests: [String; 2],
+    /// If the new image is exactly what the rules make of the old.
+    pub repair: Option<Repaired>,
+}
+
+impl Step {
+    pub fn key(&self) -> &Key {
+        match self {
+            Self::Write(JournalEntry { key, .. })
+            | Self::Made { key, .. }
+            | Self::NotMade { key, .. }
+            | Self::Stream(StreamChange { key, .. }) => key,
+        }
+    }
+}
+
+fn key_of(rules: &Rules, item: &Item<'_>) -> Key {
+    rules.table.keys().filter_map(|name| Some((name.to_owned(), item.stored(name)?.canonical()))).collect()
+}
+
+fn values(name: &str, old: &Item<'_>, new: &Item<'_>) -> Values {
+    Values { before: old.stored(name).map(Value::canonical), after: new.stored(name).map(Value::canonical) }
+}
+
+/// Of the attributes that changed, given in the order of their names.
+fn fingerprint_of<'v>(attributes: impl Iterator<Item = (&'v String, &'v Values)>) -> String {
+    let changed = attributes.filter(|(_, values)| values.before != values.after);
+    fingerprint(&[&serde_json::json!(Vec::from_iter(changed)).to_string()])
+}
+
+impl JournalEntry {
+    pub fn new(
+        rules: &Rules,
+        item: &Item<'_>,
+        decision: &Decision<'_, '_>,
+        id: u64,
+        time: i64,
+    ) -> Result<Self, Malformed> {
+        let repaired = decision.repair.applied_to(item);
+        let repair = Repaired::new(rules, decision, item, &Item::parse(&repaired)?);
+        Ok(Self { key: key_of(rules, item), id, time, repair })
+    }
+}
+
+impl Repaired {
+    fn new(rules: &Rules, decision: &Decision<'_, '_>, old: &Item<'_>, new: &Item<'_>) -> Self {
+        let repair = &decision.repair;
+        let types = decision.class.rule().into_iter().chain(decision.replaced_rule());
+        let exclusive = rules.indexes.iter().filter(|index| index.exclusive);
+        let in_play: Vec<&IndexRule> = types.flat_map(|rule| rules.indexes_of(rule)).chain(exclusive).collect();
+        let keys_of = |index: &IndexRule| Vec::from_iter(index.keys().iter().map(|key| key.attribute.to_string()));
+
+        let touched = || repair.set.iter().map(|(name, _)| *name).chain(repair.remove.iter().copied());
+        let index_of =
+            |name: &str| in_play.iter().map(|index| keys_of(index)).find(|keys| keys.iter().any(|key| key == name));
+        let indexes: BTreeSet<_> = touched().filter_map(index_of).filter(|keys| keys.len() > 1).collect();
+        let names = touched().chain(indexes.iter().flatten().map(String::as_str));
+        Self {
+            attributes: names.map(|name| (name.to_owned(), values(name, old, new))).collect(),
+            indexes: Vec::from_iter(indexes),
+            digests: [old.digest(), new.digest()],
+        }
+    }
+
+    pub(super) fn fingerprint(&self) -> String {
+        fingerprint_of(self.attributes.iter())
+    }
+}
+
+impl StreamChange {
+    /// `new` is `None` for a remove. A modify that changes none of the attributes that `matters` gives nothing.
+    pub fn new(
+        rules: &Rules,
+        (old, new): (&Item<'_>, Option<&Item<'_>>),
+        place: (usize, u64),
+        time: i64,
+        matters: impl Fn(&str) -> bool,
+    ) -> Option<Self> {
+        let key = key_of(rules, old);
+        let mut change = Self {
+            key,
+            place,
+            time,
+            changed: None,
+            fingerprint: String::new(),
+            digests: Default::default(),
+            repair: None,
+        };
+        let Some(new) = new else { return Some(change) };
+        let names = new.changed_from(old);
+        let changed: Vec<_> = names.iter().filter(|name| matters(name)).map(ToString::to_string).collect();
+        if changed.is_empty() {
+            return None;
+        }
+        // A write that also changed something else is neither a repair nor in a journal.
+        if changed.len() == names.len() {
+            let attributes: BTreeMap<_, _> =
+                changed.iter().map(|name| (name.clone(), values(name, old, new))).collect();
+            let decision = decide(rules, old);
+            let repaired = decision.repair.applied_to(old);
+            let is_repair = Item::parse(&repaired).is_ok_and(|repaired| repaired.changed_from(new).is_empty());
+            change.repair = is_repair.then(|| Repaired::new(rules, &decision, old, new));
+            change.fingerprint = fingerprint_of(attributes.iter());
+            change.digests = [old.digest(), new.digest()];
+        }
+        Some(Self { changed: Some(changed), ..change })
+    }
+}

@@ -1,0 +1,181 @@
+use serde_json::{Value as Json, json};
+
+use super::*;
+use crate::decide::restamp;
+use crate::item::{Item, from_plain};
+use crate::rules::{Rules, TargetLimits};
+
+const RULES: &str = r#"
+[table]
+partition_key = "PK"
+type_field = "T"
+
+[types.Doc]
+match = { PK = "DOC#{id}" }
+
+[[indexes]]
+name = "G"
+types = ["Doc"]
+when = { status = "open" }
+keys = { GPK = "OPEN", GSK = "{day}" }
+"#;
+
+fn rules() -> Rules {
+    Rules::parse(RULES, "rules", TargetLimits::none).unwrap()
+}
+
+/// DynamoDB JSON of a document with these attributes.
+fn doc(mut plain: Json) -> String {
+    plain["PK"] = "DOC#1".into();
+    from_plain(&plain.to_string()).unwrap()
+}
+
+/// The journal's entry for the repair of this document, and its outcome if that is known.
+fn journaled(plain: Json, id: u64, was_made: Option<bool>) -> Vec<Step> {
+    let (rules, json, time) = (rules(), doc(plain), id.cast_signed() * 1_000);
+    let item = Item::parse(&json).unwrap();
+    let entry = JournalEntry::new(&rules, &item, &restamp(&rules, &item, &[]), id, time).unwrap();
+    let key = entry.key.clone();
+    let outcome = was_made.map(|made| if made { Step::Made { key, id, time } } else { Step::NotMade { key, id } });
+    [Step::Write(entry)].into_iter().chain(outcome).collect()
+}
+
+fn on_stream(old: Json, new: Json, place: u64, time: i64) -> Vec<Step> {
+    let (old, new) = (doc(old), doc(new));
+    let images = (&Item::parse(&old).unwrap(), Some(&Item::parse(&new).unwrap()));
+    Vec::from_iter(
+        StreamChange::new(&rules(), images, (0, place), time, |name| ["T", "GPK", "GSK"].contains(&name))
+            .map(Step::Stream),
+    )
+}
+
+/// The document after the undo, in plain JSON and without its key, and why something was left.
+fn undone(steps: &[Vec<Step>], now: Json, time_to_live: Option<&str>) -> (Json, Option<Why>) {
+    let (history, json) = (History::fold(steps.concat()).unwrap(), doc(now));
+    let item = Item::parse(&json).unwrap();
+    let restoration = history.restoration(Some(&item), time_to_live);
+    let (after, mut plain) =
+        (restoration.with_write(&history.key, &item, |write| write.applied_to(&item)).unwrap(), String::new());
+    Item::parse(&Item::parse(&after).unwrap().without(|name| name == "PK")).unwrap().write_plain(&mut plain);
+    (serde_json::from_str(&plain).unwrap(), restoration.why)
+}
+
+#[test]
+fn each_attribute_gets_what_a_writer_last_gave_it() {
+    let first = journaled(json!({ "status": "open", "day": "mon", "GSK": "own" }), 1, Some(true));
+    let second =
+        journaled(json!({ "T": "Doc", "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "mon" }), 2, Some(true));
+    let now = json!({ "T": "Doc", "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "tue" });
+    assert_eq!(
+        undone(&[second, first.clone()], now.clone(), None),
+        (json!({ "status": "open", "day": "tue", "GSK": "own" }), None)
+    );
+
+    let after_a_writer =
+        journaled(json!({ "T": "Doc", "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "newer" }), 2, Some(true));
+    assert_eq!(undone(&[first, after_a_writer], now, None).0["GSK"], "newer");
+}
+
+#[test]
+fn an_indexs_keys_go_back_together_or_not_at_all() {
+    let repair = journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true));
+    let now = json!({ "T": "Doc", "GPK": "theirs", "GSK": "mon" });
+    assert_eq!(undone(&[repair], now, None), (json!({ "GPK": "theirs", "GSK": "mon" }), Some(Why::Overwritten)));
+}
+
+#[test]
+fn a_write_that_failed_is_never_undone_and_one_in_doubt_is() {
+    assert_eq!(History::fold(journaled(json!({}), 1, Some(false))), None);
+    for now in [json!({ "T": "Doc" }), json!({})] {
+        assert_eq!(undone(&[journaled(json!({}), 1, None)], now, None), (json!({}), None));
+    }
+}
+
+#[test]
+fn a_value_of_an_earlier_repair_counts_as_a_writers_once_a_later_one_is_certain() {
+    let first = journaled(json!({ "T": "Doc", "status": "open", "day": "mon" }), 1, Some(true));
+    let second = |was_made| {
+        journaled(json!({ "T": "Doc", "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "mon" }), 2, was_made)
+    };
+    let now = json!({ "GPK": "OPEN", "GSK": "mon" });
+    assert_eq!(undone(&[first.clone(), second(Some(true))], now.clone(), None), (now.clone(), Some(Why::Overwritten)));
+    assert_eq!(undone(&[first, second(None)], now, None), (json!({}), None));
+}
+
+#[test]
+fn a_removed_value_comes_back_only_to_the_item_that_the_repair_left() {
+    let before = json!({ "T": "Doc", "GPK": { "any": ["type"] }, "title": "a" });
+    let removal = || [journaled(before.clone(), 1, Some(true))];
+    assert_eq!(undone(&removal(), json!({ "title": "a", "T": "Doc" }), None), (before.clone(), None));
+    for changed in [json!({ "T": "Doc", "title": "b" }), json!({ "T": "Doc", "title": "a", "more": 1 })] {
+        assert_eq!(undone(&removal(), changed.clone(), None), (changed, Some(Why::ItemChanged)));
+    }
+    let as_left = json!({ "T": "Doc", "title": "a" });
+    assert_eq!(undone(&removal(), as_left.clone(), Some("GPK")), (as_left, Some(Why::TimeToLive)));
+}
+
+#[test]
+fn a_time_to_live_that_a_repair_added_is_taken_off() {
+    assert_eq!(undone(&[journaled(json!({}), 1, Some(true))], json!({ "T": "Doc" }), Some("T")), (json!({}), None));
+}
+
+#[test]
+fn the_guard_of_a_put_back_covers_the_other_attributes_that_fit() {
+    let mut wide = json!({ "T": "Doc", "GPK": "own" });
+    (0..200).for_each(|number| wide[format!("a{number}")] = number.into());
+    let history = History::fold(journaled(wide.clone(), 1, Some(true))).unwrap();
+    wide.as_object_mut().unwrap().remove("GPK");
+    let json = doc(wide);
+    let item = Item::parse(&json).unwrap();
+    let guarded = history.restoration(Some(&item), None).with_write(&history.key, &item, |write| write.expected.len());
+    assert_eq!(guarded, Ok(120));
+}
+
+#[test]
+fn the_stream_shows_a_writer_that_set_our_value_again() {
+    let steps = [
+        on_stream(json!({}), json!({ "T": "Doc" }), 1, 0),
+        on_stream(json!({ "T": "Doc" }), json!({ "T": "Other" }), 2, 0),
+        on_stream(json!({ "T": "Other" }), json!({ "T": "Doc" }), 3, 0),
+    ];
+    assert_eq!(undone(&steps[..1], json!({ "T": "Doc" }), None), (json!({}), None));
+    assert_eq!(undone(&steps, json!({ "T": "Doc" }), None), (json!({ "T": "Doc" }), Some(Why::Overwritten)));
+    assert_eq!(History::fold(on_stream(json!({}), json!({ "T": "Doc", "title": "a" }), 1, 0)), None);
+}
+
+#[test]
+fn a_journals_write_takes_the_place_of_its_stream_record_whatever_the_clocks_say() {
+    let (monday, tuesday) =
+        (json!({ "T": "Doc", "status": "open", "day": "mon" }), json!({ "T": "Doc", "status": "open", "day": "tue" }));
+    let keyed = |item: &Json, day: &str| {
+        let mut item = item.clone();
+        (item["GPK"], item["GSK"]) = ("OPEN".into(), day.into());
+        item
+    };
+    // The backfill's clock is a minute ahead, so by time its write would be the last.
+    let steps = [
+        journaled(monday.clone(), 60, Some(true)),
+        on_stream(monday.clone(), keyed(&monday, "mon"), 1, 0),
+        on_stream(keyed(&tuesday, "mon"), keyed(&tuesday, "tue"), 2, 0),
+    ];
+    assert_eq!(undone(&steps, keyed(&tuesday, "tue"), None), (tuesday, None));
+}
+
+#[test]
+fn only_keeps_an_attribute_with_the_other_keys_of_its_index() {
+    let history = History::fold(journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))).unwrap();
+    let names =
+        |only: &str| history.clone().only(&[only.to_owned()]).map(|some| Vec::from_iter(some.originals().into_keys()));
+    assert_eq!(names("GSK").unwrap(), ["GPK", "GSK"]);
+    assert_eq!((names("T").unwrap(), names("title")), (vec!["T".to_owned()], None));
+}
+
+/// Journals store digests, so this value is for good.
+#[test]
+fn a_digest_depends_on_meaning_alone() {
+    let digest = |json: &str| Item::parse(json).unwrap().digest();
+    let one = digest(r#"{"b":{"M":{"y":{"NS":["2","1.0"]},"x":{"NULL":true}}},"a":{"S":"\u00e9"}}"#);
+    assert_eq!(one, digest(r#"{ "a": {"S":"é"}, "b": {"M":{"x":{"NULL":true},"y":{"NS":["1","2"]}}} }"#));
+    assert_eq!(one, "ef3ccde530a41b5d50e8a9f388a80f5e");
+    assert_ne!(digest(r#"{"a":{"L":[{"N":"1"},{"N":"2"}]}}"#), digest(r#"{"a":{"L":[{"N":"2"},{"N":"1"}]}}"#));
+}

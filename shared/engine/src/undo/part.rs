@@ -1,0 +1,139 @@
+//! The writes of one part of the worklist.
+
+use std::cell::{Cell, RefCell};
+
+use typestamp_core::item::Item;
+use typestamp_core::undo::{History, Left, Why};
+
+use super::{LeftItem, Undo};
+use crate::backfill::{Counts, Reason};
+use crate::repair::{MAX_WRITES, units_for};
+use crate::retry::{Fault, Work};
+use crate::services::Updated;
+
+/// What one read unit covers of a consistent read.
+const READ_UNIT_BYTES: usize = 4_096;
+
+#[derive(Default)]
+struct Outcome {
+    is_written: bool,
+    reason: Option<Reason>,
+    left: Left,
+    detail: Option<String>,
+}
+
+pub(super) struct PartWrites<'w> {
+    undo: &'w Undo<'w>,
+    items: Vec<History>,
+    /// By position. `None` until the item's work has ended.
+    outcomes: RefCell<Vec<Option<Outcome>>>,
+    write_units: Cell<u64>,
+    pub fault: RefCell<Option<Fault>>,
+}
+
+impl<'w> PartWrites<'w> {
+    pub fn new(undo: &'w Undo<'w>, items: Vec<History>) -> Self {
+        let outcomes = RefCell::new(items.iter().map(|_| None).collect());
+        Self { undo, items, outcomes, write_units: Cell::new(0), fault: RefCell::new(None) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    /// How many items from the start have ended, and those among them of which something is left.
+    pub fn finished(&self) -> (usize, Vec<LeftItem>) {
+        let outcomes = self.outcomes.borrow();
+        let ended = || outcomes.iter().map_while(Option::as_ref);
+        let left = ended().zip(&self.items).filter_map(|(outcome, history)| {
+            let (old_values, detail) = (outcome.left.clone(), outcome.detail.clone());
+            Some(LeftItem { key: history.key.clone(), reason: outcome.reason?, old_values, detail })
+        });
+        (ended().count(), left.collect())
+    }
+
+    pub fn count(&self, passed: usize, left: &[LeftItem], counts: &mut Counts) {
+        counts.scanned += passed as u64;
+        // Also past the cursor: the next look will find those items restored.
+        counts.repaired += self.outcomes.borrow().iter().flatten().filter(|outcome| outcome.is_written).count() as u64;
+        counts.write_units += self.write_units.get();
+        left.iter().for_each(|item| *counts.skipped.entry(item.reason).or_default() += 1);
+    }
+
+    async fn restore(&self, history: &History) -> Result<Outcome, Fault> {
+        let undo = self.undo;
+        undo.reads.spend(1.0).await;
+        let mut image = undo.client.get(undo.table, &serde_json::json!(history.key).to_string()).await?;
+        let size = image.as_deref().map(Item::parse).transpose()?.map_or(0, |item| item.size());
+        undo.reads.charge((size.saturating_sub(1) / READ_UNIT_BYTES) as f64);
+
+        for _ in 0..MAX_WRITES {
+            let item = image.as_deref().map(Item::parse).transpose()?;
+            let restoration = history.restoration(item.as_ref(), undo.time_to_live);
+            let ended = |is_written| Outcome {
+                is_written,
+                reason: restoration.why.map(reason_for),
+                left: restoration.left.clone(),
+                detail: None,
+            };
+            let Some(item) = item.filter(|_| restoration.needs_a_write()) else { return Ok(ended(false)) };
+            let estimate = units_for(item.json());
+            self.write_units.update(|units| units + estimate);
+            if undo.dry_run {
+                return Ok(ended(true));
+            }
+            undo.writes.spend(estimate as f64).await;
+            match restoration.with_write(&history.key, &item, |write| undo.client.update(undo.table, write))?.await {
+                Ok(Updated::Written { units }) => {
+                    // Index writes come on top.
+                    let more = units.map_or(0, |units| (units.ceil() as u64).saturating_sub(estimate));
+                    undo.writes.charge(more as f64);
+                    self.write_units.update(|units| units + more);
+                    return Ok(ended(true));
+                }
+                Ok(Updated::Changed(now)) => image = now,
+                Err(fault) if fault.is_of_the_record() => {
+                    return Ok(left_whole(history, Reason::Refused, Some(fault.in_full())));
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        Ok(left_whole(history, Reason::KeptChanging, None))
+    }
+}
+
+fn left_whole(history: &History, reason: Reason, detail: Option<String>) -> Outcome {
+    Outcome { is_written: false, reason: Some(reason), left: history.originals(), detail }
+}
+
+fn reason_for(why: Why) -> Reason {
+    match why {
+        Why::Deleted => Reason::Deleted,
+        Why::Overwritten => Reason::Overwritten,
+        Why::ItemChanged => Reason::ItemChanged,
+        Why::TimeToLive => Reason::TimeToLive,
+    }
+}
+
+impl Work for PartWrites<'_> {
+    type Entry = ();
+
+    fn is_wanted(&self, _job: usize) -> bool {
+        self.fault.borrow().is_none()
+    }
+
+    fn prepare(&self, _job: usize) -> ((), usize) {
+        ((), 0)
+    }
+
+    async fn call(&self, entries: Vec<(usize, ())>) -> Vec<Result<(), Fault>> {
+        let job = entries[0].0;
+        vec![self.restore(&self.items[job]).await.map(|outcome| self.outcomes.borrow_mut()[job] = Some(outcome))]
+    }
+
+    fn finish(&self, _job: usize, result: Result<(), Fault>) {
+        if let Err(fault) = result {
+            self.fault.replace(Some(fault));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! `undo` from a journal.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use serde_json::{Value, json};
+use typestamp_tests::{Aws, DOCS, Reply, Running, Sandbox, Stub, Table, doc};
+
+const UNDO: &str = "undo --table docs --journal j";
+
+fn backfilled(items: impl IntoIterator<Item = Value>) -> (Table, Sandbox, Vec<Value>) {
+    let table = Aws::embedded().table(&[]);
+    table.put_all(items);
+    let (sandbox, before) = (Sandbox::new(DOCS).at(&table.aws.url), table.items());
+    sandbox
+        .typestamp("backfill --table docs --allow-removals --journal j")
+        .exits(0)
+        .says("typestamp undo --table docs --journal j");
+    (table, sandbox, before)
+}
+
+#[test]
+fn with_no_other_writer_the_table_ends_as_it_began_and_a_second_run_writes_nothing() {
+    let mut odd = doc(3, json!({}));
+    odd["GSI1PK"] =
+        json!({ "M": { "n": { "NS": ["1", "12345678901234567890123456789012345678"] }, "b": { "B": "AAE=" } } });
+    odd["GSI1SK"] = json!({ "NULL": true });
+    let open = json!({ "status": "open", "updatedAt": "mon", "GSI1SK": "theirs", "EntityType": null });
+    let (table, sandbox, before) = backfilled([doc(1, json!({})), doc(2, open), odd]);
+    let repaired = table.items();
+    sandbox.typestamp(&format!("{UNDO} --dry-run")).exits(0).says("would restore 3");
+    assert_eq!(table.items(), repaired);
+    sandbox
+        .typestamp(&format!("{UNDO} --attribute EntityType --attribute Other --dry-run"))
+        .exits(0)
+        .says("would restore 3");
+    sandbox.typestamp(&format!("{UNDO} --attribute GSI1PK --dry-run")).exits(0).says("would restore 2");
+
+    assert_eq!(sandbox.typestamp(&format!("{UNDO} --json")).exits(0).json()["restored"], 3);
+    assert_eq!(table.items(), before);
+    let records = table.records().len();
+    let again = sandbox.typestamp(&format!("{UNDO} --json")).exits(0).json();
+    assert_eq!([&again["checked"], &again["restored"], &again["write_units"]], [3, 0, 0]);
+    assert!(table.records().len() == records && !sandbox.path("typestamp-undo-docs").exists());
+}
+
+#[test]
+fn what_writers_did_since_stays_and_is_listed_with_the_old_values() {
+    let stale = |number| doc(number, json!({ "EntityType": "Document", "GSI1PK": format!("own-{number}") }));
+    let (table, sandbox, items) = backfilled([stale(1), stale(2), doc(3, json!({})), doc(4, json!({}))]);
+    table.delete(&items[0]);
+    table.patch(&items[1], "title", json!("new"));
+    table.patch(&items[2], "EntityType", json!("Theirs"));
+    table.patch(&items[3], "title", json!("new"));
+    let mut wanted = table.items();
+    wanted[2] = doc(4, json!({ "title": "new" }));
+
+    sandbox
+        .typestamp(UNDO)
+        .exits(1)
+        .says(r#""WS#acme" / "DOC#1"  deleted: GSI1PK was "own-1""#)
+        .says("own-2")
+        .says("EntityType was absent");
+    assert_eq!(table.items(), wanted);
+    let report = sandbox.typestamp(&format!("{UNDO} --json")).exits(1).json();
+    assert_eq!(report["skipped"], json!({ "deleted": 1, "item_changed": 1, "overwritten": 1 }));
+    let changed =
+        json!({ "key": doc(2, json!({})), "reason": "item_changed", "old_values": { "GSI1PK": { "S": "own-2" } } });
+    assert!(report["skipped_items"].as_array().unwrap().contains(&changed), "{report}");
+}
+
+#[test]
+fn a_writer_between_the_read_and_the_write_wins() {
+    let (table, sandbox, items) = backfilled([doc(1, json!({ "GSI1PK": "own", "title": "old" })), doc(2, json!({}))]);
+    let racing = table.clone();
+    let front = Stub::start(move |request| {
+        match &*request.operation {
+            "UpdateItem" if request.body.contains("DOC#1") => racing.patch(&items[0], "title", json!("new")),
+            "UpdateItem" => racing.delete(&items[1]),
+            _ => {}
+        }
+        racing.aws.forward(request)
+    });
+    sandbox.at(&front.url).typestamp(UNDO).exits(1).says("item_changed").says("deleted");
+    assert_eq!(table.items(), [doc(1, json!({ "title": "new" }))]);
+    assert!(front.requests("GetItem").iter().all(|read| read.json()["ConsistentRead"] == true));
+}
+
+#[test]
+fn a_write_that_failed_is_not_undone_where_a_writer_set_the_same_value() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all([doc(1, json!({}))]);
+    let racing = table.clone();
+    let front = Stub::start(move |request| {
+        if request.operation == "UpdateItem" {
+            racing.patch(&doc(1, json!({})), "EntityType", json!("Document"));
+        }
+        racing.aws.forward(request)
+    });
+    let sandbox = Sandbox::new(DOCS).at(&front.url);
+    sandbox.typestamp("backfill --table docs --journal j").exits(0);
+    sandbox.at(&table.aws.url).typestamp(UNDO).exits(0);
+    assert_eq!(table.items(), [doc(1, json!({ "EntityType": "Document" }))]);
+}
+
+#[test]
+fn a_write_whose_answer_was_lost_is_undone() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all([doc(1, json!({}))]);
+    let (aws, has_failed) = (table.aws.clone(), AtomicBool::new(false));
+    let front = Stub::start(move |request| match aws.forward(request) {
+        _ if request.operation == "UpdateItem" && !has_failed.swap(true, SeqCst) => {
+            Reply::error(500, "InternalServerError", "")
+        }
+        reply => reply,
+    });
+    let sandbox = Sandbox::new(DOCS).at(&front.url);
+    sandbox.typestamp("backfill --table docs").exits(0).says("typestamp undo");
+    sandbox.typestamp("undo --table docs --journal typestamp-backfill-docs-journal").exits(0);
+    assert_eq!(table.items(), [doc(1, json!({}))]);
+}
+
+#[test]
+fn the_time_to_live_is_printed_and_never_put_back() {
+    let (table, sandbox, _) = backfilled([doc(1, json!({ "EntityType": "Document", "GSI1SK": 1_700_000_000 }))]);
+    table
+        .call("UpdateTimeToLive", json!({ "TimeToLiveSpecification": { "AttributeName": "GSI1SK", "Enabled": true } }));
+    sandbox.typestamp(UNDO).exits(1).says("time_to_live: GSI1SK was 1700000000");
+    assert_eq!(table.items(), [doc(1, json!({ "EntityType": "Document" }))]);
+}
+
+#[test]
+fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
+    let (table, sandbox, before) = backfilled((0..40).map(|number| doc(number, json!({}))));
+    table.delete(&before[39]);
+    let mut slow = Running::start(sandbox.command("typestamp").args(format!("{UNDO} --max-wcu 3").split(' ')));
+    slow.wait_until(|_| table.records().len() >= 85);
+    sandbox.command("/bin/sh").args(["-c", &format!("kill -INT {}", slow.child.id())]).status().unwrap();
+    assert_eq!(slow.child.wait().unwrap().code(), Some(1), "{}", slow.log());
+    assert!(table.records().len() < 110, "the budget did not hold it back");
+
+    sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).says("unfinished undo");
+    let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
+    let front =
+        Stub::start(move |request| match request.operation == "UpdateItem" && writes.fetch_add(1, SeqCst) == 3 {
+            true => Reply::error(400, "AccessDeniedException", ""),
+            false => aws.forward(request),
+        });
+    // The worklist is enough to go on.
+    std::fs::remove_dir_all(sandbox.path("j")).unwrap();
+    let sandbox = sandbox.at(&front.url);
+    sandbox.typestamp(UNDO).exits(2).says("the same command resumes it");
+    let report = sandbox.typestamp(&format!("{UNDO} --json")).exits(1).json();
+    assert_eq!((&report["checked"], report["skipped_items"].as_array().unwrap().len()), (&json!(40), 1));
+    assert_eq!(table.items(), before[..39]);
+}
+
+#[test]
+fn its_state_never_goes_into_a_folder_of_other_files() {
+    let (_, sandbox, _) = backfilled([doc(1, json!({}))]);
+    sandbox.write("mine/part-1.json", "mine");
+    sandbox.typestamp(&format!("{UNDO} --state mine")).exits(2).says("holds other files");
+    assert_eq!(sandbox.read("mine/part-1.json"), "mine");
+}

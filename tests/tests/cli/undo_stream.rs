@@ -1,0 +1,128 @@
+//! `undo` from the stream, alone and beside a journal.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use serde_json::{Value, json};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
+
+/// The real function reads the whole stream. Its late repairs lose to their guards.
+fn run_function(table: &Table, sandbox: &Sandbox) {
+    assert_eq!(Function::start(sandbox, "processor").process(&table.records()), None);
+}
+
+fn open(number: usize, day: &str) -> Value {
+    doc(number, json!({ "status": "open", "updatedAt": day }))
+}
+
+#[test]
+fn it_takes_back_what_the_function_did_and_keeps_what_writers_did() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    let own = doc(3, json!({ "EntityType": "Document", "GSI1PK": "own" }));
+    table.put_all([open(1, "mon"), doc(2, json!({ "EntityType": "Document" })), own.clone()]);
+    run_function(&table, &sandbox);
+    table.patch(&open(1, ""), "updatedAt", json!("tue"));
+    run_function(&table, &sandbox);
+
+    sandbox.write("other.toml", DOCS.replace("Document", "Page"));
+    assert_eq!(
+        sandbox.typestamp("undo --table docs --stream --rules other.toml --json").exits(0).json()["restored"],
+        0
+    );
+    let report = sandbox.typestamp("undo --table docs --stream --since 1h --json").exits(0).json();
+    assert_eq!(table.items(), [open(1, "tue"), doc(2, json!({ "EntityType": "Document" })), own]);
+    assert_eq!(report["restored"], 2);
+    assert_eq!(sandbox.typestamp("undo --table docs --stream --json").exits(0).json()["restored"], 0);
+}
+
+#[test]
+fn a_journal_and_the_stream_merge_into_one_write_an_item() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    table.put_all([open(1, "mon")]);
+    run_function(&table, &sandbox);
+    // The stream alone would take this backfill, under other rules, for a writer.
+    sandbox.write("other.toml", DOCS.replace("{updatedAt}", "U#{updatedAt}"));
+    sandbox.typestamp("backfill --table docs --rules other.toml --journal j").exits(0);
+    table.patch(&open(1, ""), "updatedAt", json!("tue"));
+    run_function(&table, &sandbox);
+    let records = table.records().len();
+    sandbox.typestamp("undo --table docs --stream --journal j").exits(0);
+    assert_eq!((table.items(), table.records().len()), (vec![open(1, "tue")], records + 1));
+}
+
+#[test]
+fn it_says_when_its_window_is_not_in_the_stream_or_makes_no_sense() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    for since in ["2020-01-01", "3d"] {
+        let undone = sandbox.typestamp(&format!("undo --table docs --stream --since {since} --json"));
+        assert!(undone.says("reaches past what the stream still holds").json()["warning"].is_string());
+    }
+    assert_eq!(sandbox.typestamp("undo --table docs --stream --json").json()["warning"], Value::Null);
+    sandbox.typestamp("undo --table docs --stream --since yesterday").exits(2).says("such as 90m");
+    sandbox.typestamp("undo --table docs --stream --since 2999-01-01").exits(2).says("in the future");
+    table.call("UpdateTable", json!({ "StreamSpecification": { "StreamEnabled": false } }));
+    sandbox.typestamp("undo --table docs --stream").exits(2).says("NEW_AND_OLD_IMAGES");
+}
+
+/// No emulator splits a shard, pages its shards, or has empty pages and expired iterators.
+#[test]
+fn it_follows_the_lineage_of_shards_through_empty_pages_and_an_expired_iterator() {
+    let keyed = |day: &str, key: &str| {
+        doc(
+            1,
+            json!({ "EntityType": "Document", "status": "open", "updatedAt": day, "GSI1PK": "WS#acme", "GSI1SK": key }),
+        )
+    };
+    let table = Aws::embedded().table(&[]);
+    let too_early = doc(2, json!({ "EntityType": "Document" }));
+    table.put_all([keyed("wed", "wed"), too_early.clone()]);
+    let at = |time: i64, mut record: Value| {
+        record["dynamodb"]["ApproximateCreationDateTime"] = time.into();
+        record
+    };
+    // All in one second, and a child's numbers are lower than its parent's, so only the lineage orders them.
+    let (early, second) = (1_767_225_599, 1_767_225_600);
+    let parent = [
+        at(early, record(8, too_early.clone(), doc(2, json!({})))),
+        at(second, record(9, keyed("mon", "mon"), keyed("mon", "own"))),
+    ];
+    let child = at(second, record(5, keyed("tue", "tue"), keyed("tue", "mon")));
+    let grandchild = at(second, record(1, keyed("wed", "wed"), keyed("wed", "tue")));
+    let shard = |id: &str, parent: Option<&str>, end: Option<&str>| json!({ "ShardId": id, "ParentShardId": parent, "SequenceNumberRange": { "EndingSequenceNumber": end } });
+    let (aws, has_expired) = (table.aws.clone(), AtomicBool::new(false));
+    let front = Stub::start(move |request| {
+        let page =
+            |records: &[Value], next: Option<&str>| Reply::ok(json!({ "Records": records, "NextShardIterator": next }));
+        match &*request.operation {
+            "DescribeStream" if request.json()["ExclusiveStartShardId"].is_null() => {
+                let shards = [shard("grandchild", Some("child"), None), shard("child", Some("parent"), Some("5"))];
+                Reply::ok(json!({ "StreamDescription": { "Shards": shards, "LastEvaluatedShardId": "child" } }))
+            }
+            "DescribeStream" => {
+                Reply::ok(json!({ "StreamDescription": { "Shards": [shard("parent", Some("trimmed"), Some("9"))] } }))
+            }
+            "GetShardIterator" => {
+                let asked = request.json();
+                let after = asked["SequenceNumber"].as_str().unwrap_or_default();
+                Reply::ok(json!({ "ShardIterator": format!("{}{after}", asked["ShardId"].as_str().unwrap()) }))
+            }
+            "GetRecords" => match request.json()["ShardIterator"].as_str().unwrap() {
+                "parent" => page(&parent[..1], Some("parent8")),
+                "parent8" if !has_expired.swap(true, SeqCst) => Reply::error(400, "ExpiredIteratorException", ""),
+                "parent8" => page(&parent[1..], None),
+                "child" => page(std::slice::from_ref(&child), None),
+                "grandchild" => page(&[], Some("gap")),
+                "gap" => page(&[], Some("past the gap")),
+                "past the gap" => page(std::slice::from_ref(&grandchild), Some("end")),
+                _ => page(&[], Some("end")),
+            },
+            _ => aws.forward(request),
+        }
+    });
+    Sandbox::new(DOCS).at(&front.url).typestamp("undo --table docs --stream --since 2026-01-01T00:00:00Z").exits(0);
+    assert_eq!(table.items(), [keyed("wed", "own"), too_early]);
+    assert_eq!(front.requests("GetShardIterator").len(), 4);
+}

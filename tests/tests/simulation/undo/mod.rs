@@ -1,0 +1,174 @@
+//! Repairs and restamps, then their undo, with racing writers, faults and crashes throughout.
+
+mod services;
+mod world;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+use typestamp_core::undo::{History, Step};
+use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal, Progress, Reason};
+use typestamp_engine::repair::{Cost, NoWitness, Repairer};
+use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_engine::services::Segment;
+use typestamp_engine::undo::{LeftItem, Part, Undo};
+
+use crate::world::Seen;
+use crate::{crashing_after, rules};
+use services::Fake;
+use world::{Actor, World};
+
+pub const HAZARDS: usize = 13;
+
+type Shared = Rc<RefCell<World>>;
+
+async fn pause(most_ms: u64) {
+    sleep(Duration::from_millis(fastrand::u64(..most_ms))).await;
+}
+
+async fn write(world: Shared) {
+    for _ in 0..12 {
+        pause(500).await;
+        world.borrow_mut().application_write();
+    }
+}
+
+/// The stream function, on images of any age.
+async fn repair_from_the_stream(world: Shared) {
+    let (rules, client) = (rules(), Fake { world: Rc::clone(&world), actor: Actor::Function });
+    for _ in 0..8 {
+        pause(400).await;
+        let Some(image) = world.borrow().some_recent_image() else { continue };
+        let repairer = Repairer { rules: &rules, client: &client, restamp: &[] };
+        let _ = repairer.repair("sim", &image, |_| true, &NoWitness, &mut Cost::default()).await;
+    }
+}
+
+fn polls_before_a_crash() -> usize {
+    if fastrand::u8(..3) == 0 { fastrand::usize(1..30) } else { usize::MAX }
+}
+
+async fn backfill(world: &Shared, restamp: &[&str]) {
+    let restamp = restamp.iter().map(ToString::to_string).collect();
+    let options = BackfillOptions {
+        table: "sim".into(),
+        segments: 1,
+        types: Vec::new(),
+        allow_removals: true,
+        dry_run: false,
+        restamp,
+    };
+    let (fake, mut saved) = (Fake { world: Rc::clone(world), actor: Actor::Backfill }, Progress::default());
+    while !saved.done {
+        let clock = Rc::clone(world);
+        let backfill = Backfill {
+            rules: &rules(),
+            client: &fake,
+            options: &options,
+            writes: &RateLimiter::new(1e6),
+            reads: &RateLimiter::new(1e6),
+            concurrency: &ConcurrencyLimit::new(4),
+            journal: Some(&Journal::with_clock(fake.clone(), move || clock.borrow().backfills_time())),
+        };
+        let mut progress = saved.clone();
+        let save = async |progress: &Progress, _: &[_]| {
+            saved = progress.clone();
+            Ok::<_, Fault>(())
+        };
+        if crashing_after(polls_before_a_crash(), backfill.run(0, &mut progress, pause(900), save)).await.is_none() {
+            world.borrow_mut().note("crashed backfills");
+        }
+    }
+}
+
+/// Returns why each item that it lists was left.
+async fn undo(world: &Shared, reads_the_stream: bool) -> BTreeMap<String, Reason> {
+    let mut by_item: BTreeMap<String, Vec<Step>> = BTreeMap::new();
+    let mut steps = world.borrow().steps(reads_the_stream);
+    // With `SEED`, this is what explains a failure.
+    if std::env::var("SEED").is_ok() {
+        steps.iter().for_each(|step| println!("{}", serde_json::json!(step)));
+    }
+    fastrand::shuffle(&mut steps);
+    steps.into_iter().for_each(|step| by_item.entry(step.key()["PK"].to_string()).or_default().push(step));
+    let histories: Vec<_> = by_item.into_values().filter_map(History::fold).collect();
+    let parts = (0..).zip(histories.chunks(2)).map(|(number, items)| (Part::name(number), Part::text(items.to_vec())));
+    world.borrow_mut().files = parts.collect();
+
+    let (fake, mut saved) = (Fake { world: Rc::clone(world), actor: Actor::Undo }, Progress::default());
+    let undo = Undo {
+        client: &fake,
+        table: "sim",
+        time_to_live: None,
+        dry_run: false,
+        worklist: &fake,
+        parts: histories.len().div_ceil(2) as u32,
+        run: "sim",
+        writes: &RateLimiter::new(1e6),
+        reads: &RateLimiter::new(1e6),
+        concurrency: &ConcurrencyLimit::new(4),
+    };
+    while !saved.done {
+        let mut progress = saved.clone();
+        let save = async |progress: &Progress| {
+            saved = progress.clone();
+            Ok::<_, Fault>(())
+        };
+        let running = undo.run(Segment { number: 0, of: 1 }, &mut progress, pause(900), save);
+        if crashing_after(polls_before_a_crash(), running).await.is_none() {
+            world.borrow_mut().note("crashed undos");
+        }
+    }
+    settle(world).await;
+    let world = world.borrow();
+    let lines = world.files.iter().filter(|(name, _)| name.starts_with("left-")).flat_map(|(_, lines)| lines.lines());
+    let left = lines.map(|line| serde_json::from_str::<LeftItem>(line).unwrap());
+    left.map(|item| (item.key["PK"]["S"].as_str().unwrap().to_owned(), item.reason)).collect()
+}
+
+/// A call that was sent arrives, even if its sender has crashed.
+async fn settle(world: &Shared) {
+    while world.borrow().calls_under_way > 0 {
+        pause(50).await;
+    }
+}
+
+pub async fn simulate() -> Seen {
+    let (has_writers, has_function) = (fastrand::u8(..4) > 0, fastrand::bool());
+    let world = Rc::new(RefCell::new(World::with_old_items()));
+    let writer = has_writers.then(|| spawn_local(write(Rc::clone(&world))));
+    // Sometimes the stream no longer holds the first backfill.
+    if fastrand::bool() {
+        backfill(&world, &[]).await;
+        settle(&world).await;
+        if fastrand::bool() {
+            world.borrow_mut().trim_stream();
+        }
+    }
+    let function = has_function.then(|| spawn_local(repair_from_the_stream(Rc::clone(&world))));
+    backfill(&world, &["Comment", "Document", "Legacy"]).await;
+    if let Some(function) = function {
+        function.await.unwrap();
+    }
+    settle(&world).await;
+
+    let reads_the_stream = has_function || fastrand::bool();
+    let left = undo(&world, reads_the_stream).await;
+    if let Some(writer) = writer {
+        writer.await.unwrap();
+    }
+    assert!(has_writers || left.is_empty(), "with no writer, it left {left:?}");
+    world.borrow_mut().check_at_rest(&left);
+
+    let (restored, left_for_good) = (world.borrow().table.clone(), BTreeSet::from_iter(left.into_keys()));
+    undo(&world, reads_the_stream).await;
+    let world = world.borrow();
+    for (key, item) in restored.iter().filter(|(key, _)| !left_for_good.contains(*key)) {
+        assert_eq!(world.table.get(key), Some(item), "a second undo wrote");
+    }
+    world.seen.clone()
+}
