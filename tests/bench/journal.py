@@ -26,7 +26,13 @@ def answer(document: object) -> bytes:
 
 def scan_page(number: int) -> bytes:
     plain = [
-        {"PK": f"WS#{n % 50}", "SK": f"DOC#{number}-{n}", "status": "open", "updatedAt": "2026-01-05", "text": "x" * 350}
+        {
+            "PK": f"WS#{n % 50}",
+            "SK": f"DOC#{number}-{n}",
+            "status": "open",
+            "updatedAt": "2026-01-05",
+            "text": "x" * 350,
+        }
         for n in range(ITEMS_A_PAGE)
     ]
     page: dict[str, object] = {"Items": [{name: {"S": value} for name, value in item.items()} for item in plain]}

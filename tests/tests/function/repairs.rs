@@ -101,10 +101,8 @@ fn observed_rules_are_counted_and_do_nothing() {
     let mut comment = doc(1, json!({}));
     comment["SK"] = json!({ "S": "DOC#1#CMT#1" });
     table.put_all([doc(1, json!({ "status": "open", "updatedAt": "1" })), comment.clone(), doc(2, json!({}))]);
-    let function = Function::start(
-        &Sandbox::new(&(rules + routes)).at(&table.aws.url).with("TYPESTAMP_ROUTES", "off"),
-        "processor",
-    );
+    let sandbox = Sandbox::new(&(rules + routes)).at(&table.aws.url).with("TYPESTAMP_ROUTES", "off");
+    let function = Function::start(&sandbox, "processor");
     function.process(&table.records());
     function.process(&table.records()[3..]);
     let stamped = doc(1, json!({ "status": "open", "updatedAt": "1", "EntityType": "Document" }));

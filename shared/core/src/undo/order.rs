@@ -31,36 +31,48 @@ impl Journaled {
             && change.fingerprint == self.entry.repair.fingerprint()
     }
 
+    /// Whether it came after this change for certain: by more than clocks can differ, or to the item that the change left.
+    fn follows(&self, change: &StreamChange) -> bool {
+        let gap = self.time().saturating_sub(change.time);
+        gap > MAX_CLOCK_SKEW_MS || (gap >= 0 && self.entry.repair.digests[0] == change.digests[1])
+    }
+
     fn into_event(self) -> Event {
         Event::Repair { is_certain: self.made_at.is_some(), repair: self.entry.repair }
     }
 }
 
 /// The stream's order is exact and its times are coarse. So a journal's write takes the place of its own stream
-/// record, and only one that has none is placed by its time.
+/// record. One that has none is older than what was read of the stream, unless it shows otherwise.
 pub(super) fn in_order(steps: Vec<Step>) -> Vec<Event> {
     let (journaled, mut changes) = by_source(steps);
-    let mut unrecorded = VecDeque::new();
+    let mut unrecorded = Vec::new();
     let mut is_taken = vec![false; changes.len()];
-    for write in journaled {
-        let candidates =
-            (0..changes.len()).filter(|&position| !is_taken[position] && write.could_be(&changes[position]));
-        match candidates.min_by_key(|&position| changes[position].time.abs_diff(write.time())) {
+    let (certain, in_doubt): (Vec<_>, Vec<_>) = journaled.into_iter().partition(|write| write.made_at.is_some());
+    for write in certain.into_iter().chain(in_doubt) {
+        let free = (0..changes.len()).filter(|&position| !is_taken[position] && write.could_be(&changes[position]));
+        match free.min_by_key(|&position| changes[position].time.abs_diff(write.time())) {
             Some(position) => {
                 is_taken[position] = true;
                 // The stream saw the item itself, where the backfill saw an older copy.
                 let digests = changes[position].digests.clone();
                 changes[position].repair = Some(Repaired { digests, ..write.entry.repair });
             }
-            // The stream covers that moment, and has no such write.
-            None if write.made_at.is_none() && changes.first().is_some_and(|first| first.time < write.time()) => {}
-            None => unrecorded.push_back(write),
+            // It was not made: another entry's write was made in its place, or the stream covers that moment.
+            None if write.made_at.is_none()
+                && changes.iter().any(|change| write.could_be(change) || write.follows(change)) => {}
+            None => {
+                let changes_before =
+                    changes.iter().rposition(|change| write.follows(change)).map_or(0, |last| last + 1);
+                unrecorded.push((changes_before, write));
+            }
         }
     }
+    unrecorded.sort_by_key(|(_, write)| (write.time(), write.entry.id));
+    let mut unrecorded = VecDeque::from(unrecorded);
     let mut events = Vec::new();
-    for change in changes {
-        let end_of_its_second = change.time.saturating_add(1_000);
-        while let Some(write) = unrecorded.pop_front_if(|write| write.time() < end_of_its_second) {
+    for (position, change) in changes.into_iter().enumerate() {
+        while let Some((_, write)) = unrecorded.pop_front_if(|(changes_before, _)| *changes_before <= position) {
             events.push(write.into_event());
         }
         events.push(match change.repair {
@@ -68,11 +80,11 @@ pub(super) fn in_order(steps: Vec<Step>) -> Vec<Event> {
             None => Event::Writer { changed: change.changed },
         });
     }
-    events.extend(unrecorded.into_iter().map(Journaled::into_event));
+    events.extend(unrecorded.into_iter().map(|(_, write)| write.into_event()));
     events
 }
 
-/// Each in its own order. A write that is known to have failed is left out, and a step that was read twice counts once.
+/// The stream's are in order. A write that is known to have failed is left out, and a step that was read twice counts once.
 fn by_source(steps: Vec<Step>) -> (Vec<Journaled>, Vec<StreamChange>) {
     let (mut entries, mut outcomes, mut changes) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
     for step in steps {
@@ -87,8 +99,7 @@ fn by_source(steps: Vec<Step>) -> (Vec<Journaled>, Vec<StreamChange>) {
         Some(None) => None,
         outcome => Some(Journaled { entry, made_at: outcome.copied().flatten() }),
     };
-    let mut journaled: Vec<_> = entries.into_iter().filter_map(with_outcome).collect();
-    journaled.sort_by_key(Journaled::time);
+    let journaled = entries.into_iter().filter_map(with_outcome).collect();
     changes.sort_by_key(|change| change.place);
     (journaled, changes)
 }
