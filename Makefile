@@ -4,10 +4,13 @@ OFFLINE := . scripts/env.sh &&
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/lambda/bin:$(PATH)
 
-packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0
+packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0 pynamodb==6.1.0
 packages.lambda := cargo-lambda==1.9.2
 packages.sam := aws-sam-cli==1.170.0
 packages.lint := ruff mypy
+packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7 @aws-sdk/client-dynamodb@3.1186.0 \
+	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0
+export NODE_PATH := $(TOOLS)/node/node_modules
 
 .PHONY: demo test lint e2e bench bench-scale simulate fuzz build functions tools
 
@@ -23,10 +26,11 @@ test: build .tools/aws/ready
 	cargo build --workspace --locked --examples
 	$(OFFLINE) cargo test --workspace --locked
 
-lint: .tools/lint/ready
+lint: .tools/lint/ready .tools/node/ready
 	cargo fmt --all --check
 	scripts/check-pure-crates.sh
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	.tools/node/node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
@@ -49,7 +53,7 @@ fuzz:
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked
 
-e2e: build functions .tools/aws/ready .tools/sam/ready
+e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py
 
 bench: functions
@@ -61,7 +65,13 @@ bench-scale:
 
 tools: .tools/lambda/ready .tools/sam/ready
 
-.tools/%/ready:
+# Each follows this file, so that a new package or version is installed.
+.tools/node/ready: Makefile
+	mkdir -p .tools/node
+	npm install --silent --no-audit --no-fund --save-exact --prefix .tools/node $(packages.node)
+	touch $@
+
+.tools/%/ready: Makefile
 	python3 -m venv .tools/$*
 	.tools/$*/bin/pip install --quiet $(packages.$*)
 	touch $@

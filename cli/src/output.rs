@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read as _, Write as _};
 use std::path::Path;
 use std::time::Duration;
 
-use comfy_table::{CellAlignment, Table, presets};
+use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use serde::Serialize;
 use typestamp_core::decide::Repair;
@@ -43,10 +43,17 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
+const MAX_WIDTH: u16 = 160;
+
 /// Indented columns. One that holds only figures is set to the right.
 pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(headings);
+    // A long cell wraps, so that it does not push the other rows' figures out of sight.
+    table
+        .load_style(presets::NOTHING)
+        .set_header(headings)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(MAX_WIDTH);
     table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell).into_owned()).collect::<Vec<_>>()));
     for (position, column) in table.column_iter_mut().enumerate() {
         if holds_figures(rows, position) {

@@ -49,11 +49,13 @@ def add_translations(role: str) -> None:
         for action, resource in {as_ministack_asks(*grant) for grant in own} - own
     ]
     policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
-    client("iam").put_role_policy(RoleName=role, PolicyName="translations", PolicyDocument=policy)
+    if statements:
+        client("iam").put_role_policy(RoleName=role, PolicyName="translations", PolicyDocument=policy)
 
 
 def remove_translations(role: str) -> None:
-    client("iam").delete_role_policy(RoleName=role, PolicyName="translations")
+    if "translations" in client("iam").list_role_policies(RoleName=role)["PolicyNames"]:
+        client("iam").delete_role_policy(RoleName=role, PolicyName="translations")
 
 
 def credentials_for(name: str, policy: str) -> dict[str, str]:
@@ -61,5 +63,9 @@ def credentials_for(name: str, policy: str) -> dict[str, str]:
     iam = client("iam")
     iam.create_user(UserName=name)
     iam.put_user_policy(UserName=name, PolicyName="typestamp", PolicyDocument=policy)
+    # ministack does not find a stream's ARN in these calls.
+    of_streams = [action for action, resource in grants(json.loads(policy)) if resource.endswith("/stream/*")]
+    translation = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": of_streams, "Resource": "*"}]}
+    iam.put_user_policy(UserName=name, PolicyName="translations", PolicyDocument=json.dumps(translation))
     key = iam.create_access_key(UserName=name)["AccessKey"]
     return {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}

@@ -11,6 +11,7 @@ import attached
 import bad_rule
 import build
 import cargo_lambda
+import drafts
 import emulator
 import failed_start
 import new_table
@@ -38,6 +39,7 @@ def main() -> None:
         attached.check(template)
         own_routes.check(Path(folder))
         bad_rule.check(Path(folder))
+        drafts.check(Path(folder))
         cargo_lambda.check()
 
 

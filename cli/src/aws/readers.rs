@@ -125,16 +125,21 @@ pub async fn check_deployed_rules(
     Ok(())
 }
 
-/// A function whose writes are on repairs an item again as soon as it is undone.
+/// A function whose writes are on repairs an item again as soon as it is undone. `rules` are said to have made the repairs.
 pub async fn check_writes_are_off(
     config: &SdkConfig,
+    rules: Option<&Rules>,
     table: &TableDescription,
     named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
-    for (name, _) in descriptions(config, table, named).await.into_iter().filter(|(_, described)| described.writes) {
+    for (name, described) in descriptions(config, table, named).await {
+        if rules.is_some_and(|rules| !described.repairs_like(rules)) {
+            note!("warning: {name} runs other rules than --rules. Only repairs under --rules are found in the stream");
+        }
         let problem = format!("{name} has its writes on, and would write these changes back");
         match on_conflict {
+            _ if !described.writes => {}
             OnConflict::Warn => note!("warning: {problem}"),
             OnConflict::Refuse => bail!("{problem}; deploy it with Writes=off first, or give --ignore-deployed"),
         }

@@ -12,7 +12,7 @@ use typestamp_core::text::printable;
 
 use crate::commands::{Common, Status};
 use crate::output::{key_text, repair_text};
-use crate::source::Source;
+use crate::source::{FileArgs, Source};
 
 /// Show each item's type, why it has it, and its repair
 #[derive(clap::Args)]
@@ -22,6 +22,8 @@ use crate::source::Source;
 pub struct Args {
     /// Items as JSON, export lines, a scan's output, a stream event or a Workbench model; - is standard input
     file: String,
+    #[command(flatten)]
+    reading: FileArgs,
 }
 
 #[derive(Serialize)]
@@ -41,7 +43,7 @@ struct Line<'a, Set> {
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = common.rules()?;
     let mut out = BufWriter::new(std::io::stdout());
-    Source::file(&args.file)?.each_in_order(|item| {
+    Source::file(&args.file, &args.reading)?.each_in_order(|item| {
         let decision = decide(&rules, item);
         let observed = rules.observed.as_deref().map(|whole| decide(whole, item));
         let observed =

@@ -77,7 +77,7 @@ impl Gap {
 fn setter<'r>(rules: &'r Rules, entity: &'r TypeRule, attribute: &str) -> Option<(&'r IndexRule, Vec<&'r IndexKey>)> {
     rules.indexes_of(entity).filter(|rule| !rule.is_retired).find_map(|rule| {
         let position = rule.keys().iter().position(|key| key.attribute.as_str() == attribute)?;
-        Some((rule, rule.cases.iter().map(|case| &case.keys[position]).collect()))
+        Some((rule, rule.cases.iter().filter_map(|case| case.keys.get(position)).collect()))
     })
 }
 
@@ -148,7 +148,7 @@ fn gaps_of(rules: &Rules, entity: &TypeRule, index: &IndexSchema) -> BTreeSet<Ga
             needed.push(attribute.as_str());
             continue;
         };
-        if rule.cases.iter().all(|case| case.when.is_some()) {
+        if rule.cases.iter().all(|case| case.when.is_some()) || rule.cases.iter().any(|case| case.keeps) {
             gaps.insert(Gap::Condition);
         }
         // A rule sets all of its keys or none, so the inputs of each count.

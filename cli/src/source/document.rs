@@ -1,4 +1,5 @@
-//! Finds the items in JSON documents: arrays, `aws dynamodb scan` output, stream events and Workbench models.
+//! Finds the items in JSON documents: arrays, `aws dynamodb scan` output, `batch-write-item` requests, stream events
+//! and Workbench models.
 
 use std::borrow::Cow;
 
@@ -12,14 +13,28 @@ use super::schema::Schema;
 pub struct Found<'a> {
     pub items: Vec<Cow<'a, str>>,
     pub schema: Option<Schema>,
+    /// The deletes of a `batch-write-item` request, which are no items.
+    pub deletes: usize,
+    /// The table that `--model-table` asks for, or else the one that the documents so far were of.
+    table: Option<String>,
+    is_table_given: bool,
+    /// Every table that the documents name.
+    tables: Vec<String>,
 }
 
 enum Form<'a> {
     Item,
-    Items { list: &'a str, table: Option<&'a str> },
+    Items {
+        list: &'a str,
+        table: Option<&'a str>,
+    },
     Records(&'a str),
     Record(&'a str),
     Workbench(&'a str),
+    /// Table names, each with its list of requests.
+    BatchWrite(&'a str),
+    /// What `DescribeTable` gives.
+    Description(&'a str),
 }
 
 const SCAN_MEMBERS: [&str; 6] = ["Items", "Count", "ScannedCount", "ConsumedCapacity", "LastEvaluatedKey", "NextToken"];
@@ -47,12 +62,13 @@ const RECORD_MEMBERS: [&str; 10] = [
     "userIdentity",
 ];
 const MODEL_MEMBERS: [&str; 3] = ["DataModel", "ModelName", "ModelMetadata"];
+const BATCH_MEMBERS: [&str; 3] = ["RequestItems", "ReturnConsumedCapacity", "ReturnItemCollectionMetrics"];
 /// What the SDKs add to any answer.
 const SDK_MEMBERS: [&str; 2] = ["ResponseMetadata", "$metadata"];
 
 /// An item may have an attribute of any name, such as `Items` or `DataModel`. But it also has a key, so an object
 /// is a container only if every one of its members belongs to that container.
-fn form_of<'a>(members: &[(String, &'a str)]) -> Form<'a> {
+fn form_of<'a>(json: &'a str, members: &[(String, &'a str)]) -> Form<'a> {
     let member = |wanted: &str| members.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     let list = |name| member(name).filter(|value| value.starts_with('['));
     let has_only = |known: &[&str]| {
@@ -81,9 +97,24 @@ fn form_of<'a>(members: &[(String, &'a str)]) -> Form<'a> {
         && Scanner::member_of(change, "Keys").is_some()
     {
         Form::Record(change)
+    } else if let Some(requests) = member("RequestItems").filter(|_| has_only(&BATCH_MEMBERS)).or(Some(json))
+        && is_batch_write(requests)
+    {
+        Form::BatchWrite(requests)
+    } else if let Some(table) = member("Table")
+        && has_only(&["Table"])
+        && Scanner::member_of(table, "KeySchema").is_some()
+    {
+        Form::Description(table)
     } else {
         Form::Item
     }
+}
+
+fn is_batch_write(requests: &str) -> bool {
+    let is_of_requests =
+        |(_, list): &(String, &str)| list.starts_with('[') && each_has_one_of(list, &["PutRequest", "DeleteRequest"]);
+    members(requests).is_ok_and(|tables| !tables.is_empty() && tables.iter().all(is_of_requests))
 }
 
 /// Whether the list has objects, and each has a member of one of these names. This decides where a member of the
@@ -94,21 +125,24 @@ fn each_has_one_of(list: &str, names: &[&str]) -> bool {
     !objects.is_empty() && objects.iter().all(has_one)
 }
 
-pub fn are_of_an_item(members: &[(String, &str)]) -> bool {
-    matches!(form_of(members), Form::Item)
+pub fn are_of_an_item(json: &str, members: &[(String, &str)]) -> bool {
+    matches!(form_of(json, members), Form::Item)
 }
 
 pub fn is_one_item(json: &str) -> bool {
-    members(json).is_ok_and(|members| are_of_an_item(&members))
+    members(json).is_ok_and(|members| are_of_an_item(json, &members))
 }
 
-pub fn read(text: &str) -> Result<Found<'_>> {
-    let (mut found, mut rest) = (Found::default(), text);
+/// `table` picks one where the documents have several.
+pub fn read<'a>(text: &'a str, table: Option<&str>) -> Result<Found<'a>> {
+    refuse_csv(text)?;
+    let (mut found, mut rest) =
+        (Found { table: table.map(str::to_owned), is_table_given: table.is_some(), ..Found::default() }, text);
     loop {
         // Files that were joined with `cat` keep their byte order marks.
         rest = rest.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
         let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-        let Some(document) = documents.next() else { return Ok(found) };
+        let Some(document) = documents.next() else { return found.check_tables().map(|()| found) };
         let before = &text[..text.len() - rest.len()];
         match document.map_err(|error| not_json(&error, before))?.get() {
             list if list.starts_with('[') => elements(list)?.into_iter().try_for_each(|element| found.add(element))?,
@@ -116,6 +150,16 @@ pub fn read(text: &str) -> Result<Found<'_>> {
         }
         rest = &rest[documents.byte_offset()..];
     }
+}
+
+fn refuse_csv(text: &str) -> Result<()> {
+    let first_line = text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default();
+    ensure!(
+        first_line.starts_with(['{', '[']) || !first_line.contains([',', ';', '\t']),
+        "it looks like CSV, which does not tell a number from a string, or an empty attribute from a missing one; \
+         scan the table with --table, or give the output of `aws dynamodb scan`"
+    );
+    Ok(())
 }
 
 /// `before` is the text before the document, which the error's own position leaves out.
@@ -152,7 +196,7 @@ impl<'a> Found<'a> {
     fn add(&mut self, json: &'a str) -> Result<()> {
         let members =
             members(json).ok().with_context(|| format!("item {} is not a JSON object", self.items.len() + 1))?;
-        match form_of(&members) {
+        match form_of(json, &members) {
             Form::Item => self.items.push(json.into()),
             Form::Items { list, table } => {
                 self.items.extend(elements(list)?.into_iter().map(Cow::from));
@@ -168,6 +212,43 @@ impl<'a> Found<'a> {
             }
             Form::Record(change) => self.add_record(change)?,
             Form::Workbench(tables) => self.add_model(tables)?,
+            Form::BatchWrite(requests) => self.add_requests(requests)?,
+            Form::Description(table) => self.schema = Schema::of_create_table(table),
+        }
+        Ok(())
+    }
+
+    /// Whether the items of this table are the ones to read.
+    fn takes(&mut self, table: String) -> bool {
+        self.tables.extend((!self.tables.contains(&table)).then(|| table.clone()));
+        *self.table.get_or_insert_with(|| table.clone()) == table
+    }
+
+    fn check_tables(&self) -> Result<()> {
+        let names = || self.tables.join(", ");
+        match self.table.as_ref().filter(|_| self.is_table_given) {
+            Some(_) if self.tables.is_empty() => bail!("it names no table, so leave out --model-table"),
+            Some(given) => ensure!(self.tables.contains(given), "it has no table {given}; its tables are {}", names()),
+            None => ensure!(
+                self.tables.len() <= 1,
+                "it has {} tables: {}; pick one with --model-table",
+                self.tables.len(),
+                names()
+            ),
+        }
+        Ok(())
+    }
+
+    fn add_requests(&mut self, requests: &'a str) -> Result<()> {
+        for (table, list) in members(requests)? {
+            for request in if self.takes(table) { elements(list)? } else { Vec::new() } {
+                match Scanner::member_of(request, "PutRequest") {
+                    Some(put) => {
+                        self.items.push(Scanner::member_of(put, "Item").context("a PutRequest has no Item")?.into())
+                    }
+                    None => self.deletes += 1,
+                }
+            }
         }
         Ok(())
     }
@@ -183,13 +264,12 @@ impl<'a> Found<'a> {
     }
 
     fn add_model(&mut self, tables: &'a str) -> Result<()> {
-        let tables = elements(tables)?;
-        for &table in &tables {
-            let schema = Schema::of_workbench(table);
-            let is_alike =
-                self.schema.as_ref().zip(schema.as_ref()).is_none_or(|(earlier, this)| earlier.keys == this.keys);
-            ensure!(is_alike, "the model has {} tables with different keys; export a model with one", tables.len());
-            self.schema = self.schema.take().or(schema);
+        for (position, table) in elements(tables)?.into_iter().enumerate() {
+            let name = Scanner::member_of(table, "TableName").and_then(|name| Scanner::new(name).string().ok());
+            if !self.takes(name.map_or_else(|| (position + 1).to_string(), Cow::into_owned)) {
+                continue;
+            }
+            self.schema = Schema::of_workbench(table);
             for holder in [table].into_iter().chain(list_in(table, "TableFacets")?) {
                 self.items.extend(
                     list_in(holder, "TableData")?

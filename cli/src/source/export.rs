@@ -11,13 +11,14 @@ use serde::Deserialize;
 use tokio::runtime::Handle;
 use typestamp_core::text::printable;
 
-use super::file::Counted;
+use super::file::{Counted, Unopened};
 use super::lines::{Lines, Text, text_of};
-use super::{Extent, Part, Source, loose};
+use super::{Extent, Part, Schema, Source, document, loose};
 use crate::aws::{self, Objects};
 use crate::output::note;
 
 const SUMMARY: &str = "manifest-summary.json";
+const DUMP_SCHEMA: &str = "schema.json";
 const FILES: &str = "manifest-files.json";
 
 #[derive(Deserialize, Default)]
@@ -83,7 +84,7 @@ pub fn is_export(path: &str) -> bool {
     Path::new(path).is_dir() || root_of(path) != path
 }
 
-pub async fn in_folder(path: &str) -> Result<Source> {
+pub async fn in_folder(path: &str, table: Option<&str>) -> Result<Source> {
     let mut files = BTreeMap::new();
     let root = Some(root_of(path)).filter(|root| !root.is_empty()).unwrap_or(".");
     let is_shown =
@@ -94,19 +95,19 @@ pub async fn in_folder(path: &str) -> Result<Source> {
             files.insert(entry.path().display().to_string(), entry.metadata()?.len());
         }
     }
-    open(path, &Store::Folder, &files).await
+    open(path, &Store::Folder, &files, table).await
 }
 
-pub async fn on_s3(url: &str) -> Result<Source> {
+pub async fn on_s3(url: &str, table: Option<&str>) -> Result<Source> {
     let (bucket, prefix) = aws::split_url(url)?;
     let (objects, prefix) = (Objects::new(&aws::config().await?, bucket), root_of(prefix).trim_end_matches('/'));
     // `export` must not take in `export-old`.
     let is_inside = |key: &str| prefix.is_empty() || key == prefix || key[prefix.len()..].starts_with('/');
     let files = objects.list(prefix).await?.into_iter().filter(|(key, _)| is_inside(key)).collect();
-    open(url, &Store::S3(objects, Handle::current()), &files).await
+    open(url, &Store::S3(objects, Handle::current()), &files, table).await
 }
 
-async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Result<Source> {
+async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: Option<&str>) -> Result<Source> {
     let named = |wanted: &str| files.keys().filter(|path| file_name(path) == wanted).collect::<Vec<_>>();
     let (summaries, manifests) = (named(SUMMARY), named(FILES));
     if let [first, second, ..] = &manifests[..] {
@@ -117,6 +118,7 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Resul
             store.name(root_of(second))
         );
     }
+    let schema = if manifests.is_empty() { schema_of_dump(name, store, &named(DUMP_SCHEMA)).await? } else { None };
     let summary = match summaries.first() {
         Some(path) => read_summary(store, path).await.with_context(|| format!("cannot use {}", store.name(path)))?,
         None => Summary::default(),
@@ -132,21 +134,46 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>) -> Resul
                 "{name} has no {FILES}, so the export is not finished or not whole; wait, or copy it again"
             );
             let choice = loose::choose(files, |path| store.identity(path));
-            ensure!(!choice.data.is_empty(), "{name} holds no export: no {FILES} and no .json.gz files");
+            ensure!(!choice.data.is_empty(), "{name} holds no export: no {FILES}, and no .json or .json.gz files");
             for omission in choice.omissions() {
                 note!("warning: {}", printable(&omission));
             }
-            choice.data.into_iter().map(|path| (path, None)).collect()
+            choice
+                .data
+                .into_iter()
+                .filter(|path| schema.is_none() || file_name(path) != DUMP_SCHEMA)
+                .map(|path| (path, None))
+                .collect()
         }
     };
     let (total, read) = (data.iter().map(|(path, _)| files[*path]).sum(), Arc::default());
     let part = |(path, items): (&String, Option<u64>)| -> Box<dyn Part> {
         let (origin, store, path, read) = (store.name(path), store.clone(), path.clone(), Arc::clone(&read));
-        Box::new(Lines::new(&origin, items, move || store.open(&path, read)))
+        let open = move || store.open(&path, read);
+        // An export's files are known to be lines.
+        if items.is_some() {
+            Box::new(Lines::new(&origin, items, open))
+        } else {
+            Box::new(Unopened::new(origin, table, open))
+        }
     };
     let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    Ok(Source { item_count, ..Source::new(name, parts, Extent::Bytes { total, read }) })
+    Ok(Source { item_count, schema, ..Source::new(name, parts, Extent::Bytes { total, read }) })
+}
+
+/// dynamodump writes a folder per table, with the table's description beside the pages of a scan.
+async fn schema_of_dump(name: &str, store: &Store, descriptions: &[&String]) -> Result<Option<Schema>> {
+    let [first, others @ ..] = descriptions else { return Ok(None) };
+    let folder = || store.name(&first[..first.len() - DUMP_SCHEMA.len()]);
+    ensure!(
+        others.is_empty(),
+        "{name} holds the dumps of {} tables; name one, such as {}",
+        descriptions.len(),
+        folder()
+    );
+    let text = store.text(first).await.with_context(|| format!("cannot read {}", store.name(first)))?;
+    Ok(document::read(&text, None).with_context(|| format!("cannot read {}", store.name(first)))?.schema)
 }
 
 async fn read_summary(store: &Store, path: &str) -> Result<Summary> {

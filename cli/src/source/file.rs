@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
+use typestamp_core::text::printable;
 
-use super::lines::{Lines, as_text, text_of, unreadable};
-use super::{Chunk, Extent, Source, document, line};
-use crate::output::note;
+use super::lines::{Lines, Text, as_text, text_of, unreadable};
+use super::{Chunk, Extent, Part, Schema, Source, document, line};
+use crate::output::{counted, note};
 
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 
@@ -22,14 +23,58 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-pub fn open(path: &str) -> Result<Source> {
-    let (name, mut text, extent) = if path == "-" {
+pub fn open(path: &str, table: Option<&str>) -> Result<Source> {
+    let (name, text, extent) = if path == "-" {
         ("standard input", text_of(io::stdin())?, Extent::Unknown)
     } else {
         let (file, read) = (File::open(path)?, Arc::default());
         let total = file.metadata()?.len();
         (path, text_of(Counted(file, Arc::clone(&read)))?, Extent::Bytes { total, read })
     };
+    let Contents { part, schema, items } = contents(name, text, table)?;
+    if items == Some(0) {
+        note!("warning: {} has no items", printable(name));
+    }
+    Ok(Source { schema, ..Source::new(name, vec![part], items.map_or(extent, Extent::Items)) })
+}
+
+pub struct Contents {
+    pub part: Box<dyn Part>,
+    pub schema: Option<Schema>,
+    /// Known when it was read whole.
+    items: Option<u64>,
+}
+
+/// A file of a folder, opened when it is first read.
+pub struct Unopened {
+    name: String,
+    open: Option<Box<dyn FnOnce() -> Result<Text> + Send>>,
+    table: Option<String>,
+    opened: Box<dyn Part>,
+}
+
+impl Unopened {
+    pub fn new(name: String, table: Option<&str>, open: impl FnOnce() -> Result<Text> + Send + 'static) -> Self {
+        Self {
+            name,
+            open: Some(Box::new(open)),
+            table: table.map(str::to_owned),
+            opened: Box::new(Vec::new().into_iter()),
+        }
+    }
+}
+
+impl Part for Unopened {
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        if let Some(open) = self.open.take() {
+            let read = open().and_then(|text| contents(&self.name, text, self.table.as_deref()));
+            self.opened = read.with_context(|| format!("cannot read {}", self.name))?.part;
+        }
+        self.opened.next_chunk()
+    }
+}
+
+pub fn contents(name: &str, mut text: Text, table: Option<&str>) -> Result<Contents> {
     let mut head = Vec::new();
     let mut limited = (&mut text).take(MAX_DOCUMENT_BYTES);
     loop {
@@ -41,16 +86,17 @@ pub fn open(path: &str) -> Result<Source> {
     let first_line = std::str::from_utf8(head.trim_ascii()).unwrap_or_default();
     line::refuse_ion(first_line)?;
     if document::is_one_item(first_line) {
+        ensure!(table.is_none(), "it names no table, so leave out --model-table");
         let lines = Lines::new(name, None, move || Ok(Box::new(Cursor::new(head).chain(text))));
-        return Ok(Source::new(name, vec![Box::new(lines)], extent));
+        return Ok(Contents { part: Box::new(lines), schema: None, items: None });
     }
     limited.read_to_end(&mut head).map_err(unreadable)?;
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
     let whole = as_text(head)?;
-    if whole.trim_ascii().is_empty() {
-        note!("warning: {} is empty", typestamp_core::text::printable(name));
+    let found = document::read(&whole, table)?;
+    if found.deletes > 0 {
+        note!("warning: skipped {} of {}", counted(found.deletes as u64, "DeleteRequest"), printable(name));
     }
-    let found = document::read(&whole)?;
 
     const ITEMS_PER_CHUNK: usize = 500;
     let chunks = found.items.chunks(ITEMS_PER_CHUNK).enumerate().map(|(position, items)| Chunk {
@@ -61,5 +107,5 @@ pub fn open(path: &str) -> Result<Source> {
         lines_before: (position * ITEMS_PER_CHUNK) as u64,
     });
     let part = Box::new(chunks.collect::<Vec<_>>().into_iter());
-    Ok(Source { schema: found.schema, ..Source::new(name, vec![part], Extent::Items(found.items.len() as u64)) })
+    Ok(Contents { part, schema: found.schema, items: Some(found.items.len() as u64) })
 }

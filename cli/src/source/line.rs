@@ -26,7 +26,7 @@ pub fn read<T>(line: &str, visit: impl FnOnce(&Item<'_>) -> T) -> Result<T> {
     // A plain item has a key, which is no object.
     if members.iter().any(|(_, value)| !value.starts_with('{')) {
         ensure!(
-            are_of_an_item(&members),
+            are_of_an_item(json, &members),
             "this is a list or a stream record where one item should be; give a file of those by its own name"
         );
         return Ok(visit(&Item::parse(&from_plain(json)?)?));

@@ -30,12 +30,14 @@ pub use schema::{IndexSchema, Schema};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("origin").required(true))]
 pub struct SourceArgs {
-    /// A DynamoDB export (a folder or s3://…), or a file of items; - is standard input
+    /// A DynamoDB export or a dump (a folder or s3://…), or a file of items; - is standard input
     #[arg(group = "origin")]
     source: Option<String>,
     /// Scan this live table
     #[arg(long, value_name = "NAME", group = "origin")]
     table: Option<String>,
+    #[command(flatten)]
+    file: FileArgs,
     /// Stop after this many items
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
@@ -45,6 +47,13 @@ pub struct SourceArgs {
     /// Segments that are scanned side by side
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=256))]
     segments: u32,
+}
+
+#[derive(clap::Args, Default)]
+pub struct FileArgs {
+    /// The table to read, of a Workbench model or a batch-write-item request that has several
+    #[arg(long, value_name = "NAME")]
+    model_table: Option<String>,
 }
 
 /// Whole lines, each holding one item.
@@ -80,17 +89,18 @@ pub struct Source {
 
 impl Source {
     pub async fn open(args: &SourceArgs) -> Result<Self> {
+        let table = args.file.model_table.as_deref();
         let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
             (Some(name), _) => table::open(name, args).await?,
-            (None, url) if url.starts_with("s3://") => export::on_s3(url).await?,
-            (None, path) if export::is_export(path) => export::in_folder(path).await?,
-            (None, path) => Self::file(path)?,
+            (None, url) if url.starts_with("s3://") => export::on_s3(url, table).await?,
+            (None, path) if export::is_export(path) => export::in_folder(path, table).await?,
+            (None, path) => Self::file(path, &args.file)?,
         };
         Ok(Self { sample: args.sample, ..source })
     }
 
-    pub fn file(path: &str) -> Result<Self> {
-        file::open(path).with_context(|| format!("cannot read {path}"))
+    pub fn file(path: &str, args: &FileArgs) -> Result<Self> {
+        file::open(path, args.model_table.as_deref()).with_context(|| format!("cannot read {path}"))
     }
 
     fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {

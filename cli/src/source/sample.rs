@@ -1,11 +1,11 @@
 //! From the counts of a sample to the whole table.
 
-use serde::Serialize;
+use crate::output::count;
 
 /// For a margin that holds in 19 samples of 20.
 const Z: f64 = 1.96;
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy)]
 pub struct Sample {
     pub items: u64,
     /// Of the whole source, if it tells.
@@ -20,6 +20,11 @@ impl Sample {
 
     pub fn scale(self, count: u64) -> u64 {
         (count as f64 * self.factor()).round() as u64
+    }
+
+    /// As in `≈ 1,200 ± 90`.
+    pub fn estimate(self, items: u64) -> String {
+        if items == 0 { count(0) } else { format!("≈ {} ± {}", count(self.scale(items)), count(self.margin(items))) }
     }
 
     /// How far the table's count may be from `scale(count)`, by Wilson's interval. It assumes that the sampled items

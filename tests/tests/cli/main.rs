@@ -7,12 +7,15 @@ mod decisions;
 mod deployed;
 mod files;
 mod infer;
+mod infer_indexes;
+mod infer_safety;
 mod journal;
 mod keys;
 mod list;
 mod local;
 mod plan;
 mod restamp;
+mod sources;
 mod split;
 mod tools;
 mod undo;
@@ -54,4 +57,20 @@ fn explain(sandbox: &Sandbox, items: impl IntoIterator<Item = Value>) -> Vec<Val
     let explained = sandbox.typestamp("explain explained.jsonl --json").exits(0).json_lines();
     assert_eq!(explained.len(), items.len(), "explain prints a line per item");
     explained
+}
+
+/// A sandbox whose rules are the draft for these items, which must pass `check`. And the draft.
+fn drafted(items: impl IntoIterator<Item = Value>, flags: &str) -> (Sandbox, String) {
+    let sandbox = Sandbox::new("");
+    sandbox.write("items", lines(items));
+    let draft = sandbox.typestamp(format!("infer items {flags}").trim()).exits(0).stdout;
+    sandbox.write("typestamp.toml", &draft);
+    sandbox.typestamp("check").exits(0);
+    (sandbox, draft)
+}
+
+/// Plain JSON with the members of both.
+fn with(mut item: Value, more: Value) -> Value {
+    item.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    item
 }

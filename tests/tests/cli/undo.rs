@@ -162,3 +162,17 @@ fn its_state_never_goes_into_a_folder_of_other_files() {
     sandbox.typestamp(&format!("{UNDO} --state mine")).exits(2).says("holds other files");
     assert_eq!(sandbox.read("mine/part-1.json"), "mine");
 }
+
+#[test]
+fn an_unfinished_undo_starts_over_when_its_journal_has_grown_and_shares_its_folder_with_no_other() {
+    let (table, sandbox, _) = backfilled((0..20).map(|number| doc(number, json!({}))));
+    let slow = Running::start(sandbox.command("typestamp").args(format!("{UNDO} --max-wcu 1").split(' ')));
+    slow.wait_until(|_| table.records().len() > 40);
+    sandbox.typestamp(UNDO).exits(2).says("another undo is running");
+    drop(slow);
+    table.put_all([doc(20, json!({}))]);
+    sandbox.typestamp("backfill --table docs --journal j").exits(0);
+    sandbox.typestamp(&format!("{UNDO} --attribute entitytype --dry-run")).exits(2).says("they wrote [\"EntityType\"]");
+    sandbox.typestamp(UNDO).exits(0).says("starts over");
+    assert!(table.items().iter().all(|item| item["EntityType"].is_null()));
+}

@@ -9,7 +9,7 @@ use typestamp_core::rules::Rules;
 
 use super::partitions::Partitions;
 use crate::census::indexes::{self, Index, IndexCensus};
-use crate::census::{KeyShapes, Top};
+use crate::census::{Attributes, KeyShapes, Top};
 use crate::source::Schema;
 
 const EXAMPLES: usize = 3;
@@ -58,6 +58,8 @@ impl std::ops::AddAssign for Sums {
 
 pub struct Census<'r> {
     pub by_slot: Vec<Sums>,
+    /// By declared type.
+    pub contents: Vec<(KeyShapes, Attributes)>,
     pub undeclared: Top,
     /// By finding: the count, and the keys of some items as DynamoDB JSON.
     pub findings: [(u64, Vec<String>); Finding::ALL.len()],
@@ -76,6 +78,7 @@ impl<'r> Census<'r> {
     pub fn new(layout: &Layout<'r>) -> Self {
         Self {
             by_slot: vec![Sums::default(); layout.rules.slot_names().count()],
+            contents: layout.rules.types.iter().map(|_| (KeyShapes::new(32), Attributes::new())).collect(),
             undeclared: Top::new(10_000),
             findings: Default::default(),
             unbuilt: BTreeMap::new(),
@@ -113,6 +116,10 @@ impl<'r> Census<'r> {
             }
         }
         self.by_slot[slot] += sums;
+        if let Some((shapes, attributes)) = self.contents.get_mut(slot) {
+            shapes.add(&rules.table, item);
+            attributes.add(item);
+        }
         let partition = item.get(&rules.table.partition_key).and_then(Value::text).unwrap_or_default();
         self.partitions.add(&partition, size_after as u64, self.groups.iter().copied());
         self.note(rules, item, decision);
@@ -143,6 +150,10 @@ impl<'r> Census<'r> {
 
     pub fn merge(mut self, other: Self) -> Self {
         self.by_slot.iter_mut().zip(other.by_slot).for_each(|(sum, more)| *sum += more);
+        for ((shapes, attributes), more) in self.contents.iter_mut().zip(other.contents) {
+            shapes.merge(more.0);
+            attributes.merge(more.1);
+        }
         self.undeclared.merge(other.undeclared);
         for ((count, examples), (more, others)) in self.findings.iter_mut().zip(other.findings) {
             *count += more;

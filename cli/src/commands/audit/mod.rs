@@ -9,7 +9,7 @@ mod sections;
 
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use typestamp_core::decide::decide;
 
 use crate::commands::{Common, Status, at_least};
@@ -54,11 +54,17 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     if let Some(path) = args.html.as_ref().filter(|path| path.as_os_str() != "-") {
         page::check_destination(path)?;
     }
-    args.keys.as_deref().map_or(Ok(()), KeyList::check_destination)?;
+    if let Some(path) = &args.keys {
+        ensure!(
+            args.keys != args.html && path.as_os_str() != "-",
+            "--keys needs a file of its own, such as keys.jsonl"
+        );
+        KeyList::check_destination(path)?;
+    }
     let source = Source::open(&args.source).await?;
     let keys = args.keys.as_deref().map(KeyList::create).transpose()?;
-    let (name, sample, layout) = (source.name.clone(), source.sample, Layout::new(&rules, source.schema.as_ref()));
-    let censuses = source.fold(
+    let (name, layout) = (source.name.clone(), Layout::new(&rules, source.schema.as_ref()));
+    let (censuses, sample) = source.fold_sample(
         || Census::new(&layout),
         |census, item| {
             let decision = decide(&rules, item);

@@ -8,8 +8,9 @@ use typestamp_core::decide::{Finding, Unbuilt};
 
 use super::Prices;
 use super::census::{Census, Layout, Sums};
-use crate::census::{Shape, read_units};
-use crate::output::counted;
+use crate::census::{AttributeUse, Shape, read_units};
+use crate::output::{count, counted};
+use crate::source::Sample;
 
 const SECONDS_A_MONTH: f64 = 30.0 * 86_400.0;
 /// From here, a backfill alone keeps one partition at its limit for ten seconds.
@@ -28,6 +29,8 @@ pub struct Report {
     pub bytes: u64,
     pub items_without_keys: u64,
     pub types: BTreeMap<String, u64>,
+    /// By declared type.
+    pub contents: BTreeMap<String, Contents>,
     pub findings: BTreeMap<&'static str, u64>,
     /// By finding, the keys of a few items.
     pub examples: BTreeMap<&'static str, Vec<Value>>,
@@ -45,8 +48,53 @@ pub struct Report {
     pub indexes: Vec<IndexReport>,
     pub reads: Vec<Reading>,
     pub cost: Cost,
+    /// For the whole source, if this is a sample of one that tells its size. All other figures are the sample's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<Estimate>,
     #[serde(skip)]
     pub key_names: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Contents {
+    pub shapes: Vec<Shape>,
+    pub attributes: Vec<AttributeUse>,
+}
+
+#[derive(Serialize)]
+pub struct Estimate {
+    pub items: u64,
+    pub types: BTreeMap<String, Estimated<u64>>,
+    pub findings: BTreeMap<&'static str, Estimated<u64>>,
+    pub repairs: Estimated<u64>,
+    pub backfill_usd: Estimated<f64>,
+    #[serde(skip)]
+    pub sample: Sample,
+}
+
+#[derive(Serialize)]
+pub struct Estimated<T> {
+    pub value: T,
+    pub margin: T,
+}
+
+impl Estimate {
+    fn new(sample: Sample, report: &Report) -> Option<Self> {
+        let scaled = |items: u64| Estimated { value: sample.scale(items), margin: sample.margin(items) };
+        let cost = &report.cost;
+        // The writes are as uncertain as the number of repairs. Without any in the sample, one is taken to cost a unit.
+        let units_a_repair =
+            ((cost.table_write_units + cost.index_write_units) as f64 / report.repairs.max(1) as f64).max(1.0);
+        let margin = cost.prices.units.dollars(0.0, units_a_repair * sample.margin(report.repairs) as f64);
+        Some(Self {
+            items: sample.of?,
+            types: report.types.iter().map(|(name, &items)| (name.clone(), scaled(items))).collect(),
+            findings: report.findings.iter().map(|(&name, &items)| (name, scaled(items))).collect(),
+            repairs: scaled(report.repairs),
+            backfill_usd: Estimated { value: cost.backfill_usd * sample.factor(), margin },
+            sample,
+        })
+    }
 }
 
 /// The items on which one input keeps one key from being built.
@@ -142,16 +190,29 @@ fn above_zero<'n>(counts: impl Iterator<Item = (&'n str, u64)>) -> BTreeMap<Stri
 }
 
 impl Report {
-    pub fn new(source: String, sample: Option<u64>, layout: &Layout<'_>, census: Census<'_>, prices: Prices) -> Self {
+    pub fn new(
+        source: String,
+        sample: Option<Sample>,
+        layout: &Layout<'_>,
+        census: Census<'_>,
+        prices: Prices,
+    ) -> Self {
         let rules = layout.rules;
         let (all, declared) = (sum(&census.by_slot), &census.by_slot[..rules.types.len()]);
         let by_type = || rules.slot_names().zip(declared);
         let undeclared = census.undeclared.ranked().into_iter().chain([(OTHER_TYPES, census.undeclared.forgotten)]);
         let found = || Finding::ALL.iter().zip(&census.findings).filter(|(_, (count, _))| *count > 0);
         let as_json = |keys: &Vec<String>| keys.iter().filter_map(|key| serde_json::from_str(key).ok()).collect();
-        Self {
+        let present =
+            rules.types.iter().zip(&census.contents).filter(|(rule, _)| census.by_slot[rule.position].items > 0);
+        let contents = present.map(|(rule, (shapes, attributes))| {
+            (rule.name.to_string(), Contents { shapes: shapes.most_frequent(8), attributes: attributes.ranked() })
+        });
+        let report = Self {
+            contents: contents.collect(),
+            estimate: None,
             source,
-            sampled: sample.is_some_and(|most| all.items >= most),
+            sampled: sample.is_some(),
             is_clean: all.repairs == 0 && !found().any(|(finding, _)| finding.is_problem()),
             items: all.items,
             bytes: all.bytes,
@@ -173,16 +234,38 @@ impl Report {
             reads: readings(layout, &census),
             cost: Cost::new(prices, all, sum(declared)),
             key_names: rules.table.keys().map(str::to_owned).collect(),
-        }
+        };
+        Self { estimate: sample.and_then(|sample| Estimate::new(sample, &report)), ..report }
+    }
+
+    /// A count of the items that were read, as an estimate for the table where that can be made.
+    pub fn figure(&self, items: u64) -> String {
+        self.estimate.as_ref().map_or_else(|| count(items), |estimate| estimate.sample.estimate(items))
+    }
+
+    /// How many items of the table one that was read stands for.
+    pub fn factor(&self) -> f64 {
+        self.estimate.as_ref().map_or(1.0, |estimate| estimate.sample.factor())
     }
 
     pub fn headline(&self) -> String {
         let state = match (self.is_clean, self.repairs) {
             (true, _) => "All are as the rules want.".to_owned(),
             (false, 0) => "None needs a repair, but see the findings.".to_owned(),
-            (false, repairs) => format!("A backfill would repair {}.", counted(repairs, "item")),
+            (false, repairs) => format!(
+                "A backfill would repair {} item{}.",
+                self.figure(repairs),
+                if repairs == 1 && self.estimate.is_none() { "" } else { "s" }
+            ),
         };
-        let sample = if self.sampled { " This is a sample: every figure is of the sample alone." } else { "" };
+        let sample = match &self.estimate {
+            Some(all) => format!(
+                " This is a sample: figures with ≈ are estimates for all {}, with a 95% margin.",
+                count(all.items)
+            ),
+            None if self.sampled => " This is a sample: every figure is of the sample alone.".to_owned(),
+            None => String::new(),
+        };
         let keyless = match self.items_without_keys {
             0 => String::new(),
             items => format!(

@@ -57,20 +57,21 @@ fn bar(whole: u64, marked: u64) -> [f64; 2] {
 }
 
 fn units(amount: f64) -> String {
-    if amount < 100.0 { amount.to_string() } else { count(amount.round() as u64) }
+    if amount < 100.0 { ((amount * 10.0).round() / 10.0).to_string() } else { count(amount.round() as u64) }
 }
 
 pub fn figures(report: &Report) -> [(String, &'static str); 4] {
+    let (all, about) = (report.estimate.as_ref(), if report.estimate.is_some() { "≈ " } else { "" });
     [
-        (count(report.items), "items"),
+        (count(all.map_or(report.items, |all| all.items)), "items"),
         (count(report.types.len() as u64), "types"),
-        (count(report.repairs), "to repair"),
-        (dollars(report.cost.backfill_usd), "to backfill"),
+        (format!("{about}{}", count(all.map_or(report.repairs, |all| all.repairs.value))), "to repair"),
+        (format!("{about}{}", dollars(report.cost.backfill_usd * report.factor())), "to backfill"),
     ]
 }
 
 pub fn of(report: &Report) -> Vec<Section> {
-    let all = [types, findings, bad_inputs, shapes, repairs, indexes, leftovers, reads, cost];
+    let all = [types, contents, findings, bad_inputs, shapes, repairs, indexes, leftovers, reads, cost];
     all.into_iter().map(|section| section(report)).filter(|section| !section.rows.is_empty()).collect()
 }
 
@@ -82,7 +83,7 @@ fn types(report: &Report) -> Section {
     let rows = types.into_iter().filter(|&(_, items)| items > 0).map(|(name, items)| {
         let repairs = report.repairs_by_type.get(name).copied().unwrap_or(0);
         let share = format!("{:.1}%", items as f64 * 100.0 / report.items as f64);
-        (vec![name.to_owned(), count(items), share, count(repairs)], bar(items, repairs))
+        (vec![name.to_owned(), report.figure(items), share, report.figure(repairs)], bar(items, repairs))
     });
     Section {
         legend: Some(["items", "to repair"]),
@@ -90,19 +91,45 @@ fn types(report: &Report) -> Section {
     }
 }
 
+fn contents(report: &Report) -> Section {
+    const MAX_ATTRIBUTES: usize = 24;
+    let mut types: Vec<_> =
+        report.contents.iter().map(|(name, contents)| (name, contents, report.types[name])).collect();
+    types.sort_by_key(|&(.., items)| Reverse(items));
+    let rows = types.into_iter().map(|(name, contents, all)| {
+        let share = |items: u64| if items == all { String::new() } else { format!(" {}%", (items * 100 / all).max(1)) };
+        let shapes = contents.shapes.iter().map(|each| format!("{}{}", each.shape, share(each.items)));
+        let own = contents.attributes.iter().filter(|each| !report.key_names.contains(&each.name));
+        let mut attributes: Vec<_> =
+            own.map(|each| format!("{} ({}{})", each.name, each.kinds.join("/"), share(each.items))).collect();
+        if attributes.len() > MAX_ATTRIBUTES {
+            let more = attributes.drain(MAX_ATTRIBUTES..).count();
+            attributes.push(format!("and {more} more"));
+        }
+        (vec![name.clone(), Vec::from_iter(shapes).join(", "), attributes.join(", ")], [0.0; 2])
+    });
+    Section::new("What each type holds", &["type", "key shapes", "attributes"], rows)
+        .noting(Some("A percentage says that only some of the type's items have it.".to_owned()))
+}
+
 fn findings(report: &Report) -> Section {
     let rows = Finding::ALL.iter().filter_map(|finding| {
         let items = *report.findings.get(finding.name())?;
         let json = report.examples.get(finding.name())?.first()?.to_string();
         let example = key_text(&Item::parse(&json).ok()?, report.key_names.iter().map(String::as_str));
-        Some((vec![finding.name().to_owned(), count(items), finding.meaning().to_owned(), example], bar(items, 0)))
+        Some((
+            vec![finding.name().to_owned(), report.figure(items), finding.meaning().to_owned(), example],
+            bar(items, 0),
+        ))
     });
     Section::new("Findings", &["finding", "items", "meaning", "example"], rows)
 }
 
 fn shapes(report: &Report) -> Section {
-    let rows =
-        report.unknown_shapes.iter().map(|each| (vec![each.shape.clone(), count(each.items)], bar(each.items, 0)));
+    let rows = report
+        .unknown_shapes
+        .iter()
+        .map(|each| (vec![each.shape.clone(), report.figure(each.items)], bar(each.items, 0)));
     Section::new("Key shapes that no type matches", &["shape", "items"], rows)
 }
 
@@ -110,7 +137,7 @@ fn repairs(report: &Report) -> Section {
     let names: std::collections::BTreeSet<_> = report.set.keys().chain(report.remove.keys()).collect();
     let rows = names.into_iter().map(|name| {
         let [set, removed] = [&report.set, &report.remove].map(|counts| counts.get(name).copied().unwrap_or(0));
-        (vec![name.clone(), count(set), count(removed)], bar(set + removed, removed))
+        (vec![name.clone(), report.figure(set), report.figure(removed)], bar(set + removed, removed))
     });
     let losing = (report.repairs_with_removals > 0).then(|| counted(report.repairs_with_removals, "item"));
     Section {
@@ -126,7 +153,7 @@ fn indexes(report: &Report) -> Section {
             (hottest.key.clone(), format!("{}{}", if hottest.exact { "" } else { "≥ " }, count(hottest.items)))
         });
         (
-            vec![index.name.clone(), count(index.members), count(index.members_after), key, items],
+            vec![index.name.clone(), report.figure(index.members), report.figure(index.members_after), key, items],
             bar(index.members_after, 0),
         )
     });
@@ -141,7 +168,10 @@ fn indexes(report: &Report) -> Section {
 
 fn bad_inputs(report: &Report) -> Section {
     let rows = report.bad_inputs.iter().map(|each| {
-        (vec![each.key.clone(), each.input.clone(), each.finding.to_owned(), count(each.items)], bar(each.items, 0))
+        (
+            vec![each.key.clone(), each.input.clone(), each.finding.to_owned(), report.figure(each.items)],
+            bar(each.items, 0),
+        )
     });
     Section::new("Keys that cannot be built", &["key", "input", "finding", "items"], rows)
 }
@@ -150,7 +180,12 @@ fn leftovers(report: &Report) -> Section {
     let all = || report.indexes.iter().flat_map(|index| index.leftovers.iter().map(move |each| (index, each)));
     let rows = all().map(|(index, each)| {
         (
-            vec![index.name.clone(), each.r#type.clone(), count(each.items), count(each.removed_by_backfill)],
+            vec![
+                index.name.clone(),
+                each.r#type.clone(),
+                report.figure(each.items),
+                report.figure(each.removed_by_backfill),
+            ],
             bar(each.items, 0),
         )
     });
@@ -165,14 +200,18 @@ fn leftovers(report: &Report) -> Section {
 
 fn reads(report: &Report) -> Section {
     let rows = report.reads.iter().map(|each| {
-        let (filtered, sparse) = (each.filtered_query_read_units, each.sparse_index_read_units);
+        let (filtered, sparse) =
+            (each.filtered_query_read_units * report.factor(), each.sparse_index_read_units * report.factor());
         (
-            vec![format!("{} {}", each.of, each.name), count(each.items), units(filtered), units(sparse)],
+            vec![format!("{} {}", each.of, each.name), report.figure(each.items), units(filtered), units(sparse)],
             [filtered, sparse],
         )
     });
-    let estimated =
-        if report.reads.iter().all(|each| each.exact) { "" } else { " Estimated from a sample of partitions." };
+    let estimated = if report.estimate.is_none() && report.reads.iter().all(|each| each.exact) {
+        ""
+    } else {
+        " Estimated from a sample of partitions."
+    };
     let section = Section::new(
         "Read units to fetch them all once",
         &["items of", "items", "filtered Query", "sparse index"],
@@ -185,12 +224,20 @@ fn reads(report: &Report) -> Section {
 
 fn cost(report: &Report) -> Section {
     let (cost, prices) = (&report.cost, report.cost.prices);
-    let row = |what: String, amount: f64, price: f64| vec![what, units(amount), dollars(amount * price / 1e6)];
+    let about = if report.estimate.is_some() { "≈ " } else { "" };
+    let total = report.estimate.as_ref().map_or_else(
+        || dollars(cost.backfill_usd),
+        |all| format!("≈ {} ± {}", dollars(all.backfill_usd.value), dollars(all.backfill_usd.margin)),
+    );
+    let row = |what: String, amount: f64, price: f64| {
+        let amount = amount * report.factor();
+        vec![what, format!("{about}{}", units(amount)), format!("{about}{}", dollars(amount * price / 1e6))]
+    };
     let rows = [
         row("backfill: scan".to_owned(), cost.scan_read_units, prices.units.read_price),
         row("backfill: table writes".to_owned(), cost.table_write_units as f64, prices.units.write_price),
         row("backfill: index writes".to_owned(), cost.index_write_units as f64, prices.units.write_price),
-        vec!["backfill: all".to_owned(), String::new(), dollars(cost.backfill_usd)],
+        vec!["backfill: all".to_owned(), String::new(), total],
         vec![
             format!("a month of {} wiped stamps a second", prices.wipes_per_second),
             String::new(),

@@ -11,6 +11,8 @@ use typestamp_engine::backfill::{BackfillOptions, Progress};
 use typestamp_engine::table_checks::table_id;
 
 use crate::jobs::{file_name_for, read_state, replace_file};
+use crate::output::note;
+use typestamp_core::text::printable;
 
 const VERSION: u32 = 1;
 
@@ -112,6 +114,11 @@ impl StateFile {
             let runs = path.with_file_name(format!("{}-journal", path.file_stem().unwrap_or_default().display()));
             runs.join(started).display().to_string()
         };
+        if let Some(earlier) =
+            self.state.journal.as_ref().filter(|earlier| given.is_some_and(|given| given != *earlier))
+        {
+            note!("warning: the journal of this run so far is in {}; an undo needs that one too", printable(earlier));
+        }
         self.state.journal = Some(given.map(str::to_owned).or(self.state.journal.take()).unwrap_or_else(new_folder));
         self.save()?;
         Ok(self.state.journal.clone())

@@ -1,16 +1,16 @@
 //! The draft as a commented rules file.
 
-use std::collections::BTreeSet;
-
-use typestamp_core::item::Value;
 use typestamp_core::rules::is_legal_name;
 use typestamp_core::text::printable;
 
-use super::draft::{Coverage, Draft, DraftType};
-use super::index_rules::Proposer;
-use super::key_source::Guesser;
-use super::pattern::{key_settings, literal, toml_key, toml_string};
-use super::tokens::Row;
+use super::Coverage;
+use super::draft::{Draft, DraftType};
+use super::indexes::Proposal;
+use super::keys::pattern::{key_settings, literal, toml_key, toml_string};
+use super::keys::tokens::Row;
+use super::library::PYNAMO_CLASS;
+use super::stamps;
+use super::verify::Score;
 use crate::output::{count, counted, key_text};
 
 fn comment(text: impl AsRef<str>) -> String {
@@ -25,51 +25,59 @@ fn list(names: &[String]) -> String {
     format!("[{}]", names.iter().map(|name| toml_string(name)).collect::<Vec<_>>().join(", "))
 }
 
-pub fn heading(draft: &Draft<'_>, source: &str, coverage: &Coverage) -> String {
-    let share = (coverage.covered as f64 * 1000.0 / coverage.items.max(1) as f64).floor() / 10.0;
+fn covers(score: &Score) -> String {
+    let share = (score.covered as f64 * 1000.0 / score.items.max(1) as f64).floor() / 10.0;
+    format!("{} of {} ({share}%)", count(score.covered), counted(score.items, "item"))
+}
+
+pub fn heading(draft: &Draft<'_>, source: &str, Coverage { all, sampled, held_out, .. }: &Coverage) -> String {
     let mut lines = vec![
-        format!("Drafted by `typestamp infer` from {source}. Read it before you deploy it: a stamp is for good."),
-        format!(
-            "By their keys alone, it covers {} of {} ({share}%).",
-            count(coverage.covered),
-            counted(coverage.items, "item")
-        ),
+        format!("Drafted by `typestamp infer` from {source}. Read it, and `typestamp plan`, before you deploy it."),
+        format!("By their keys alone, it covers {}.", covers(all)),
     ];
-    if coverage.with_stored_type > 0 {
-        let (agreeing, stored) = (count(coverage.agreeing), count(coverage.with_stored_type));
+    if all.with_stored_type > 0 {
+        let (agreeing, stored) = (count(all.agreeing), count(all.with_stored_type));
         lines.push(format!("Of the {stored} that store a type, {agreeing} get that same type and none gets another."));
     }
-    if (coverage.sampled as u64) < coverage.items {
-        lines.push(format!(
-            "These figures are scaled from {}. `typestamp audit` counts them all.",
-            counted(coverage.sampled as u64, "sampled item")
-        ));
+    lines.push(match held_out {
+        Some(score) => format!(
+            "Score on held-out items: fitted on the other four fifths, it covers {}, mistypes {}, and would change a value on {}.",
+            covers(score),
+            count(score.mistyped),
+            count(score.changed)
+        ),
+        None => "There are too few items to hold some out for a score, so the evidence for every rule is thin.".to_owned(),
+    });
+    if (*sampled as u64) < all.items {
+        let sample = counted(*sampled as u64, "sampled item");
+        lines.push(format!("These figures are scaled from {sample}. `typestamp audit` counts them all."));
     }
-    if !draft.library.name.is_empty() {
-        lines.push(
-            format!("The items look like those of {}. {}", draft.library.name, draft.library.note.unwrap_or_default())
-                .trim_end()
-                .to_owned(),
-        );
+    let is_pynamo = draft.type_attributes.deciding.iter().any(|name| name == PYNAMO_CLASS);
+    let libraries: Vec<_> =
+        draft.libraries.iter().map(|library| library.name).chain(is_pynamo.then_some("PynamoDB")).collect();
+    lines.extend((!libraries.is_empty()).then(|| format!("The items look like those of {}.", libraries.join(" and "))));
+    if let Some(&row) = draft.odd_rows.first() {
+        let odd = counted(draft.odd_rows.len() as u64, "sampled item");
+        lines.push(format!("No pattern takes the odd keys of {odd}, such as {}.", example(draft, &draft.rows[row])));
     }
     commented(lines).collect::<Vec<_>>().join("\n") + "\n\n"
 }
 
 pub fn body(draft: &Draft<'_>) -> String {
     let mut sections = vec![table(draft)];
-    sections.extend(draft.library.depth.as_ref().map(|(fields, labels)| {
+    sections.extend(draft.depth.as_ref().map(|(fields, labels)| {
         let mut lines = vec!["[depth]".to_owned(), format!("key_fields = {}", list(fields))];
         lines.extend((!labels.is_empty()).then(|| format!("labels = {}", list(labels))));
         let doubt = "Depth would give some items another type than the one that they store.".to_owned();
         if draft.uses_depth { lines } else { commented([vec![doubt], lines].concat()).collect() }
     }));
     sections.extend(draft.types.iter().map(|(name, each)| type_section(draft, name, each)));
-    let proposals = index_proposals(draft);
-    if !proposals.is_empty() {
-        sections.push(vec![comment(
-            "Index rules that the keys in the items follow. Under a rule, typestamp sets and removes those keys.",
-        )]);
-        sections.extend(proposals);
+    if !draft.proposals.is_empty() {
+        let how = if draft.has_live_indexes { "" } else { " `infer --indexes` prints them live." };
+        sections.push(vec![comment(format!(
+            "Index rules that the items follow. Under a rule, typestamp keeps those keys right.{how}"
+        ))]);
+        sections.extend(draft.proposals.iter().map(|proposal| index_section(draft, proposal)));
     }
     sections.iter().map(|lines| lines.join("\n") + "\n").collect::<Vec<_>>().join("\n")
 }
@@ -77,49 +85,63 @@ pub fn body(draft: &Draft<'_>) -> String {
 fn table(draft: &Draft<'_>) -> Vec<String> {
     let mut lines = vec!["[table]".to_owned()];
     lines.extend(key_settings(&draft.keys));
-    if draft.types.values().all(|each| !each.is_stored) {
-        lines.push(comment("No item stores a type. The names below come from the keys: rename them as you like."));
-    }
-    lines.extend(
-        draft
-            .decoys
-            .iter()
-            .map(|decoy| comment(format!("`{decoy}` is not the item's type: it does not follow the key shapes."))),
-    );
-    lines.push(format!("type_field = {}", toml_string(&draft.type_field)));
+    lines.extend(type_settings(draft));
     lines
         .extend((draft.separator != '#').then(|| format!("separator = {}", toml_string(&draft.separator.to_string()))));
-    if let Some(start) = &draft.library.bookkeeping {
-        lines.push(comment(format!("The rows that {} keeps for itself.", draft.library.name)));
-        lines.push(format!(
-            "ignore = [{{ {} = {} }}]",
-            toml_key(&draft.keys[0]),
-            toml_string(&format!("{}{{_:.*}}", literal(start)))
-        ));
+    let with_own_rows: Vec<_> =
+        draft.libraries.iter().filter_map(|library| Some((library.name, library.bookkeeping.as_ref()?))).collect();
+    if !with_own_rows.is_empty() {
+        let test = |start: &str| {
+            format!("{{ {} = {} }}", toml_key(&draft.keys[0]), toml_string(&format!("{}{{_:.*}}", literal(start))))
+        };
+        let (names, tests): (Vec<_>, Vec<_>) = with_own_rows.iter().map(|(name, start)| (*name, test(start))).unzip();
+        lines.push(comment(format!("The bookkeeping rows of {}.", names.join(" and "))));
+        lines.push(format!("ignore = [{}]", tests.join(", ")));
     }
     lines
 }
 
-fn rows_of<'d>(draft: &'d Draft<'d>, name: &str, each: &DraftType) -> Vec<&'d Row<'d>> {
-    let shaped: BTreeSet<_> = each.shapes.iter().flat_map(|shape| &shape.rows).collect();
-    let rows = draft
-        .rows
+fn type_settings(draft: &Draft<'_>) -> Vec<String> {
+    let (attributes, mut notes) = (&draft.type_attributes, Vec::new());
+    if draft.types.values().all(|each| !each.is_stored) {
+        notes.push("No item stores a type. The names below come from the keys: rename them as you like.".to_owned());
+    }
+    let holders = |name: &str| {
+        counted(
+            draft.rows.iter().filter(|row| row.get(name).is_some()).map(|row| row.weight).sum::<f64>().round() as u64,
+            "item",
+        )
+    };
+    let in_use = attributes
+        .deciding
         .iter()
-        .enumerate()
-        .filter(|(position, row)| shaped.contains(position) || row.label.as_deref() == Some(name));
-    rows.map(|(_, row)| row).collect()
+        .chain(&attributes.redundant)
+        .filter(|name| draft.rows.iter().any(|row| row.get(name).is_some()));
+    notes.extend(in_use.map(|name| format!("`{name}` holds the type of {}.", holders(name))));
+    notes.extend(attributes.decoys.iter().map(|name| {
+        format!("`{name}` is not the item's type, as far as the keys show. If it is, give it as --type-field.")
+    }));
+    let indexed =
+        attributes.deciding.iter().filter(|name| draft.is_index_key(name) && draft.type_field.as_ref() != Some(name));
+    notes.extend(
+        indexed.map(|name| {
+            format!("`{name}` is only read: it is an index key, so a stamp would put items into that index.")
+        }),
+    );
+    let setting = match &draft.type_field {
+        Some(name) => format!("type_field = {}", toml_string(name)),
+        None => format!("discriminator = {}", list(&attributes.deciding)),
+    };
+    commented(notes).chain([setting]).collect()
 }
 
-fn type_section(draft: &Draft<'_>, name: &str, each: &DraftType) -> Vec<String> {
-    let rows = rows_of(draft, name, each);
-    let items = counted(rows.iter().map(|row| row.weight).sum::<f64>().round() as u64, "item");
-    let example =
-        rows.first().map(|row| key_text(&row.item, draft.keys.iter().map(String::as_str))).unwrap_or_default();
-    let mut lines = vec![comment(format!("{items}, such as {example}"))];
-    lines.extend(each.notes.iter().chain(&each.doubt).map(comment));
+fn example(draft: &Draft<'_>, row: &Row<'_>) -> String {
+    key_text(&row.item, draft.keys.iter().map(String::as_str))
+}
 
-    let matches: Vec<_> = each.shapes.iter().map(|shape| shape.to_match(&draft.keys, draft.separator)).collect();
-    let matcher = match &matches[..] {
+/// The value of a type's `match`.
+pub fn matcher(draft: &Draft<'_>, each: &DraftType) -> Vec<String> {
+    match &each.shapes.iter().map(|shape| shape.to_match(&draft.keys, draft.separator)).collect::<Vec<_>>()[..] {
         [] => Vec::new(),
         [one] => vec![format!("match = {one}")],
         several => ["match = [".to_owned()]
@@ -127,43 +149,42 @@ fn type_section(draft: &Draft<'_>, name: &str, each: &DraftType) -> Vec<String> 
             .chain(several.iter().map(|each| format!("  {each},")))
             .chain(["]".to_owned()])
             .collect(),
-    };
-    let header = format!("[types.{}]", toml_key(name));
+    }
+}
+
+fn type_section(draft: &Draft<'_>, name: &str, each: &DraftType) -> Vec<String> {
+    let rows = draft.rows_of(name);
+    let items = counted(rows.iter().map(|row| row.weight).sum::<f64>().round() as u64, "item");
+    let mut lines =
+        vec![comment(format!("{items}, such as {}", rows.first().map(|row| example(draft, row)).unwrap_or_default()))];
+    lines.extend(each.notes.iter().chain(&each.doubt).map(comment));
+
+    let (header, matcher) = (format!("[types.{}]", toml_key(name)), matcher(draft, each));
     if !is_legal_name(name) {
+        let name = toml_string(name);
         lines.push(comment(format!(
-            "{} is no legal type name. Declare a type with it as an alias, or leave it undeclared.",
-            toml_string(name)
+            "{name} is no legal type name. Declare a type with it as an alias, or leave it undeclared."
         )));
         lines.extend(commented(matcher));
     } else if each.doubt.is_some() && !each.is_stored {
         lines.extend(commented([vec![header], matcher].concat()));
     } else {
         lines.push(header);
-        lines.extend(if each.doubt.is_some() { commented(matcher).collect() } else { matcher });
         lines.extend((!each.aliases.is_empty()).then(|| format!("aliases = {}", list(&each.aliases))));
-        lines.extend(draft.library.companion.and_then(|companion| companion_stamp(companion, &rows)));
+        let stamping = if matcher.is_empty() { Vec::new() } else { [matcher, stamps::settings(draft, name)].concat() };
+        lines.extend(if each.doubt.is_some() { commented(stamping).collect() } else { stamping });
     }
     lines
 }
 
-fn companion_stamp(companion: &str, rows: &[&Row<'_>]) -> Option<String> {
-    let values: BTreeSet<_> = rows.iter().filter_map(|row| row.item.get(companion).and_then(Value::string)).collect();
-    let line = format!("also_stamp = {{ {companion} = {} }}", toml_string(values.last()?));
-    Some(if values.len() == 1 {
-        line
+fn index_section(draft: &Draft<'_>, proposal: &Proposal) -> Vec<String> {
+    let doubt =
+        proposal.doubt.as_ref().map(|doubt| format!("{} in {} is left out: {doubt}.", proposal.entity, proposal.index));
+    let mut lines: Vec<_> = doubt.iter().chain(&proposal.notes).map(comment).collect();
+    lines.extend(if proposal.is_live(draft) {
+        proposal.rule.clone()
     } else {
-        comment(format!("{line}  # The items have {} values here; choose one.", values.len()))
-    })
-}
-
-fn index_proposals(draft: &Draft<'_>) -> Vec<Vec<String>> {
-    let mut proposals = Vec::new();
-    for (name, each) in draft.types.iter().filter(|(name, _)| is_legal_name(name) && !draft.indexes.is_empty()) {
-        let shape = each.shapes.first().filter(|_| each.shapes.len() == 1 && each.doubt.is_none());
-        let guesser = Guesser { type_name: name, shape, type_field: &draft.type_field, separator: draft.separator };
-        let proposer = Proposer { rows: rows_of(draft, name, each), table_keys: &draft.keys, guesser };
-        proposals.extend(draft.indexes.iter().map(|index| commented(proposer.propose(index)).collect::<Vec<_>>()));
-    }
-    proposals.retain(|lines| !lines.is_empty());
-    proposals
+        commented(proposal.rule.clone()).collect()
+    });
+    lines
 }

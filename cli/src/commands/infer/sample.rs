@@ -97,8 +97,9 @@ fn bytes_when_kept(item: &Item<'_>) -> usize {
 }
 
 fn keeps_value(name: &str, kind: Kind, json: &str) -> bool {
-    let is_scalar = kind <= Kind::Null;
-    (is_scalar && json.len() <= MAX_ATTRIBUTE_BYTES) || name == DESCRIPTOR
+    // An index key may be built from a value inside a map or a list.
+    let is_useful = kind <= Kind::L;
+    (is_useful && json.len() <= MAX_ATTRIBUTE_BYTES) || name == DESCRIPTOR
 }
 
 fn slim(item: &Item<'_>) -> String {

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use crate::commands::{Common, Status};
 use crate::output::say;
-use crate::source::Source;
+use crate::source::{FileArgs, Source};
 use stack::{Options, Stack};
 
 pub use demo::demo;
@@ -35,6 +35,8 @@ pub struct Args {
     /// Write the items of this file first
     #[arg(long, value_name = "FILE")]
     load: Option<String>,
+    #[command(flatten)]
+    reading: FileArgs,
     /// Send batches to `cargo lambda watch` on this port, in place of the built-in processor
     #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "9000")]
     watch: Option<u16>,
@@ -46,7 +48,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     say!("The table `{}` is at {}", args.table, stack.table.url)?;
     say!("Write to it with any SDK, any region and any credentials. It lives in memory until Ctrl-C.")?;
     if let Some(path) = &args.load {
-        Source::file(path)?.each_in_order(|item| stack.table.put(item.json()))?;
+        Source::file(path, &args.reading)?.each_in_order(|item| stack.table.put(item.json()))?;
     }
     loop {
         stack.table.expire()?;

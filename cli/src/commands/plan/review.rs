@@ -34,10 +34,8 @@ fn words(text: impl Into<String>) -> Block {
 
 /// A count of the items that were read, as an estimate for the table where that can be made.
 fn figure(report: &Report, items: u64) -> Cell {
-    Cell::Words(match report.sample.filter(|_| report.estimate.is_some()) {
-        Some(sample) if items > 0 => format!("≈ {} ± {}", count(sample.scale(items)), count(sample.margin(items))),
-        _ => count(items),
-    })
+    let scaling = report.sample.filter(|_| report.estimate.is_some());
+    Cell::Words(scaling.map_or_else(|| count(items), |sample| sample.estimate(items)))
 }
 
 fn verdict(report: &Report) -> String {
@@ -46,7 +44,7 @@ fn verdict(report: &Report) -> String {
         None => counted(report.counts.repairs, "item"),
     };
     let harm = match (report.counts.is_harmless(), report.sampled) {
-        (false, _) => "Some of it is destructive: read on.",
+        (false, _) => "Values would be lost, left stale or stay wrong: read on.",
         (true, false) => "No value is replaced or removed.",
         (true, true) => "No value of the sample is replaced or removed.",
     };

@@ -18,7 +18,7 @@ use typestamp_core::item::{Item, Kind, Value};
 use super::columns::{Column, Columns, unscaled};
 use super::folders::Folder;
 use crate::output::progress;
-use crate::source::Source;
+use crate::source::{FileArgs, Source};
 use crate::workers::{cores, on_threads};
 
 /// Of JSON. Each worker holds one row group in memory.
@@ -44,7 +44,8 @@ pub fn convert(folders: &[Folder]) -> Result<()> {
 }
 
 fn each_item(file: &Path, visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
-    Source::file(file.to_str().context("the output folder's name must be UTF-8")?)?.each_in_order(visit)
+    Source::file(file.to_str().context("the output folder's name must be UTF-8")?, &FileArgs::default())?
+        .each_in_order(visit)
 }
 
 fn convert_file(file: &Path, columns: &Columns, advance: impl Fn(u64)) -> Result<()> {

@@ -1,8 +1,9 @@
 //! From journals and the stream to a worklist.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use jiff::Timestamp;
@@ -36,6 +37,14 @@ pub async fn worklist(
             .await
             .with_context(|| format!("cannot use the journal {place}"))?;
         note!("Read {} from {}.", counted(writes, "planned write"), printable(place));
+    }
+    let mut known: BTreeSet<_> = journals.attributes.iter().map(String::as_str).collect();
+    known.extend(stream.into_iter().flat_map(|(rules, _)| rules.managed_attributes()));
+    if !args.attributes.is_empty() && args.attributes.iter().all(|name| !known.contains(name.as_str())) {
+        bail!("these repairs wrote no attribute of --attribute; they wrote {:?}", Vec::from_iter(known));
+    }
+    for name in args.attributes.iter().filter(|name| !known.contains(name.as_str())) {
+        note!("warning: these repairs never wrote {}", printable(name));
     }
     let mut gathered = Gathered { single_writer_region: journals.single_writer_region, ..Gathered::default() };
     if let Some((rules, since)) = stream {

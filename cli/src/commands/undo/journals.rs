@@ -30,8 +30,34 @@ pub struct Journals<'t> {
     writes: u64,
 }
 
-fn is_a_journals(path: &str) -> bool {
+fn is_journal_file(path: &str) -> bool {
     path.rsplit(['/', std::path::MAIN_SEPARATOR]).next().is_some_and(|name| name.starts_with(JOURNAL_FILE_START))
+}
+
+/// The files of the journal at this place, with their sizes. On S3 these are keys.
+async fn files_of(config: &SdkConfig, place: &str) -> Result<Vec<(String, u64)>> {
+    if place.starts_with("s3://") {
+        let (bucket, prefix) = split_url(place)?;
+        let listed = Objects::new(config, bucket).list(&as_folder(prefix)).await?;
+        return Ok(listed.into_iter().filter(|(key, _)| is_journal_file(key)).collect());
+    }
+    let mut files = Vec::new();
+    for entry in walkdir::WalkDir::new(place).follow_links(true).sort_by_file_name() {
+        let entry = entry?;
+        let name = entry.path().display().to_string();
+        if entry.file_type().is_file() && (entry.depth() == 0 || is_journal_file(&name)) {
+            files.push((name, entry.metadata()?.len()));
+        }
+    }
+    Ok(files)
+}
+
+pub async fn total_bytes(config: &SdkConfig, places: &[String]) -> Option<u64> {
+    let mut total = 0;
+    for place in places {
+        total += files_of(config, place).await.ok()?.iter().map(|(_, bytes)| bytes).sum::<u64>();
+    }
+    Some(total)
 }
 
 impl<'t> Journals<'t> {
@@ -41,37 +67,28 @@ impl<'t> Journals<'t> {
 
     /// Returns how many writes it holds, made or not.
     pub async fn read(&mut self, config: &SdkConfig, place: &str, spool: &mut Spool) -> Result<u64> {
-        let (bar, mut files) = (progress(None), 0);
-        self.writes = 0;
-        let mut read = |name: &str, bytes: Box<dyn Read + Send>| {
-            files += 1;
-            bar.set_message(counted(self.writes, "write"));
-            self.read_file(bytes, spool).with_context(|| name.to_owned())
+        let (bar, files) = (progress(None), files_of(config, place).await?);
+        ensure!(
+            !files.is_empty(),
+            "it has no file named {JOURNAL_FILE_START}…; give the place that the backfill printed"
+        );
+        let objects = place
+            .starts_with("s3://")
+            .then(|| split_url(place))
+            .transpose()?
+            .map(|(bucket, _)| Objects::new(config, bucket));
+        let open = async |(name, _): &(String, u64)| -> Result<Box<dyn Read + Send>> {
+            Ok(match &objects {
+                Some(objects) => Box::new(Cursor::new(objects.text(name).await?)) as Box<dyn Read + Send>,
+                None => Box::new(File::open(name)?),
+            })
         };
-        if place.starts_with("s3://") {
-            let (bucket, prefix) = split_url(place)?;
-            let objects = Objects::new(config, bucket);
-            let keys = objects
-                .list(&as_folder(prefix))
-                .await?
-                .into_iter()
-                .map(|(key, _)| key)
-                .filter(|key| is_a_journals(key));
-            let mut downloads =
-                stream::iter(keys).map(async |key| (objects.text(&key).await, key)).buffered(DOWNLOADS_AT_ONCE);
-            while let Some((text, key)) = downloads.next().await {
-                read(&key, Box::new(Cursor::new(text?)))?;
-            }
-        } else {
-            for entry in walkdir::WalkDir::new(place).follow_links(true).sort_by_file_name() {
-                let entry = entry?;
-                let name = entry.path().display().to_string();
-                if entry.file_type().is_file() && (entry.depth() == 0 || is_a_journals(&name)) {
-                    read(&name, Box::new(File::open(entry.path())?))?;
-                }
-            }
+        let mut opened = stream::iter(&files).map(open).buffered(DOWNLOADS_AT_ONCE).zip(stream::iter(&files));
+        self.writes = 0;
+        while let Some((bytes, (name, _))) = opened.next().await {
+            bytes.and_then(|bytes| self.read_file(bytes, spool)).with_context(|| name.clone())?;
+            bar.set_message(counted(self.writes, "write"));
         }
-        ensure!(files > 0, "it has no file named {JOURNAL_FILE_START}…; give the place that the backfill printed");
         Ok(self.writes)
     }
 

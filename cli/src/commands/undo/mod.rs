@@ -26,7 +26,7 @@ use crate::aws::{self, Objects};
 use crate::commands::{Common, Status};
 use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
 use crate::output::{note, progress};
-use state::{Sources, Workspace};
+use state::{Gathered, Sources, Workspace};
 use summary::{LeftLists, Ran};
 
 /// Names the lists of a run on this machine.
@@ -44,10 +44,10 @@ pub struct Args {
     /// A backfill's journal: a folder or s3://…; may be repeated
     #[arg(long, value_name = "DIR", group = "sources")]
     journal: Vec<String>,
-    /// Also what --rules did in the last 24 hours, as the table's stream shows it
+    /// What --rules did in the last 24 hours, as the table's stream shows it
     #[arg(long, group = "sources")]
     stream: bool,
-    /// Read the stream from here: a time such as 2026-01-05T09:30:00Z, or a span such as 90m
+    /// Read the stream from here: a time such as 2026-01-05T09:30:00Z, or a span such as 90m. A journal is read whole
     #[arg(long, value_name = "TIME", requires = "stream")]
     since: Option<String>,
     /// Take back only this attribute, and the other keys of its index; may be repeated
@@ -66,18 +66,21 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     rules.as_ref().and_then(|rules| key_problem(rules, &table)).map_or(Ok(()), Err)?;
     let facts = job.facts(&client).await?;
     if !job.ignore_deployed {
-        aws::check_writes_are_off(&config, &table, job.function.as_deref(), job.on_conflict()).await?;
+        aws::check_writes_are_off(&config, rules.as_ref(), &table, job.function.as_deref(), job.on_conflict()).await?;
     }
     let machine = match job.distributed {
         true => Some(StateMachine::find(&config, job.state_machine.as_deref()).await?),
         false => None,
     };
 
-    let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()))?;
+    let journal_bytes = journals::total_bytes(&config, &args.journal).await;
+    let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()), journal_bytes)?;
     if workspace.state.gathered.is_none() {
         let stream = rules.as_ref().map(|rules| (rules, since));
         match gather::worklist(&config, &table, &args, stream, &workspace.folder.0).await {
-            Ok(gathered) => workspace.state.gathered = Some(gathered),
+            Ok(gathered) => {
+                workspace.state.gathered = Some(Gathered { journal_bytes: journal_bytes.unwrap_or(0), ..gathered })
+            }
             Err(error) => return workspace.remove().and(Err(error)),
         }
         workspace.save()?;

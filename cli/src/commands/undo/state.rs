@@ -1,6 +1,6 @@
 //! The folder in which an undo keeps its worklist and its progress. Users keep these: see docs/formats.md.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
@@ -48,6 +48,8 @@ pub struct Gathered {
     pub items: u64,
     pub parts: u32,
     pub single_writer_region: bool,
+    /// By this a resumed run sees that a backfill has added to them.
+    pub journal_bytes: u64,
     /// Set when some of the stream that was asked for is gone.
     pub warning: Option<String>,
 }
@@ -68,19 +70,31 @@ pub struct Workspace {
     pub state: State,
     /// A dry run keeps nothing.
     _temporary: Option<TempDir>,
+    /// Keeps a second undo out of the folder, until this process ends.
+    _lock: Option<File>,
 }
 
 impl Workspace {
-    pub fn open(args: &Args, sources: Sources) -> Result<Self> {
-        let temporary = args.job.dry_run.then(tempfile::tempdir).transpose()?;
-        let default = || file_name_for("undo", &args.job.table).into();
-        let path =
-            temporary.as_ref().map(|folder| folder.path().to_owned()).or(args.state.clone()).unwrap_or_else(default);
+    /// `journal_bytes` is how large the journals are now, if they can be found.
+    pub fn open(args: &Args, sources: Sources, journal_bytes: Option<u64>) -> Result<Self> {
+        let usual = args.state.clone().unwrap_or_else(|| file_name_for("undo", &args.job.table).into());
+        let temporary = args.job.dry_run.then(|| beside(&usual)).transpose()?;
+        let path = temporary.as_ref().map_or(usual, |folder| folder.path().join("worklist"));
+        create_private_folder(&path)
+            .with_context(|| format!("cannot create {}; name another folder with --state", path.display()))?;
+        let lock = File::open(&path).ok();
+        let is_taken = lock.as_ref().is_some_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock)));
+        ensure!(!is_taken, "another undo is running in {}; wait for it, or stop it", path.display());
+
         let remedy =
             |error| anyhow!("cannot use {}: {error:#}. Delete it, or name another folder with --state", path.display());
-        let resumed = resumable(&path, &sources).map_err(remedy)?;
-        if resumed.is_some() {
-            note!("Resuming from {}", path.display());
+        let mut resumed = resumable(&path, &sources).map_err(remedy)?;
+        let has_grown =
+            |state: &mut State| journal_bytes > state.gathered.as_ref().map(|gathered| gathered.journal_bytes);
+        if resumed.take_if(has_grown).is_some() {
+            note!("The journal has grown since the unfinished undo read it, so this one starts over.");
+        } else if resumed.is_some() {
+            note!("Resuming from {}. Repairs from after it began are not in its worklist.", path.display());
         }
         let state = resumed.unwrap_or(State {
             version: VERSION,
@@ -89,7 +103,7 @@ impl Workspace {
             uploaded_to: None,
             segments: Vec::new(),
         });
-        let workspace = Self { folder: DiskFolder(path), state, _temporary: temporary };
+        let workspace = Self { folder: DiskFolder(path), state, _temporary: temporary, _lock: lock };
         if workspace.state.gathered.is_none() {
             workspace.remove_own_files()?;
         }
@@ -128,9 +142,15 @@ impl Workspace {
     }
 }
 
+/// On the same disk as a real run's folder, and where its owner sees it if the run is killed.
+fn beside(usual: &Path) -> Result<TempDir> {
+    let parent = usual.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let made = tempfile::Builder::new().prefix("typestamp-undo-dry-run-").tempdir_in(parent);
+    made.with_context(|| format!("cannot create a folder in {}; name another place with --state", parent.display()))
+}
+
 /// The state of an unfinished undo of these sources, if the folder has one.
 fn resumable(folder: &Path, sources: &Sources) -> Result<Option<State>> {
-    create_private_folder(folder)?;
     let Some(state) = read_state::<State>(&folder.join(STATE_FILE), VERSION)? else {
         let is_leftover = |entry: fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".tmp");
         ensure!(fs::read_dir(folder)?.flatten().all(is_leftover), "it holds other files");

@@ -17,7 +17,7 @@ use typestamp_core::undo::{Step, StreamChange};
 
 use super::shards::{ShardReader, time_of, with_generations};
 use super::spool::Spool;
-use crate::output::{count, counted, note, progress};
+use crate::output::{counted, note, progress};
 
 const RETENTION: SignedDuration = SignedDuration::from_hours(24);
 const SHARDS_AT_ONCE: usize = 32;
@@ -80,11 +80,8 @@ pub async fn read(
     bar.finish_and_clear();
 
     let from = since.map_or(oldest, |since| since.max(oldest));
-    note!(
-        "Read {} from the stream. Since {from:.0}, {} were repairs under these rules.",
-        counted(records.get(), "record"),
-        count(repairs.get())
-    );
+    let (records, repairs) = (counted(records.get(), "stream record"), counted(repairs.get(), "repair"));
+    note!("Read {records}, and found {repairs} under these rules. To run this again, give --since {from:.0}");
     Ok(match since {
         Some(since) if since < oldest => Some(format!(
             "the window from {since:.0} reaches past what the stream still holds, which begins at {oldest:.0}; earlier repairs are not undone"

@@ -98,7 +98,7 @@ impl<'r> Decision<'r, '_> {
         let attributes = || index.keys().iter().map(|key| key.attribute.as_str());
         let Some(case) = index.case_for(item) else { return self.repair.remove_index_keys(item, attributes()) };
         // Without its captures we cannot tell whether the keys are right.
-        if self.class.captures.is_none() && case.named_inputs().any(|name| rule.captures(name)) {
+        if case.keeps || (self.class.captures.is_none() && case.named_inputs().any(|name| rule.captures(name))) {
             return;
         }
         let inputs = Inputs { rules, item, class: &self.class, shards: index.shards.unwrap_or(1) };

@@ -363,3 +363,20 @@ fn a_name_that_dynamodb_could_not_follow_is_no_path() {
         assert_eq!(Path::nested(name), None, "{name}");
     }
 }
+
+#[test]
+fn a_case_that_keeps_neither_sets_keys_nor_removes_them() {
+    let rules = indexed(
+        "cases = [{ when = { s = 'in' }, keys = { G = 'x' } }, { when = { s = { not = 'out' } }, keep = true }]",
+    );
+    let planned = |status: &str, key: Value| plan(&rules, json!({ "T": "Order", "s": status, "G": key }));
+    assert_eq!([planned("in", json!("old")), planned("out", json!("old"))], ["G=x", "-G"]);
+    assert_eq!([planned("new", json!("old")), planned("new", Value::Null)], ["", ""]);
+    assert!(rules.warnings().iter().all(|warning| warning.message.contains("one partition")));
+    for cases in
+        ["{ keep = true }, { keys = { G = 'x' } }", "{ keys = { G = 'x' } }, { keep = true, keys = { G = 'x' } }"]
+    {
+        let source = format!("{TABLE}{ORDER}[[indexes]]\nname = 'I'\ntypes = ['Order']\ncases = [{cases}]");
+        assert!(Rules::parse(&source, "rules", TargetLimits::none).is_err(), "{cases}");
+    }
+}

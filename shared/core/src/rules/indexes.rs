@@ -65,6 +65,9 @@ pub struct Case {
     pub when: Option<Condition>,
     /// In the order in which the rule's first case lists them.
     pub keys: Vec<IndexKey>,
+    /// It has no keys, and leaves the item's as they are.
+    pub keeps: bool,
+    pub at: usize,
 }
 
 impl Case {
@@ -179,21 +182,30 @@ fn read_cases(reader: &mut Reader<'_>, rule: &Section<'_, '_>, separator: char) 
     reader.refuse_empty(list);
     let mistakes_before = reader.problem_count();
     let mut cases = reader.each(Some(list), |reader, node| {
-        let section = reader.section(node, &["when", "keys"]);
+        let section = reader.section(node, &["when", "keys", "keep"]);
         Some(read_case(reader, &section, separator))
     });
+    if let Some(first) = cases.first().filter(|first| first.keeps) {
+        reader.refuse(first.at, "the first case must have keys", "put a case with keys before this one");
+    }
     // A key that could not be read would also count as left out.
     if reader.problem_count() == mistakes_before
         && let Some((first, others)) = cases.split_first_mut()
     {
-        others.iter_mut().for_each(|case| align_keys(reader, first, case));
+        others.iter_mut().filter(|case| !case.keeps).for_each(|case| align_keys(reader, first, case));
     }
     cases
 }
 
 fn read_case(reader: &mut Reader<'_>, section: &Section<'_, '_>, separator: char) -> Case {
-    let keys = reader.required(section, "keys", "keys = { GSI1PK = \"WS#{workspace}\" }");
+    let keeps = reader.flag(section.get("keep"));
+    if let Some(keys) = section.get("keys").filter(|_| keeps) {
+        reader.refuse(keys.span().start, "a case has `keys` or `keep`, not both", "take one out");
+    }
+    let keys = if keeps { None } else { reader.required(section, "keys", "keys = { GSI1PK = \"WS#{workspace}\" }") };
     Case {
+        keeps,
+        at: section.at,
         when: section.get("when").map(|node| Condition::read(reader, node, separator)),
         keys: keys.map(|node| read_keys(reader, node)).unwrap_or_default(),
     }

@@ -120,7 +120,9 @@ struct Index {
 struct Case {
     /// Defaults to always.
     when: Option<Condition>,
-    keys: Keys,
+    keys: Option<Keys>,
+    /// In place of keys: leave the item's keys as they are.
+    keep: Option<bool>,
 }
 
 /// Derived attributes only, the partition key first. They are removed when an item leaves.

@@ -81,7 +81,7 @@ impl Rules {
 
     fn warn_of_hot_partitions(&self, warnings: &mut Vec<Mistake>) {
         for index in self.indexes.iter().filter(|index| !index.is_retired) {
-            for case in &index.cases {
+            for case in index.cases.iter().filter(|case| !case.keeps) {
                 let partition_key = &case.keys[..index.partition_key_count()];
                 if !partition_key.is_empty() && partition_key.iter().all(IndexKey::is_constant) {
                     let message = format!(
@@ -99,7 +99,11 @@ impl Rules {
         for index in &self.indexes {
             if let Some(case) = index.cases.iter().skip_while(|case| case.when.is_some()).nth(1) {
                 let message = "no item gets to this case, because the one before it has no `when`";
-                warnings.push(Mistake::new(case.keys[0].attribute.at, message, "put the case without `when` last"));
+                warnings.push(Mistake::new(
+                    case.keys.first().map_or(case.at, |key| key.attribute.at),
+                    message,
+                    "put the case without `when` last",
+                ));
             }
         }
     }

@@ -22,7 +22,7 @@ pub(super) struct Attribute {
     pub original: Option<Json>,
     /// What it holds if no writer has touched it since. Several when a write may or may not have been made, and none
     /// when the stream shows that a writer has.
-    pub ours: Vec<Option<Json>>,
+    pub left_by_us: Vec<Option<Json>>,
     /// If a repair removed it: the digests that the item can have while no writer has changed it since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removed_from: Option<Vec<String>>,
@@ -42,7 +42,7 @@ impl History {
                         .attributes
                         .iter_mut()
                         .filter(|(name, _)| is_changed(name))
-                        .for_each(|(_, each)| each.ours.clear());
+                        .for_each(|(_, each)| each.left_by_us.clear());
                 }
             }
         }
@@ -60,7 +60,7 @@ impl History {
         let singles = attributes.keys().map(|name| vec![name.clone()]);
         singles.chain(indexes).for_each(|names| self.join(names));
         for (name, attribute) in &mut self.attributes {
-            attribute.follow_item(&digests, attributes.get(name), is_certain);
+            attribute.follow_digest(&digests, attributes.get(name), is_certain);
         }
         for (name, values) in attributes {
             let fresh = || Attribute::given(&values.before);
@@ -78,11 +78,11 @@ impl History {
 
 impl Attribute {
     fn given(value: &Option<Json>) -> Self {
-        Self { original: value.clone(), ours: vec![value.clone()], removed_from: None }
+        Self { original: value.clone(), left_by_us: vec![value.clone()], removed_from: None }
     }
 
     /// A later repair changes the item's digest, and is no writer's change.
-    fn follow_item(&mut self, [before, after]: &[String; 2], own: Option<&Values>, is_certain: bool) {
+    fn follow_digest(&mut self, [before, after]: &[String; 2], own: Option<&Values>, is_certain: bool) {
         let Some(digests) = self.removed_from.as_mut().filter(|digests| digests.contains(before)) else { return };
         if is_certain && own.is_some_and(|own| own.after.is_some()) {
             // It has a value of ours again, which a writer cannot drop unseen.
@@ -96,7 +96,7 @@ impl Attribute {
     }
 
     fn add_write(&mut self, Values { before, after }: Values, digests: &[String; 2], is_certain: bool) {
-        if !self.ours.contains(&before) {
+        if !self.left_by_us.contains(&before) {
             *self = Self::given(&before);
         }
         // Where an earlier removal is still being followed, it is that one whose item must be unchanged.
@@ -106,10 +106,10 @@ impl Attribute {
             self.removed_from.get_or_insert_default().extend_from_slice(possible);
         }
         if is_certain {
-            self.ours.clear();
+            self.left_by_us.clear();
         }
-        if !self.ours.contains(&after) {
-            self.ours.push(after);
+        if !self.left_by_us.contains(&after) {
+            self.left_by_us.push(after);
         }
     }
 }

@@ -9,7 +9,7 @@ mod restoration;
 mod step;
 
 pub use history::History;
-pub use restoration::{Left, Restoration, Why};
+pub use restoration::{OldValues, Restoration, Why};
 pub use step::{JournalEntry, Key, Repaired, Step, StreamChange, Values};
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ pub enum Why {
 }
 
 /// Attributes that stay as they are, with the values that they had before the repairs. `None` is absent.
-pub type Left = BTreeMap<String, Option<Json>>;
+pub type OldValues = BTreeMap<String, Option<Json>>;
 
 /// # Guarantees
 /// - An attribute is written only while it holds what a repair left in it, and the guard holds it to that.
@@ -41,7 +41,7 @@ pub struct Restoration {
     /// Restored already, and in a group with one that is written.
     kept: Vec<String>,
     needs_whole_item: bool,
-    pub left: Left,
+    pub left: OldValues,
     pub why: Option<Why>,
 }
 
@@ -69,14 +69,14 @@ impl History {
         restoration
     }
 
-    pub fn originals(&self) -> Left {
+    pub fn originals(&self) -> OldValues {
         self.attributes.iter().map(|(name, each)| (name.clone(), each.original.clone())).collect()
     }
 }
 
 impl Attribute {
     fn obstacle(&self, now: &Option<Json>, item_digest: &String, is_time_to_live: bool) -> Option<Why> {
-        if !self.ours.contains(now) {
+        if !self.left_by_us.contains(now) {
             Some(Why::Overwritten)
         } else if is_time_to_live && self.original.is_some() {
             Some(Why::TimeToLive)

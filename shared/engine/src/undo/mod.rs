@@ -8,7 +8,7 @@ mod part;
 use std::pin::pin;
 
 use serde::{Deserialize, Serialize};
-use typestamp_core::undo::{History, Key, Left};
+use typestamp_core::undo::{History, Key, OldValues};
 
 use crate::backfill::{Progress, Reason, json_line, until};
 use crate::retry::{Cause, ConcurrencyLimit, Fault, Limits, RateLimiter, RetryPolicy, lane, through_outages};
@@ -40,7 +40,7 @@ pub struct LeftItem {
     pub key: Key,
     pub reason: Reason,
     /// What each attribute that was left had before the repairs. Null is absent.
-    pub old_values: Left,
+    pub old_values: OldValues,
     /// DynamoDB's words, if it refused the write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use typestamp_core::item::Item;
-use typestamp_core::undo::{History, Left, Why};
+use typestamp_core::undo::{History, OldValues, Why};
 
 use super::{LeftItem, Undo};
 use crate::backfill::{Counts, Reason};
@@ -18,7 +18,7 @@ const READ_UNIT_BYTES: usize = 4_096;
 struct Outcome {
     is_written: bool,
     reason: Option<Reason>,
-    left: Left,
+    left: OldValues,
     detail: Option<String>,
 }
 

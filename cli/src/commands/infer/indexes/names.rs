@@ -1,4 +1,4 @@
-//! Tells derived index keys, by their names, from the application's own attributes.
+//! The table's indexes, and which attributes are named like their derived keys.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::tokens::{Row, holders};
+use crate::commands::infer::keys::tokens::{Row, holders};
 use crate::source::{IndexSchema, Schema};
 
 /// DynamoDB allows a table 25 indexes by default. Far more such names than that are data.
@@ -21,20 +21,29 @@ pub fn is_named_like_an_index_key(name: &str) -> bool {
     DERIVED.is_match(name)
 }
 
-/// The indexes with their derived keys: from the schema, else from the names alone.
+/// From the schema, else from the names of the attributes alone.
 pub fn indexes(schema: Option<&Schema>, rows: &[Row<'_>], keys: &[String]) -> Vec<IndexSchema> {
-    let is_derived = |name: &str| is_named_like_an_index_key(name) && !keys.iter().any(|key| key == name);
-    let mut all = schema.map_or_else(|| guessed(rows), |schema| schema.indexes.clone());
-    all.iter_mut().for_each(|index| index.keys.retain(|key| is_derived(key)));
-    all.retain(|index| !index.keys.is_empty());
-    all
+    let without_table_keys = |mut index: IndexSchema| {
+        index.keys.retain(|key| !keys.contains(key));
+        // `lsi1sk` alone: the partition key is the table's, or one of the application's own attributes.
+        index.partition_key_count = usize::from(index.keys.iter().any(|key| is_a_partition_key(key)));
+        (!index.keys.is_empty()).then_some(index)
+    };
+    schema.map_or_else(
+        || guessed(rows).into_iter().filter_map(without_table_keys).collect(),
+        |schema| schema.indexes.clone(),
+    )
+}
+
+fn is_a_partition_key(name: &str) -> bool {
+    ["pk", "hash", "partitionkey"].iter().any(|ending| name.to_lowercase().ends_with(ending))
 }
 
 fn guessed(rows: &[Row<'_>]) -> Vec<IndexSchema> {
     let mut names: Vec<_> = holders(rows).into_iter().filter(|(name, _)| is_named_like_an_index_key(name)).collect();
     names.sort_by_key(|(_, holders)| Reverse(holders.len()));
     names.truncate(MAX_GUESSED_KEYS);
-    names.sort();
+    names.sort_by_key(|(name, _)| (!is_a_partition_key(name), *name));
     let mut by_stem = BTreeMap::<&str, Vec<String>>::new();
     for (name, _) in names {
         if let Some(stem) = DERIVED.captures(name).and_then(|found| found.iter().skip(1).flatten().next()) {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::tokens::{Class, Row, plain};
+use super::families::Style;
+use super::tokens::{Class, Row};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -19,6 +20,9 @@ pub enum Part {
 pub struct Shape {
     pub parts: Vec<Part>,
     pub lengths: [usize; 2],
+    pub styles: [Style; 2],
+    /// By position, the name that an id is captured under.
+    pub names: Vec<Option<String>>,
     /// The rows that it was learned from.
     pub rows: Vec<usize>,
     /// Per key, narrower shapes of other types that it must not take.
@@ -40,7 +44,8 @@ impl Part {
             Self::Word(word) => token == word,
             Self::Same(earlier) => *token == row.tokens[*earlier],
             Self::Id { prefix, class } => token.strip_prefix(prefix).is_some_and(|id| {
-                !id.is_empty() && (matches!(class, Class::Any | Class::Rest) || Class::of(id) == *class)
+                !id.is_empty()
+                    && (matches!(class, Class::Any | Class::Rest | Class::Version) || Class::of(id) == *class)
             }),
         }
     }
@@ -50,6 +55,10 @@ impl Shape {
     pub fn span(&self, key: usize) -> Range<usize> {
         let start = self.lengths[..key].iter().sum();
         start..start + self.lengths[key]
+    }
+
+    pub fn style_at(&self, position: usize) -> Style {
+        self.styles[usize::from(position >= self.lengths[0])]
     }
 
     /// Whether `parts` take one key of a row that has this shape's lengths.
@@ -62,7 +71,7 @@ impl Shape {
             self.key_fits(&self.parts, key, row)
                 && !self.excluded[key].iter().any(|parts| self.key_fits(parts, key, row))
         };
-        row.lengths == self.lengths && fits(0) && fits(1)
+        (row.lengths, row.styles) == (self.lengths, self.styles) && fits(0) && fits(1)
     }
 
     /// Whether anything in it is fixed.
@@ -77,27 +86,7 @@ impl Shape {
         tag_before(&self.parts, self.lengths, position)
     }
 
-    /// By position, the name that an id is captured under.
-    pub fn capture_names(&self) -> Vec<Option<String>> {
-        let mut names: Vec<Option<String>> = Vec::new();
-        for (position, part) in self.parts.iter().enumerate() {
-            let name = if let Part::Id { prefix, class } = part {
-                let word = [prefix.as_str(), self.tag(position).unwrap_or_default()]
-                    .map(plain)
-                    .into_iter()
-                    .find(|word| !word.is_empty());
-                let stem = if *class == Class::Time { "time".to_owned() } else { word.unwrap_or("id".to_owned()) };
-                let mut numbered = std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}{number}")));
-                numbered.find(|name| !names.iter().flatten().any(|taken| taken == name))
-            } else {
-                None
-            };
-            names.push(name);
-        }
-        names
-    }
-
-    /// A TOML inline table.
+    /// A TOML inline table. `separator` is that of `[table]`.
     pub fn to_match(&self, keys: &[String], separator: char) -> String {
         let tests = keys.iter().enumerate().filter(|(key, _)| self.lengths[*key] > 0).map(|(key, name)| {
             let wanted = self.pattern(&self.parts, key, separator, true);
@@ -116,20 +105,27 @@ impl Shape {
     }
 
     fn pattern(&self, parts: &[Part], key: usize, separator: char, captures: bool) -> String {
-        let names = self.capture_names();
+        let (names, own_separator) = (&self.names, self.styles[key].separator);
+        // A bare placeholder would stop at the table's separator, and not at this family's.
+        let up_to_own = (own_separator != separator).then(|| {
+            format!(
+                "[^{}]+",
+                if "\\]^-[".contains(own_separator) { format!("\\{own_separator}") } else { own_separator.to_string() }
+            )
+        });
         let hole = |part: &Part, name: Option<&String>| match part {
             Part::Id { prefix, class } => {
-                let regex = class.regex().map(|regex| format!(":{regex}")).unwrap_or_default();
+                let regex = class.regex().or(up_to_own.as_deref()).map(|regex| format!(":{regex}")).unwrap_or_default();
                 format!("{}{{{}{regex}}}", literal(prefix), name.map_or("_", String::as_str))
             }
             Part::Word(word) => literal(word),
             Part::Same(_) => "{_}".to_owned(),
         };
         let pieces = self.span(key).map(|position| match &parts[position] {
-            Part::Same(earlier) => hole(&self.parts[*earlier], names[*earlier].as_ref()),
-            part => hole(part, names[position].as_ref().filter(|_| captures)),
+            Part::Same(earlier) => hole(&self.parts[*earlier], names.get(*earlier).and_then(Option::as_ref)),
+            part => hole(part, names.get(position).and_then(Option::as_ref).filter(|_| captures)),
         });
-        toml_string(&pieces.collect::<Vec<_>>().join(&literal(&separator.to_string())))
+        toml_string(&pieces.collect::<Vec<_>>().join(&literal(&own_separator.to_string())))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pattern::{Part, Shape};
-use super::tokens::{Class, Row, group, is_capitals, is_word, prefix};
+use super::tokens::{Class, Row, group, is_capitals, is_word, likeness, prefix};
 
 /// The stored types among some rows, with their counts.
 pub fn labels<'r>(rows: &'r [Row<'_>], of: &[usize]) -> BTreeMap<&'r str, usize> {
@@ -32,7 +32,11 @@ pub fn split_by_label(rows: &[Row<'_>], shape: Shape) -> Vec<Shape> {
     if types < 2 {
         return vec![shape];
     }
-    let ids = || (0..shape.parts.len()).filter(|&position| matches!(shape.parts[position], Part::Id { .. }));
+    let ids = || {
+        (0..shape.parts.len()).filter(|&position| {
+            matches!(shape.parts[position], Part::Id { .. }) && !shape.style_at(position).is_electro
+        })
+    };
     let mut tries = READINGS.iter().flat_map(|reading| ids().map(move |position| (reading, position)));
     let found = tries.find_map(|(reading, position)| {
         let groups = group(shape.rows.iter().copied(), |row| {
@@ -73,7 +77,9 @@ pub fn exclude_narrower(rows: &[Row<'_>], shapes: &mut [Shape]) {
     for wide in 0..shapes.len() {
         for narrow in (0..shapes.len()).filter(|&narrow| narrow != wide) {
             let (ours, theirs) = (&shapes[wide], &shapes[narrow]);
-            if ours.lengths != theirs.lengths || !theirs.rows.iter().any(|&row| ours.takes(&rows[row])) {
+            if (ours.lengths, ours.styles) != (theirs.lengths, theirs.styles)
+                || !theirs.rows.iter().any(|&row| ours.takes(&rows[row]))
+            {
                 continue;
             }
             let own_labels = labels(rows, &ours.rows);
@@ -86,4 +92,22 @@ pub fn exclude_narrower(rows: &[Row<'_>], shapes: &mut [Shape]) {
             }
         }
     }
+}
+
+/// Whether a shape is only some odd ids of a common one, such as an id that holds the separator.
+pub fn is_odd_variant(rows: &[Row<'_>], rare: &Shape, common: &Shape) -> bool {
+    const RARER_BY: usize = 20;
+    let is_rare = common.rows.len() >= 5 && (rare.rows.len() == 1 || rare.rows.len() * RARER_BY <= common.rows.len());
+    let words = |shape: &Shape| BTreeSet::from_iter(shape.parts.iter().filter_map(Part::word).map(str::to_owned));
+    let adds_no_tag =
+        || words(rare).difference(&words(common)).all(|word| !is_capitals(word) && !word.starts_with('$'));
+    let (own, theirs) = (labels(rows, &rare.rows), labels(rows, &common.rows));
+    let is_alike = |&row: &usize| {
+        common.rows.iter().take(RARER_BY).any(|&other| likeness(&rows[row].names(), &rows[other].names()) >= 0.9)
+    };
+    is_rare
+        && words(common).is_subset(&words(rare))
+        && adds_no_tag()
+        && own.keys().all(|label| theirs.contains_key(label))
+        && rare.rows.iter().take(RARER_BY).all(is_alike)
 }

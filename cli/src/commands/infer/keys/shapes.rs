@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use typestamp_core::item::Value;
 
+use super::electro::Labels;
 use super::pattern::{Part, Shape, tag_before};
-use super::tokens::{Class, Row, group, is_capitals, is_word, likeness, plain, prefix};
-use super::type_field::is_named_like_a_type;
+use super::tokens::{Class, Row, group, is_capitals, is_word, likeness, prefix};
+use crate::commands::infer::type_field::is_named_like_a_type;
 
 /// Longer keys are paths of some kind, which no fixed pattern fits.
 const MAX_TOKENS: usize = 24;
@@ -16,9 +17,7 @@ const FEW: usize = 16;
 pub struct Learner<'l> {
     pub rows: &'l [Row<'l>],
     pub keys: &'l [String],
-    pub separator: char,
-    /// ElectroDB writes `$service#label_value#entity_version`.
-    pub has_labels: bool,
+    pub labels: Labels,
 }
 
 /// Rows that agree up to one position, and what is at that position.
@@ -34,11 +33,18 @@ struct Node<'n> {
 
 impl Learner<'_> {
     pub fn shapes(&self) -> Vec<Shape> {
-        let by_length = group(0..self.rows.len(), |row| self.rows[row].lengths);
+        let families = group(0..self.rows.len(), |row| (self.rows[row].lengths, self.rows[row].styles));
         let fitting =
-            by_length.into_iter().filter(|(lengths, _)| (1..=MAX_TOKENS).contains(&(lengths[0] + lengths[1])));
+            families.into_iter().filter(|((lengths, _), _)| (1..=MAX_TOKENS).contains(&(lengths[0] + lengths[1])));
         let mut open: Vec<_> = fitting
-            .map(|(lengths, rows)| Shape { parts: Vec::new(), lengths, rows, excluded: Default::default() })
+            .map(|((lengths, styles), rows)| Shape {
+                parts: Vec::new(),
+                lengths,
+                styles,
+                names: Vec::new(),
+                rows,
+                excluded: Default::default(),
+            })
             .collect();
         let mut shapes = Vec::new();
         while let Some(shape) = open.pop() {
@@ -52,6 +58,8 @@ impl Learner<'_> {
                     parts: [&shape.parts[..], &[part]].concat(),
                     rows,
                     lengths: shape.lengths,
+                    styles: shape.styles,
+                    names: Vec::new(),
                     excluded: Default::default(),
                 });
             }
@@ -76,19 +84,18 @@ impl Learner<'_> {
         let words = self.fixed_words(&node, position < shape.lengths[0]);
         let ids: Vec<_> =
             node.tokens.keys().copied().filter(|token| !token.is_empty() && !words.contains(token)).collect();
-        let uses_prefixes = self.has_labels || (!node.follows_a_word && have_prefixes(&ids));
+        let (style, uses_prefixes) = (shape.style_at(position), !node.follows_a_word && have_prefixes(&ids));
         let is_ragged =
-            node.ends_key && ids.iter().any(|id| id.contains(self.separator) && Class::of(id) == Class::Any);
+            node.ends_key && ids.iter().any(|id| id.contains(style.separator) && Class::of(id) == Class::Any);
         move |row| {
             let token = row.tokens[position].as_str();
             let class = Class::of(token);
             match prefix(token).filter(|_| uses_prefixes) {
+                _ if style.is_electro => self.labels.part(token, if is_ragged { Class::Rest } else { Class::Any }),
                 _ if is_ragged && node.follows_a_word => Part::id("", Class::Rest),
-                _ if token.is_empty() || words.contains(token) || (self.has_labels && is_electro_word(row, token)) => {
-                    Part::Word(token.to_owned())
-                }
+                _ if token.is_empty() || words.contains(token) => Part::Word(token.to_owned()),
                 Some(prefix) => Part::id(prefix, Class::Any),
-                None if token.contains(self.separator) || (class == Class::Time && !node.follows_a_word) => {
+                None if token.contains(style.separator) || (class == Class::Time && !node.follows_a_word) => {
                     Part::id("", class)
                 }
                 None => Part::id("", Class::Any),
@@ -97,9 +104,9 @@ impl Learner<'_> {
     }
 
     fn fixed_words<'n>(&self, node: &Node<'n>, in_partition_key: bool) -> BTreeSet<&'n str> {
-        let words: BTreeSet<_> =
-            node.tokens.keys().copied().filter(|token| is_word(token) && !self.has_labels).collect();
+        let words: BTreeSet<_> = node.tokens.keys().copied().filter(|token| is_word(token)).collect();
         let is_a_leading_word = in_partition_key && !node.ends_key;
+        let words = &words - &self.values_of_an_attribute(node, &words);
         let words = if is_a_leading_word { words } else { without_names(node, words) };
         let are_fixed = self.look_fixed(node, &words, in_partition_key);
         if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) { words } else { BTreeSet::new() }
@@ -134,6 +141,37 @@ impl Learner<'_> {
 
     fn most_partitions_have_words(&self) -> bool {
         2 * self.rows.iter().filter(|row| row.lengths[0] > 1).count() > self.rows.len()
+    }
+
+    /// Where two or more words each repeat the same attribute, on items that are otherwise alike, they are its values.
+    fn values_of_an_attribute<'n>(&self, node: &Node<'n>, words: &BTreeSet<&'n str>) -> BTreeSet<&'n str> {
+        const ROWS_A_WORD: usize = 20;
+        let mut rows_by_word = BTreeMap::<&str, Vec<&Row<'_>>>::new();
+        for row in &node.rows {
+            let word = words.get(row.tokens[node.position].as_str());
+            word.map(|word| rows_by_word.entry(word).or_default())
+                .filter(|rows| rows.len() < ROWS_A_WORD)
+                .into_iter()
+                .for_each(|rows| rows.push(row));
+        }
+        let mut words_by_attribute = BTreeMap::<&str, Vec<(&'n str, &Row<'_>)>>::new();
+        for &word in words {
+            let rows = &rows_by_word[word];
+            let is_echo = |name: &&str| {
+                rows.iter().all(|row| {
+                    row.get(name).and_then(Value::string).is_some_and(|text| text.eq_ignore_ascii_case(word))
+                })
+            };
+            let names = rows[0]
+                .names()
+                .into_iter()
+                .filter(|name| !self.keys.iter().any(|key| key == name) && !is_named_like_a_type(name));
+            names.filter(is_echo).for_each(|name| words_by_attribute.entry(name).or_default().push((word, rows[0])));
+        }
+        let are_values = |echoes: &Vec<(&str, &Row<'_>)>| {
+            echoes.len() >= 2 && echoes.iter().all(|(_, row)| likeness(&row.names(), &echoes[0].1.names()) >= 0.6)
+        };
+        words_by_attribute.into_values().filter(are_values).flatten().map(|(word, _)| word).collect()
     }
 
     /// Words are data when they repeat the partition key, or one attribute of items that are otherwise alike.
@@ -200,11 +238,4 @@ fn have_prefixes(ids: &[&str]) -> bool {
     prefixes.is_some_and(|prefixes| {
         prefixes.len() <= FEW && (2 * prefixes.len() <= ids.len() || ids.iter().all(is_numbered))
     })
-}
-
-fn is_electro_word(row: &Row<'_>, token: &str) -> bool {
-    let stored = |name| row.item.get(name).and_then(Value::text).unwrap_or_default();
-    token.starts_with('$')
-        || !token.contains('_')
-        || plain(token) == plain(&(stored("__edb_e__") + stored("__edb_v__")))
 }

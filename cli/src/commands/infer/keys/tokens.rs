@@ -1,10 +1,14 @@
-//! Finds the separator, cuts keys at it, and says what a piece looks like.
+//! Cuts keys into tokens, and says what a piece looks like.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 use typestamp_core::item::{Item, Kind, Value};
+
+use super::electro;
+use super::families::{Families, Style};
 
 /// A sampled item, with the tokens of its partition key and then of its sort key.
 pub struct Row<'a> {
@@ -13,8 +17,10 @@ pub struct Row<'a> {
     pub tokens: Vec<String>,
     /// Tokens per key. A key that is no string has none.
     pub lengths: [usize; 2],
-    /// The stored type, with aliases resolved.
+    pub styles: [Style; 2],
+    /// The stored type, with aliases resolved, and the attribute that it is in.
     pub label: Option<String>,
+    pub type_attribute: Option<String>,
     /// The positions of the item's attributes, in the order of their names.
     by_name: Vec<usize>,
 }
@@ -27,6 +33,8 @@ pub enum Class {
     Time,
     /// All that is left of the key, separators included.
     Rest,
+    /// Of an ElectroDB entity.
+    Version,
 }
 
 const UUID: &str = "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
@@ -46,21 +54,29 @@ impl Class {
     }
 
     pub fn regex(self) -> Option<&'static str> {
-        [None, Some("[0-9]+"), Some(UUID), Some(TIME), Some(".+")][self as usize]
+        match self {
+            Self::Any | Self::Version => None,
+            Self::Digits => Some("[0-9]+"),
+            Self::Uuid => Some("[0-9a-fA-F-]{36}"),
+            Self::Time => Some("[0-9]{4}-[0-9TZ:.+ -]+"),
+            Self::Rest => Some(".+"),
+        }
     }
 }
 
 impl<'a> Row<'a> {
-    pub fn new(item: Item<'a>, weight: f64, keys: &[String], separator: char) -> Self {
-        let (mut tokens, mut lengths) = (Vec::new(), [0; 2]);
-        for (key, length) in keys.iter().zip(&mut lengths) {
-            let pieces = item.get(key).and_then(Value::string).map(|text| cut(&text, separator)).unwrap_or_default();
-            *length = pieces.len();
+    pub fn new(item: Item<'a>, weight: f64, keys: &[String], families: &Families) -> Self {
+        let (mut tokens, mut lengths, mut styles) = (Vec::new(), [0; 2], [families.style_of(""); 2]);
+        for (position, key) in keys.iter().enumerate() {
+            let Some(text) = item.get(key).and_then(Value::string) else { continue };
+            let style = families.style_of(&text);
+            let pieces = if style.is_electro { electro::cut(&text) } else { cut(&text, style.separator) };
+            (lengths[position], styles[position]) = (pieces.len(), style);
             tokens.extend(pieces);
         }
         let mut by_name = Vec::from_iter(0..item.attributes().len());
         by_name.sort_by_key(|&position| &item.attributes()[position].name);
-        Self { item, weight, tokens, lengths, label: None, by_name }
+        Self { item, weight, tokens, lengths, styles, label: None, type_attribute: None, by_name }
     }
 
     /// As `Item::get`, but quick enough to call for every name of a wide item.
@@ -69,6 +85,20 @@ impl<'a> Row<'a> {
         let place = self.by_name.partition_point(|&position| &*attributes[position].name < name);
         let attribute = &attributes[*self.by_name.get(place)?];
         (attribute.name == name && attribute.value.kind() != Kind::Null).then_some(attribute.value)
+    }
+
+    /// The attributes that are strings or numbers, as text.
+    pub fn texts(&self) -> impl Iterator<Item = (&str, Cow<'a, str>)> {
+        self.item.attributes().iter().filter_map(|each| Some((&*each.name, each.value.text()?)))
+    }
+
+    pub fn electro_tokens(&self) -> impl Iterator<Item = &str> {
+        let is_electro = |position: usize| self.styles[usize::from(position >= self.lengths[0])].is_electro;
+        self.tokens
+            .iter()
+            .enumerate()
+            .filter(move |(position, _)| is_electro(*position))
+            .map(|(_, token)| token.as_str())
     }
 
     pub fn names(&self) -> BTreeSet<&str> {
@@ -98,11 +128,11 @@ pub fn cut(mut text: &str, separator: char) -> Vec<String> {
 }
 
 /// Paths and base64 hold the separator. Where alike items have keys of many lengths after one word, and no
-/// further fixed word, all after that word is one id.
-pub fn join_ragged_tails(rows: &mut [Row<'_>], separator: char) {
+/// further fixed word, all after that word is one id. Not so where each length has its own `kind_of` item.
+pub fn join_ragged_tails<K: Ord>(rows: &mut [Row<'_>], kind_of: impl Fn(&Row<'_>) -> K) {
     for key in 0..2 {
         let span = |row: &Row<'_>| key * row.lengths[0]..key * row.lengths[0] + row.lengths[key];
-        let long = (0..rows.len()).filter(|&row| rows[row].lengths[key] > 1);
+        let long = (0..rows.len()).filter(|&row| rows[row].lengths[key] > 1 && !rows[row].styles[key].is_electro);
         for members in group(long, |row| rows[row].tokens[span(&rows[row]).start].clone()).into_values() {
             let tokens = |row: usize| &rows[row].tokens[span(&rows[row])];
             let by_length = group(members.iter().copied(), |row| tokens(row).len());
@@ -113,13 +143,21 @@ pub fn join_ragged_tails(rows: &mut [Row<'_>], separator: char) {
                 alike.iter().map(|&row| tokens(row)).collect::<BTreeSet<_>>().len() > 2 && (1..length).any(is_fixed)
             };
             let is_alike = |&row: &usize| likeness(&rows[row].names(), &rows[members[0]].names()) >= 0.8;
+            let is_of_one_length =
+                |alike: &Vec<usize>| alike.iter().all(|&row| tokens(row).len() == tokens(alike[0]).len());
+            let lengths_tell_kinds =
+                || group(members.iter().copied(), |row| kind_of(&rows[row])).values().all(is_of_one_length);
             // In a partition key, the partition's items are of many kinds.
-            if by_length.len() < 3 || by_length.iter().any(has_a_word) || (key == 1 && !members.iter().all(is_alike)) {
+            if by_length.len() < 3
+                || lengths_tell_kinds()
+                || by_length.iter().any(has_a_word)
+                || (key == 1 && !members.iter().all(is_alike))
+            {
                 continue;
             }
             for row in members {
                 let tail = span(&rows[row]).start + 1..span(&rows[row]).end;
-                let joined = rows[row].tokens[tail.clone()].join(&separator.to_string());
+                let joined = rows[row].tokens[tail.clone()].join(&rows[row].styles[key].separator.to_string());
                 rows[row].tokens.splice(tail, [joined]);
                 rows[row].lengths[key] = 2;
             }
@@ -131,29 +169,6 @@ pub fn group<K: Ord>(rows: impl Iterator<Item = usize>, key: impl Fn(usize) -> K
     let mut groups = BTreeMap::<K, Vec<usize>>::new();
     rows.for_each(|row| groups.entry(key(row)).or_default().push(row));
     groups
-}
-
-/// `#` and `|` are hardly ever part of an id. The others must follow a word at the start of many keys.
-pub fn separator(items: &[(Item<'_>, f64)], keys: &[String]) -> char {
-    let share = |test: &dyn Fn(&str) -> bool| {
-        let has = |item: &Item<'_>| {
-            keys.iter().any(|key| item.get(key).and_then(Value::string).is_some_and(|text| test(&text)))
-        };
-        items.iter().filter(|(item, _)| has(item)).count() as f64 / items.len().max(1) as f64
-    };
-    let score = |separator: char| match separator {
-        '#' | '|' => 3.0 * share(&|text| text.contains(separator)),
-        _ => share(&|text| {
-            text.split_once(separator)
-                .is_some_and(|(head, _)| Class::of(text) == Class::Any && head.chars().all(char::is_alphabetic))
-        }),
-    };
-    let scored = ['.', '-', '_', '!', '~', '/', ':', '|', '#'].map(|separator| (score(separator), separator));
-    scored
-        .into_iter()
-        .filter(|(score, _)| *score >= 0.3)
-        .max_by(|one, other| one.0.total_cmp(&other.0))
-        .map_or('#', |(_, separator)| separator)
 }
 
 /// Could be a fixed word of a key: no digits, but for a version such as `v2`.

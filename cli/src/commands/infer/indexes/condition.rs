@@ -1,0 +1,121 @@
+//! Finds the attribute that decides whether an item is in a sparse index.
+
+use std::collections::BTreeMap;
+
+use typestamp_core::item::{Kind, Value};
+
+use super::inputs::readable_names;
+use crate::commands::infer::keys::pattern::{literal, toml_key, toml_string};
+use crate::commands::infer::keys::tokens::Row;
+
+/// With fewer rows on either side, some attribute divides them by chance.
+const FEWEST_ROWS: usize = 4;
+/// An attribute with more values than this is tested only for being there.
+pub const MAX_VALUES: usize = 8;
+
+/// What an attribute holds. A value is spelled as a test in TOML.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Held {
+    Nothing,
+    Anything,
+    Value(String),
+}
+
+impl Held {
+    pub fn of(row: &Row<'_>, name: &str) -> Self {
+        let spelled = |value: Value<'_>| match value.kind() {
+            Kind::S => value.string().map(|text| toml_string(&literal(&text))),
+            Kind::N => value.text().filter(|digits| digits.len() < 16).map(Into::into),
+            _ => value.boolean().map(|truth| truth.to_string()),
+        };
+        row.item.read(name).map_or(Self::Nothing, |value| spelled(value).map_or(Self::Anything, Self::Value))
+    }
+
+    fn test(&self) -> String {
+        match self {
+            Self::Nothing => "{ exists = false }".to_owned(),
+            Self::Anything => "{ exists = true }".to_owned(),
+            Self::Value(value) => value.clone(),
+        }
+    }
+}
+
+fn one_of(options: &[Held]) -> String {
+    match options {
+        [only] => only.test(),
+        _ => format!("{{ one_of = [{}] }}", options.iter().map(Held::test).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+pub fn holds_one_of(name: &str, options: &[Held]) -> String {
+    format!("{{ {} = {} }}", toml_key(name), one_of(options))
+}
+
+pub fn holds_none_of(name: &str, options: &[Held]) -> String {
+    format!("{{ {} = {{ not = {} }} }}", toml_key(name), one_of(options))
+}
+
+/// One attribute that divides two sets of rows.
+pub struct Division {
+    pub name: String,
+    /// What nearly only the first set holds.
+    pub inside: Vec<Held>,
+    /// What only the second set holds.
+    pub outside: Vec<Held>,
+    /// Rows of the first set that hold nothing of `inside`, and rows of the second that do.
+    pub misfits: [usize; 2],
+}
+
+impl Division {
+    /// Whether nothing else can occur.
+    pub fn is_complete(&self) -> bool {
+        let all = [&self.inside[..], &self.outside].concat();
+        let has = |value: &str| all.contains(&Held::Value(value.to_owned()));
+        all.contains(&Held::Nothing) && (all.contains(&Held::Anything) || (has("true") && has("false")))
+    }
+
+    pub fn takes(&self, row: &Row<'_>) -> bool {
+        let held = Held::of(row, &self.name);
+        self.inside.contains(&held) || (held != Held::Nothing && self.inside.contains(&Held::Anything))
+    }
+}
+
+/// A tenth of each set may be stale.
+pub fn division(first: &[&Row<'_>], second: &[&Row<'_>], is_usable: impl Fn(&str) -> bool) -> Option<Division> {
+    if first.len().min(second.len()) < FEWEST_ROWS {
+        return None;
+    }
+    let names = &readable_names(first) | &readable_names(second);
+    let divisions = names.into_iter().filter(|name| is_usable(name)).map(|name| divide_by(name, [first, second]));
+    let fitting = divisions.filter(|each| each.misfits[0] * 10 <= first.len() && each.misfits[1] * 10 <= second.len());
+    fitting.min_by_key(|each| (each.misfits[0] + each.misfits[1], each.is_complete()))
+}
+
+fn divide_by(name: String, sets: [&[&Row<'_>]; 2]) -> Division {
+    let mut counts = BTreeMap::<Held, [usize; 2]>::new();
+    for (side, rows) in sets.into_iter().enumerate() {
+        rows.iter().for_each(|row| counts.entry(Held::of(row, &name)).or_default()[side] += 1);
+    }
+    // Values that hardly repeat are ids or times.
+    let values = counts.keys().filter(|held| **held != Held::Nothing).count();
+    if values > MAX_VALUES
+        || counts.contains_key(&Held::Anything)
+        || counts.values().filter(|[first, second]| first + second == 1).count() > 1
+    {
+        let present = counts
+            .extract_if(.., |held, _| *held != Held::Nothing)
+            .fold([0; 2], |sum, (_, more)| [sum[0] + more[0], sum[1] + more[1]]);
+        counts.insert(Held::Anything, present);
+    }
+    let mut division = Division { name, inside: Vec::new(), outside: Vec::new(), misfits: [0; 2] };
+    for (held, [first, second]) in counts {
+        if first > second {
+            division.inside.push(held);
+            division.misfits[1] += second;
+        } else {
+            division.outside.extend((first == 0 && second > 1).then_some(held));
+            division.misfits[0] += first;
+        }
+    }
+    division
+}

@@ -1,0 +1,321 @@
+//! From the keys of one type's items in one index to a rule, or to the reason why there is none.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use typestamp_core::decide::{Repair, decide};
+use typestamp_core::item::Kind;
+use typestamp_core::rules::{Filter, Rules};
+use typestamp_engine::rules_file::parse_rules;
+
+use super::condition::{Division, Held, MAX_VALUES, division, holds_none_of, holds_one_of};
+use super::template::{Guess, Search};
+use super::{Proposal, inputs, is_named_like_an_index_key};
+use crate::commands::infer::draft::Draft;
+use crate::commands::infer::keys::pattern::{key_settings, toml_key, toml_string};
+use crate::commands::infer::keys::tokens::{Row, plain};
+use crate::commands::infer::library::ELECTRO_ENTITY;
+use crate::commands::infer::render::matcher;
+use crate::source::IndexSchema;
+
+/// Enough rows to rule out a coincidence.
+const MAX_ROWS: usize = 200;
+const FEWEST_ROWS_A_CASE: usize = 5;
+
+type Rows<'r> = Vec<&'r Row<'r>>;
+
+pub struct Proposer<'p> {
+    draft: &'p Draft<'p>,
+    name: &'p str,
+    rows: Rows<'p>,
+    /// The start of a rules file that has this type alone, and its rules.
+    alone: (String, Rules),
+    /// Those that every alternative of its `match` has.
+    captures: Vec<String>,
+}
+
+/// One way to build the keys: for all members, or for those that hold one value.
+struct Case<'c> {
+    held: Option<Held>,
+    rows: Rows<'c>,
+    guesses: Vec<Guess>,
+    /// The inside of `keys = { … }`.
+    keys: String,
+}
+
+impl<'p> Proposer<'p> {
+    pub fn new(draft: &'p Draft<'p>, name: &'p str) -> Option<Self> {
+        let each = &draft.types[name];
+        let shapes = if each.doubt.is_none() { &each.shapes[..] } else { &[] };
+        let mut lines =
+            vec!["[table]".to_owned(), format!("separator = {}", toml_string(&draft.separator.to_string()))];
+        lines.extend(key_settings(&draft.keys).chain([format!("[types.{}]", toml_key(name))]));
+        let any_item = format!("match = {{ {} = {{ exists = true }} }}", toml_key(&draft.keys[0]));
+        lines.extend(if shapes.is_empty() { vec![any_item] } else { matcher(draft, each) });
+        let text = lines.join("\n");
+        let names = shapes.iter().map(|shape| BTreeSet::from_iter(shape.names.iter().flatten().cloned()));
+        let captures = Vec::from_iter(names.reduce(|all, more| &all & &more).unwrap_or_default());
+
+        // Without a `match`, only the items that store the type get it.
+        let mut rows = draft.rows_of(name);
+        rows.retain(|row| !shapes.is_empty() || row.label.is_some());
+        // In the order of their keys, rows repeat in patterns.
+        fastrand::Rng::with_seed(0).shuffle(&mut rows);
+        Some(Self { draft, name, rows, captures, alone: (text.clone(), parse_rules(&text, "the draft").ok()?) })
+    }
+
+    /// Whether a rule may read this attribute.
+    fn is_usable(&self, name: &str, managed: &[String]) -> bool {
+        let is_a_type =
+            self.draft.type_attributes.deciding.iter().chain(&self.draft.type_field).any(|each| each == name);
+        let is_derived = is_named_like_an_index_key(name) && !self.draft.keys.iter().any(|key| key == name);
+        !is_a_type && !is_derived && !name.starts_with("__") && !managed.iter().any(|key| key == name)
+    }
+
+    /// An index's other keys are the application's own data, which a rule must not touch.
+    fn derived_keys(&self, index: &IndexSchema) -> Vec<String> {
+        let is_composed = |key: &String| {
+            let holders: Rows<'_> = self.rows.iter().copied().filter(|row| row.get(key).is_some()).collect();
+            !holders.is_empty()
+                && self
+                    .guess(key, &holders, std::slice::from_ref(key))
+                    .is_some_and(|guess| guess.is_composed() && !guess.inputs.is_empty())
+        };
+        let own = index
+            .keys
+            .iter()
+            .filter(|key| !self.draft.keys.contains(key) && !self.draft.type_attributes.deciding.contains(key));
+        own.filter(|key| is_named_like_an_index_key(key) || is_composed(key)).cloned().collect()
+    }
+
+    pub fn propose(&self, index: &IndexSchema) -> Option<Proposal> {
+        let keys = self.derived_keys(index);
+        let (members, others): (Rows<'_>, Rows<'_>) =
+            self.rows.iter().partition(|row| keys.iter().all(|key| row.get(key).is_some()));
+        if keys.is_empty() || members.is_empty() {
+            return None;
+        }
+        let mut proposal = Proposal {
+            entity: self.name.to_owned(),
+            index: index.name.clone(),
+            keys,
+            rule: Vec::new(),
+            notes: Vec::new(),
+            doubt: None,
+        };
+        let (by, cases) = match self.case(&proposal.keys, None, members.clone()) {
+            Ok(only) => (None, vec![only]),
+            Err(key) => match self.cases_by_value(&proposal.keys, &members) {
+                Some((name, cases)) => (Some(name), cases),
+                None => {
+                    proposal.doubt =
+                        Some(format!("{key} follows from nothing else in the item, so its writer must set it"));
+                    return Some(proposal);
+                }
+            },
+        };
+        let head = self.head(index, &proposal.keys);
+        let body = match by {
+            Some(name) => body_by_value(&name, &cases, &others),
+            None => self.body(&head, &cases[0], &others, &mut proposal),
+        };
+        proposal.rule = [head, body].concat();
+        let thin = cases.iter().flat_map(|case| &case.guesses).find_map(|guess| guess.doubt.clone());
+        proposal.doubt = thin.or(proposal.doubt.take()).or_else(|| self.try_out(&cases, &mut proposal));
+        Some(proposal)
+    }
+
+    fn guess(&self, key: &str, rows: &[&Row<'_>], managed: &[String]) -> Option<Guess> {
+        let rows = &rows[..rows.len().min(MAX_ROWS)];
+        let keys = rows.iter().map(|row| row.get(key).filter(|value| value.kind() != Kind::B)?.text().map(Into::into));
+        let keys: Vec<String> = keys.collect::<Option<_>>()?;
+        let inputs = inputs::of_rows(rows, &self.alone.1, &self.captures, |name| self.is_usable(name, managed));
+        let varies_elsewhere = |name: &str| {
+            self.rows.iter().any(|row| row.item.read(name).is_some() && Held::of(row, name) != Held::of(rows[0], name))
+        };
+        Search {
+            casing: electro_casing(rows[0], &keys),
+            keys: &keys,
+            inputs: &inputs,
+            varies_elsewhere: &varies_elsewhere,
+            type_name: self.name,
+        }
+        .run()
+    }
+
+    /// Fails with the key that nothing explains.
+    fn case(&self, keys: &[String], held: Option<Held>, rows: Rows<'p>) -> Result<Case<'p>, String> {
+        let (mut guesses, mut settings) = (Vec::new(), Vec::new());
+        for key in keys {
+            let guess = self.guess(key, &rows, keys).ok_or(key)?;
+            let fits_all =
+                rows.iter().filter_map(|row| row.get(key)?.text()).all(|stored| guess.has_the_form_of(&stored));
+            let source = match (rows[0].get(key).map(|value| value.kind()), guess.copied()) {
+                _ if !fits_all => return Err(key.clone()),
+                (Some(Kind::N), Some(name)) if rows[0].item.read(name).is_some_and(|value| value.kind() == Kind::N) => {
+                    format!("{{ from = {}, type = \"N\" }}", toml_string(name))
+                }
+                (Some(Kind::N), _) => format!("{{ template = {}, type = \"N\" }}", toml_string(&guess.template())),
+                _ => toml_string(&guess.template()),
+            };
+            settings.push(format!("{} = {source}", toml_key(key)));
+            guesses.push(guess);
+        }
+        Ok(Case { held, rows, guesses, keys: settings.join(", ") })
+    }
+
+    /// Keys that are built in another way for each value of some attribute.
+    fn cases_by_value(&self, keys: &[String], members: &Rows<'p>) -> Option<(String, Vec<Case<'p>>)> {
+        let names = inputs::readable_names(members).into_iter().filter(|name| self.is_usable(name, keys));
+        names.into_iter().find_map(|name| {
+            let mut groups = BTreeMap::<_, Rows<'_>>::new();
+            members.iter().for_each(|row| groups.entry(Held::of(row, &name)).or_default().push(row));
+            let is_a_choice = (2..=MAX_VALUES).contains(&groups.len()) && !groups.contains_key(&Held::Anything);
+            let groups = Some(groups)
+                .filter(|groups| is_a_choice && groups.values().all(|rows| rows.len() >= FEWEST_ROWS_A_CASE))?;
+            let cases = groups.into_iter().map(|(held, rows)| self.case(keys, Some(held), rows).ok());
+            Some((name, cases.collect::<Option<_>>()?))
+        })
+    }
+
+    fn head(&self, index: &IndexSchema, keys: &[String]) -> Vec<String> {
+        let [name, entity] = [&index.name, self.name].map(toml_string);
+        let mut lines = vec![
+            "[[indexes]]".to_owned(),
+            format!("name = {name}"),
+            format!("types = [{entity}]"),
+            "on_bad_input = \"keep\"".to_owned(),
+        ];
+        let partition_keys = index.partition_keys().iter().filter(|key| keys.contains(key)).count();
+        lines.extend((partition_keys != 1).then(|| format!("partition_keys = {partition_keys}")));
+        lines
+    }
+
+    /// The rule's `when` and `keys`, or its `cases`.
+    fn body(&self, head: &[String], case: &Case<'_>, others: &Rows<'p>, proposal: &mut Proposal) -> Vec<String> {
+        let always = vec![format!("keys = {{ {} }}", case.keys)];
+        let Some(rules) = self.with_rule(&[head, &always].concat()) else { return always };
+        let entering: Rows<'_> =
+            others.iter().copied().filter(|row| !decide(&rules, &row.item).repair.is_empty()).collect();
+        // A writer that stores the type and leaves the keys out means it. One that stores neither may just be older.
+        let is_stored = self.draft.types[self.name].is_stored;
+        let kept_out: Rows<'_> = entering.iter().copied().filter(|row| row.label.is_some() || !is_stored).collect();
+        let is_usable = |name: &str| self.is_usable(name, &proposal.keys);
+        let by_value = |found: &Division| {
+            found.outside.iter().all(|held| matches!(held, Held::Value(_))) && !found.outside.is_empty()
+        };
+        let found = match kept_out.is_empty() {
+            true => division(&case.rows, &entering, is_usable)
+                .filter(by_value)
+                .map(|found| Division { outside: Vec::new(), ..found }),
+            false => division(&case.rows, &kept_out, is_usable),
+        };
+        let Some(found) = found else {
+            let stray =
+                format!("{} sampled items are outside the index, and no one attribute tells why", kept_out.len());
+            proposal.doubt = (!kept_out.is_empty()).then_some(stray);
+            return always;
+        };
+        let [inside, strays] =
+            [&case.rows, &kept_out].map(|rows| Rows::from_iter(rows.iter().copied().filter(|row| found.takes(row))));
+        if let Some(second) = division(&inside, &strays, is_usable) {
+            proposal.doubt =
+                Some(format!("both `{}` and `{}` seem to decide which items are in it", found.name, second.name));
+        }
+        if let stray @ 1.. = found.misfits[0] {
+            proposal.notes.push(format!(
+                "{stray} sampled items are in the index against their `{}`. They may be stale, and are left in it.",
+                found.name
+            ));
+        }
+        let when = holds_one_of(&found.name, &found.inside);
+        match found.is_complete() {
+            true => [vec![format!("when = {when}")], always].concat(),
+            false => cases_setting([(when, &case.keys)], &found.name, &found.outside),
+        }
+    }
+
+    fn with_rule(&self, rule: &[String]) -> Option<Rules> {
+        parse_rules(&format!("{}\n{}", self.alone.0, rule.join("\n")), "the draft").ok()
+    }
+
+    /// Runs the rule on the sample, and notes what it would do. Returns why that is too doubtful, if it is.
+    fn try_out(&self, cases: &[Case<'_>], proposal: &mut Proposal) -> Option<String> {
+        let Some(rules) = self.with_rule(&proposal.rule) else {
+            return Some("`typestamp check` refuses it".to_owned());
+        };
+        let repairs: Vec<_> = self.rows.iter().map(|row| (*row, decide(&rules, &row.item).repair)).collect();
+        let changes = |(row, repair): &&(&Row<'_>, Repair<'_>)| {
+            !repair.remove.is_empty() || repair.set.iter().any(|(key, _)| row.get(key).is_some())
+        };
+        let (changed, unchanged): (Vec<_>, Vec<_>) = repairs.iter().partition(changes);
+        let entering = unchanged.iter().filter(|(_, repair)| !repair.is_empty()).count();
+        if entering + changed.len() > 0 {
+            let (sampled, changed) = (self.rows.len(), changed.len());
+            proposal.notes.push(format!(
+                "Of {sampled} sampled items, {entering} would enter the index, and {changed} have keys that look stale."
+            ));
+        }
+        let is_a_near_miss = |(row, repair): &&&(&Row<'_>, Repair<'_>)| {
+            repair.set.iter().any(|(key, built)| {
+                row.get(key).and_then(|value| value.text()).is_some_and(|stored| is_respelled(&stored, &built.text))
+            })
+        };
+        let members = cases.iter().map(|case| case.rows.len()).sum::<usize>();
+        let reads = |name: &str| {
+            cases.iter().flat_map(|case| &case.guesses).any(|guess| guess.inputs.iter().any(|input| input == name))
+        };
+        let [stale, right] = [&changed, &unchanged].map(|rows| Rows::from_iter(rows.iter().map(|(row, _)| *row)));
+        if changed.len() * 5 > members || changed.iter().any(|each| is_a_near_miss(&each)) {
+            return Some("some keys are built in a way that this rule does not know".to_owned());
+        }
+        let cause = division(&stale, &right, |name| self.is_usable(name, &proposal.keys) && !reads(name));
+        cause.map(|cause| format!("the keys that differ go with `{}`, so they may be meant", cause.name))
+    }
+}
+
+/// A stale key holds an older value. One that holds this value, spelled otherwise or cut short, has a filter of its own.
+fn is_respelled(stored: &str, built: &str) -> bool {
+    const LONG: usize = 16;
+    let (stored, built) = (plain(stored), plain(built));
+    stored == built || (stored.len() >= LONG && built.starts_with(&stored))
+}
+
+/// ElectroDB changes the case of every key, unless it is told not to.
+fn electro_casing(row: &Row<'_>, keys: &[String]) -> Option<Filter> {
+    let is_electro = row.get(ELECTRO_ENTITY).is_some() || keys[0].starts_with('$');
+    let has = |test: fn(char) -> bool| keys.iter().any(|key| key.contains(test));
+    match (has(char::is_lowercase), has(char::is_uppercase)) {
+        _ if !is_electro => None,
+        (_, false) => Some(Filter::Lower),
+        (false, true) => Some(Filter::Upper),
+        (true, true) => None,
+    }
+}
+
+fn body_by_value(name: &str, cases: &[Case<'_>], others: &Rows<'_>) -> Vec<String> {
+    let inside: Vec<_> = cases.iter().filter_map(|case| case.held.clone()).collect();
+    let outside = others.iter().filter(|row| row.label.is_some()).map(|row| Held::of(row, name));
+    let outside: BTreeSet<_> = outside.filter(|held| !inside.contains(held) && *held != Held::Anything).collect();
+    let whens = inside.iter().map(|held| holds_one_of(name, std::slice::from_ref(held)));
+    cases_setting(
+        whens.zip(cases.iter().map(|case| &case.keys)),
+        name,
+        &Vec::from_iter(outside.into_iter().take(MAX_VALUES)),
+    )
+}
+
+/// A value that the sample does not show on one side alone neither gives an item keys nor takes them away.
+fn cases_setting<'k>(
+    cases: impl IntoIterator<Item = (String, &'k String)>,
+    name: &str,
+    outside: &[Held],
+) -> Vec<String> {
+    let mut lines = vec!["cases = [".to_owned()];
+    lines.extend(cases.into_iter().map(|(when, keys)| format!("  {{ when = {when}, keys = {{ {keys} }} }},")));
+    let when = if outside.is_empty() { String::new() } else { format!("when = {}, ", holds_none_of(name, outside)) };
+    lines.push(format!(
+        "  {{ {when}keep = true }},  # The sample does not decide these. Take this out if they belong outside."
+    ));
+    lines.push("]".to_owned());
+    lines
+}

@@ -1,0 +1,7 @@
+// CommonJS, because `require` finds the tools through NODE_PATH and `import` does not.
+const typescript = require("typescript-eslint");
+
+module.exports = [
+  { ignores: [".tools", ".aws-sam", "target", "**/*.{js,cjs,mjs}"] },
+  ...typescript.configs.strict,
+];
