@@ -8,18 +8,15 @@ use serde_json::value::RawValue;
 use typestamp_core::item::{Item, Malformed, Scanner, from_plain, write_joined, write_string};
 
 use super::schema::Schema;
+use super::table_choice::TableChoice;
 
-#[derive(Default)]
 pub struct Found<'a> {
     pub items: Vec<Cow<'a, str>>,
     pub schema: Option<Schema>,
     /// The deletes of a `batch-write-item` request, which are no items.
     pub deletes: usize,
-    /// The table that `--model-table` asks for, or else the one that the documents so far were of.
-    table: Option<String>,
-    is_table_given: bool,
-    /// Every table that the documents name.
-    tables: Vec<String>,
+    choice: &'a TableChoice,
+    names_a_table: bool,
 }
 
 enum Form<'a> {
@@ -112,8 +109,9 @@ fn form_of<'a>(json: &'a str, members: &[(String, &'a str)]) -> Form<'a> {
 }
 
 fn is_batch_write(requests: &str) -> bool {
-    let is_of_requests =
-        |(_, list): &(String, &str)| list.starts_with('[') && each_has_one_of(list, &["PutRequest", "DeleteRequest"]);
+    let is_of_requests = |(_, list): &(String, &str)| {
+        elements(list).is_ok_and(|all| all.is_empty() || each_has_one_of(list, &["PutRequest", "DeleteRequest"]))
+    };
     members(requests).is_ok_and(|tables| !tables.is_empty() && tables.iter().all(is_of_requests))
 }
 
@@ -133,16 +131,15 @@ pub fn is_one_item(json: &str) -> bool {
     members(json).is_ok_and(|members| are_of_an_item(json, &members))
 }
 
-/// `table` picks one where the documents have several.
-pub fn read<'a>(text: &'a str, table: Option<&str>) -> Result<Found<'a>> {
+pub fn read<'a>(text: &'a str, choice: &'a TableChoice) -> Result<Found<'a>> {
     refuse_csv(text)?;
-    let (mut found, mut rest) =
-        (Found { table: table.map(str::to_owned), is_table_given: table.is_some(), ..Found::default() }, text);
+    let mut found = Found { items: Vec::new(), schema: None, deletes: 0, choice, names_a_table: false };
+    let mut rest = text;
     loop {
         // Files that were joined with `cat` keep their byte order marks.
         rest = rest.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
         let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-        let Some(document) = documents.next() else { return found.check_tables().map(|()| found) };
+        let Some(document) = documents.next() else { return choice.check_file(found.names_a_table).map(|()| found) };
         let before = &text[..text.len() - rest.len()];
         match document.map_err(|error| not_json(&error, before))?.get() {
             list if list.starts_with('[') => elements(list)?.into_iter().try_for_each(|element| found.add(element))?,
@@ -218,30 +215,14 @@ impl<'a> Found<'a> {
         Ok(())
     }
 
-    /// Whether the items of this table are the ones to read.
-    fn takes(&mut self, table: String) -> bool {
-        self.tables.extend((!self.tables.contains(&table)).then(|| table.clone()));
-        *self.table.get_or_insert_with(|| table.clone()) == table
-    }
-
-    fn check_tables(&self) -> Result<()> {
-        let names = || self.tables.join(", ");
-        match self.table.as_ref().filter(|_| self.is_table_given) {
-            Some(_) if self.tables.is_empty() => bail!("it names no table, so leave out --model-table"),
-            Some(given) => ensure!(self.tables.contains(given), "it has no table {given}; its tables are {}", names()),
-            None => ensure!(
-                self.tables.len() <= 1,
-                "it has {} tables: {}; pick one with --model-table",
-                self.tables.len(),
-                names()
-            ),
-        }
-        Ok(())
+    fn takes(&mut self, table: &str) -> bool {
+        self.names_a_table = true;
+        self.choice.takes(table)
     }
 
     fn add_requests(&mut self, requests: &'a str) -> Result<()> {
         for (table, list) in members(requests)? {
-            for request in if self.takes(table) { elements(list)? } else { Vec::new() } {
+            for request in if self.takes(&table) { elements(list)? } else { Vec::new() } {
                 match Scanner::member_of(request, "PutRequest") {
                     Some(put) => {
                         self.items.push(Scanner::member_of(put, "Item").context("a PutRequest has no Item")?.into())
@@ -266,7 +247,7 @@ impl<'a> Found<'a> {
     fn add_model(&mut self, tables: &'a str) -> Result<()> {
         for (position, table) in elements(tables)?.into_iter().enumerate() {
             let name = Scanner::member_of(table, "TableName").and_then(|name| Scanner::new(name).string().ok());
-            if !self.takes(name.map_or_else(|| (position + 1).to_string(), Cow::into_owned)) {
+            if !self.takes(&name.map_or_else(|| (position + 1).to_string(), Cow::into_owned)) {
                 continue;
             }
             self.schema = Schema::of_workbench(table);

@@ -13,7 +13,7 @@ use typestamp_core::text::printable;
 
 use super::file::{Counted, Unopened};
 use super::lines::{Lines, Text, text_of};
-use super::{Extent, Part, Schema, Source, document, loose};
+use super::{Extent, Part, Schema, Source, TableChoice, document, loose};
 use crate::aws::{self, Objects};
 use crate::output::note;
 
@@ -84,7 +84,7 @@ pub fn is_export(path: &str) -> bool {
     Path::new(path).is_dir() || root_of(path) != path
 }
 
-pub async fn in_folder(path: &str, table: Option<&str>) -> Result<Source> {
+pub async fn in_folder(path: &str, table: Arc<TableChoice>) -> Result<Source> {
     let mut files = BTreeMap::new();
     let root = Some(root_of(path)).filter(|root| !root.is_empty()).unwrap_or(".");
     let is_shown =
@@ -98,7 +98,7 @@ pub async fn in_folder(path: &str, table: Option<&str>) -> Result<Source> {
     open(path, &Store::Folder, &files, table).await
 }
 
-pub async fn on_s3(url: &str, table: Option<&str>) -> Result<Source> {
+pub async fn on_s3(url: &str, table: Arc<TableChoice>) -> Result<Source> {
     let (bucket, prefix) = aws::split_url(url)?;
     let (objects, prefix) = (Objects::new(&aws::config().await?, bucket), root_of(prefix).trim_end_matches('/'));
     // `export` must not take in `export-old`.
@@ -107,7 +107,7 @@ pub async fn on_s3(url: &str, table: Option<&str>) -> Result<Source> {
     open(url, &Store::S3(objects, Handle::current()), &files, table).await
 }
 
-async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: Option<&str>) -> Result<Source> {
+async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: Arc<TableChoice>) -> Result<Source> {
     let named = |wanted: &str| files.keys().filter(|path| file_name(path) == wanted).collect::<Vec<_>>();
     let (summaries, manifests) = (named(SUMMARY), named(FILES));
     if let [first, second, ..] = &manifests[..] {
@@ -154,12 +154,12 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: O
         if items.is_some() {
             Box::new(Lines::new(&origin, items, open))
         } else {
-            Box::new(Unopened::new(origin, table, open))
+            Box::new(Unopened::new(origin, Arc::clone(&table), open))
         }
     };
     let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    Ok(Source { item_count, schema, ..Source::new(name, parts, Extent::Bytes { total, read }) })
+    Ok(Source { item_count, schema, table_choice: manifests.is_empty().then_some(table), ..Source::new(name, parts, Extent::Bytes { total, read }) })
 }
 
 /// dynamodump writes a folder per table, with the table's description beside the pages of a scan.
@@ -173,7 +173,8 @@ async fn schema_of_dump(name: &str, store: &Store, descriptions: &[&String]) -> 
         folder()
     );
     let text = store.text(first).await.with_context(|| format!("cannot read {}", store.name(first)))?;
-    Ok(document::read(&text, None).with_context(|| format!("cannot read {}", store.name(first)))?.schema)
+    let schema = document::read(&text, &TableChoice::default()).map(|found| found.schema);
+    schema.with_context(|| format!("cannot read {}", store.name(first)))
 }
 
 async fn read_summary(store: &Store, path: &str) -> Result<Summary> {

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result, ensure};
 use typestamp_core::text::printable;
 
 use super::lines::{Lines, Text, as_text, text_of, unreadable};
-use super::{Chunk, Extent, Part, Schema, Source, document, line};
+use super::{Chunk, Extent, Part, Schema, Source, TableChoice, document, line};
 use crate::output::{counted, note};
 
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
@@ -23,7 +23,7 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-pub fn open(path: &str, table: Option<&str>) -> Result<Source> {
+pub fn open(path: &str, table: &TableChoice) -> Result<Source> {
     let (name, text, extent) = if path == "-" {
         ("standard input", text_of(io::stdin())?, Extent::Unknown)
     } else {
@@ -32,6 +32,7 @@ pub fn open(path: &str, table: Option<&str>) -> Result<Source> {
         (path, text_of(Counted(file, Arc::clone(&read)))?, Extent::Bytes { total, read })
     };
     let Contents { part, schema, items } = contents(name, text, table)?;
+    table.check_found()?;
     if items == Some(0) {
         note!("warning: {} has no items", printable(name));
     }
@@ -49,16 +50,16 @@ pub struct Contents {
 pub struct Unopened {
     name: String,
     open: Option<Box<dyn FnOnce() -> Result<Text> + Send>>,
-    table: Option<String>,
+    table: Arc<TableChoice>,
     opened: Box<dyn Part>,
 }
 
 impl Unopened {
-    pub fn new(name: String, table: Option<&str>, open: impl FnOnce() -> Result<Text> + Send + 'static) -> Self {
+    pub fn new(name: String, table: Arc<TableChoice>, open: impl FnOnce() -> Result<Text> + Send + 'static) -> Self {
         Self {
             name,
             open: Some(Box::new(open)),
-            table: table.map(str::to_owned),
+            table,
             opened: Box::new(Vec::new().into_iter()),
         }
     }
@@ -67,14 +68,14 @@ impl Unopened {
 impl Part for Unopened {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if let Some(open) = self.open.take() {
-            let read = open().and_then(|text| contents(&self.name, text, self.table.as_deref()));
+            let read = open().and_then(|text| contents(&self.name, text, &self.table));
             self.opened = read.with_context(|| format!("cannot read {}", self.name))?.part;
         }
         self.opened.next_chunk()
     }
 }
 
-pub fn contents(name: &str, mut text: Text, table: Option<&str>) -> Result<Contents> {
+pub fn contents(name: &str, mut text: Text, table: &TableChoice) -> Result<Contents> {
     let mut head = Vec::new();
     let mut limited = (&mut text).take(MAX_DOCUMENT_BYTES);
     loop {
@@ -86,7 +87,7 @@ pub fn contents(name: &str, mut text: Text, table: Option<&str>) -> Result<Conte
     let first_line = std::str::from_utf8(head.trim_ascii()).unwrap_or_default();
     line::refuse_ion(first_line)?;
     if document::is_one_item(first_line) {
-        ensure!(table.is_none(), "it names no table, so leave out --model-table");
+        table.check_file(false)?;
         let lines = Lines::new(name, None, move || Ok(Box::new(Cursor::new(head).chain(text))));
         return Ok(Contents { part: Box::new(lines), schema: None, items: None });
     }

@@ -10,6 +10,7 @@ mod pool;
 mod sample;
 mod schema;
 mod table;
+mod table_choice;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -19,9 +20,10 @@ use anyhow::{Context as _, Result};
 use typestamp_core::item::Item;
 
 use crate::commands::at_least;
-use crate::output::{counted, progress};
+use crate::output::{counted, note, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;
+use table_choice::TableChoice;
 
 pub use lines::text_of;
 pub use sample::Sample;
@@ -82,6 +84,9 @@ pub struct Source {
     pub sample: Option<u64>,
     /// How many items it has, where the table or the export says so.
     item_count: Option<u64>,
+    /// Of a folder, whose files are opened as they are read.
+    table_choice: Option<Arc<TableChoice>>,
+    is_one_file: bool,
     parts: Vec<Box<dyn Part>>,
     workers: usize,
     extent: Extent,
@@ -89,7 +94,7 @@ pub struct Source {
 
 impl Source {
     pub async fn open(args: &SourceArgs) -> Result<Self> {
-        let table = args.file.model_table.as_deref();
+        let table = Arc::new(TableChoice::new(args.file.model_table.clone()));
         let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
             (Some(name), _) => table::open(name, args).await?,
             (None, url) if url.starts_with("s3://") => export::on_s3(url, table).await?,
@@ -100,12 +105,13 @@ impl Source {
     }
 
     pub fn file(path: &str, args: &FileArgs) -> Result<Self> {
-        file::open(path, args.model_table.as_deref()).with_context(|| format!("cannot read {path}"))
+        let source = file::open(path, &TableChoice::new(args.model_table.clone()));
+        Ok(Self { is_one_file: true, ..source.with_context(|| format!("cannot read {path}"))? })
     }
 
     fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
         let item_count = if let Extent::Items(items) = extent { Some(items) } else { None };
-        Self { name: name.to_owned(), schema: None, sample: None, item_count, parts, workers: cores(), extent }
+        Self { name: name.to_owned(), schema: None, sample: None, item_count, table_choice: None, is_one_file: false, parts, workers: cores(), extent }
     }
 
     pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
@@ -119,19 +125,52 @@ impl Source {
 
     /// Visits every item on all cores, and returns each worker's state.
     pub fn fold<S: Send>(
-        self,
+        mut self,
         start: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
-        Ok(self.fold_sample(start, visit)?.0)
+        Ok(self.read(start, visit)?.0)
     }
 
     /// Also says what part of the source was read, if `--sample` may have ended the reading early.
     pub fn fold_sample<S: Send>(
-        self,
+        mut self,
         start: impl Fn() -> S + Sync,
         visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
     ) -> Result<(Vec<S>, Option<Sample>)> {
+        let (states, seen) = self.read(start, visit)?;
+        let Some(items) = self.sample.filter(|&limit| seen >= limit) else { return Ok((states, None)) };
+        // DynamoDB's count can be six hours old, and so below what was read.
+        let of = self.item_count.or_else(|| self.count_on(seen)).filter(|&all| all >= seen);
+        if self.is_one_file && of.is_some_and(|all| all > items) {
+            note!("warning: the sample of a file is its start, so the estimates do not hold for a sorted file");
+        }
+        Ok((states, Some(Sample { items, of })))
+    }
+
+    /// The number of all items, by counting on after the `seen` ones. Readers run ahead of the items that they give,
+    /// so the bytes read tell the size of a large source only once there are many of them.
+    fn count_on(&mut self, mut seen: u64) -> Option<u64> {
+        const ENOUGH_BYTES: u64 = 64 << 20;
+        let Extent::Bytes { total, read } = &self.extent else { return None };
+        let enough = read.load(Relaxed) + ENOUGH_BYTES;
+        for mut part in self.parts.drain(..) {
+            while let Some(chunk) = part.next_chunk().ok()? {
+                seen += chunk.items().count() as u64;
+                if read.load(Relaxed) >= enough {
+                    return Some((seen as f64 * *total as f64 / read.load(Relaxed) as f64) as u64);
+                }
+            }
+        }
+        Some(seen)
+    }
+
+    /// Also gives the number of items in the chunks that it took. What is left stays in `parts`.
+    fn read<S: Send>(
+        &mut self,
+        start: impl Fn() -> S + Sync,
+        visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
+    ) -> Result<(Vec<S>, u64)> {
         let limit = self.sample.unwrap_or(u64::MAX);
         let bar = progress(match &self.extent {
             Extent::Items(total) => Some(limit.min(*total)),
@@ -139,7 +178,8 @@ impl Source {
             Extent::Unknown => self.sample,
         });
         // A sample takes the parts in turn, so that it does not come from one end of the table.
-        let (pool, seen) = (Pool::new(self.parts, self.sample.is_some()), AtomicU64::new(0));
+        let (pool, seen) = (Pool::new(std::mem::take(&mut self.parts), self.sample.is_some()), AtomicU64::new(0));
+        let extent = &self.extent;
         let work = || {
             let mut state = start();
             while let Some(chunk) = pool.next_chunk()? {
@@ -150,7 +190,7 @@ impl Source {
                 }
                 chunk.each(usize::try_from(limit.saturating_sub(before))?, |item| visit(&mut state, item))?;
                 bar.set_message(counted(before + items, "item"));
-                bar.set_position(if let Extent::Bytes { read, .. } = &self.extent {
+                bar.set_position(if let Extent::Bytes { read, .. } = extent {
                     read.load(Relaxed)
                 } else {
                     before + items
@@ -159,16 +199,9 @@ impl Source {
             Ok(state)
         };
         let states = on_threads(self.workers, || work().inspect_err(|_| pool.close()))?;
-        let seen = seen.into_inner();
-        let by_bytes = || match &self.extent {
-            Extent::Bytes { total, read } => {
-                Some((seen as f64 * *total as f64 / read.load(Relaxed).max(1) as f64) as u64)
-            }
-            Extent::Items(_) | Extent::Unknown => None,
-        };
-        // DynamoDB's count can be six hours old, and so below what was read.
-        let of = self.item_count.or_else(by_bytes).filter(|&all| all >= seen);
-        Ok((states, (seen >= limit).then_some(Sample { items: limit, of })))
+        self.parts = pool.into_rest();
+        self.table_choice.as_deref().map_or(Ok(()), TableChoice::check_found)?;
+        Ok((states, seen.into_inner()))
     }
 }
 

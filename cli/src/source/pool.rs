@@ -58,6 +58,11 @@ impl Pool {
         self.returned.notify_all();
     }
 
+    /// The parts that have more to give, with those first that are already open.
+    pub fn into_rest(self) -> Vec<Box<dyn Part>> {
+        std::mem::take(&mut self.lock().idle).into()
+    }
+
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }

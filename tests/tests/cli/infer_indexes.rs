@@ -85,7 +85,7 @@ fn a_value_that_the_sample_lacks_neither_enters_nor_leaves() {
 #[test]
 fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
     type Build = fn(usize, &Value) -> Value;
-    let cases: [(Build, &str); 6] = [
+    let cases: [(Build, &str); 8] = [
         (|_, item| json!({ "GSI1PK": item["at"], "updatedAt": item["at"] }), "does not tell `at` from `updatedAt`"),
         (|_, item| json!({ "GSI1PK": format!("X#{}#eu", item["total"]), "region": "eu" }), "whether `eu` is fixed"),
         (|_, item| json!({ "GSI1PK": format!("TENANT#acme#{}", item["total"]) }), "follows from nothing else"),
@@ -98,14 +98,27 @@ fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
                 let tag = format!("t{}{number}", if number % 10 == 0 { "-" } else { "" });
                 json!({ "tag": tag, "GSI1PK": format!("TAG#{}", tag.replace('-', "")) })
             },
-            "a way that this rule does not know",
+            "would change the keys of 6 of 60 sampled items",
         ),
         (
             |number, item| match number % 10 {
                 0 => json!({ "isUrgent": true, "GSI1PK": "AT#0" }),
                 _ => json!({ "GSI1PK": format!("AT#{}", item["epoch"]) }),
             },
-            "go with `isUrgent`",
+            "If those keys are stale, take the rule in",
+        ),
+        // Refunds are filed with the paid orders.
+        (
+            |number, item| match number % 10 {
+                0 => json!({ "status": "refunded", "GSI1PK": "STATUS#paid" }),
+                _ => json!({ "GSI1PK": format!("STATUS#{}", text(&item["status"])) }),
+            },
+            "would change the keys of 6",
+        ),
+        // A worker claims an open order by taking its key away.
+        (
+            |number, item| if item["status"] == "open" && number != 30 { json!({ "GSI1PK": item["at"] }) } else { json!({}) },
+            "would add to the index 1 of 60 sampled items, such as ORDER#890",
         ),
     ];
     for (build, reason) in cases {

@@ -125,3 +125,37 @@ fn the_score_is_of_items_that_the_fit_did_not_see() {
     assert_eq!(common["held_out"]["covered"], 5);
     assert_eq!(coverage((0..5).map(user).collect())["held_out"], Value::Null);
 }
+
+#[test]
+fn an_attribute_that_names_what_an_item_is_about_is_not_its_type() {
+    let items = |number: usize| {
+        let (post, about) = (format!("POST#{number}"), ["Post", "User"][number % 2]);
+        let like = if number.is_multiple_of(8) { json!({}) } else { json!({ "entityType": "Post" }) };
+        [
+            user(number),
+            json!({ "PK": post, "SK": "META", "title": "a" }),
+            with(json!({ "PK": post, "SK": format!("LIKE#{}", 3 * number) }), like),
+            json!({ "PK": format!("AUDIT#{number}"), "SK": format!("AT#{}", 5 * number), "entityType": about }),
+        ]
+    };
+    let (_, draft) = drafted((0..40).flat_map(items), "");
+    assert!(draft.contains("type_field = \"EntityType\"") && draft.contains("`entityType` is not the"), "{draft}");
+    assert_eq!(type_names(&draft), ["AuditAt", "Post", "PostLike", "User"]);
+}
+
+#[test]
+fn a_value_in_an_electro_key_may_be_the_separator() {
+    let subscription = |number: usize| {
+        let (kind, ticket) = if number.is_multiple_of(3) { ("#", "#".to_owned()) } else { ("issue", format!("n{number}")) };
+        json!({
+            "pk": format!("$code#username_u{number}"),
+            "sk": format!("$subscription_1#tickettype_{kind}#ticketnumber_{ticket}"),
+            "gsi3pk": format!("$code#username_u{number}"),
+            "username": format!("U{number}"), "ticketType": kind, "ticketNumber": ticket,
+            "__edb_e__": "subscription", "__edb_v__": "1",
+        })
+    };
+    let (sandbox, draft) = drafted((0..60).map(subscription), "--indexes");
+    assert!(draft.contains("60 get that same type") && draft.contains("\n[[indexes]]"), "{draft}");
+    assert!(explain(&sandbox, (60..66).map(subscription)).iter().all(|line| line["findings"] == json!([])), "{draft}");
+}

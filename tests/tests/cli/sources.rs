@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use typestamp_tests::{DOCS, Sandbox, doc};
 
-use crate::{export, lines};
+use crate::{export, gzip, lines};
 
 fn docs(numbers: std::ops::Range<usize>) -> Vec<Value> {
     numbers.map(|number| doc(number, json!({}))).collect()
@@ -29,6 +29,14 @@ fn a_batch_write_request_gives_its_puts() {
     sandbox.write("seed.json", json!({ "docs": requests, "other": puts(docs(0..2)) }).to_string());
     sandbox.typestamp("audit seed.json").exits(2).says("2 tables: docs, other; pick one with --model-table");
     assert_eq!(counted(&sandbox, "seed.json --model-table other"), 2);
+    sandbox.write("seed.json", json!({ "docs": requests, "other": [] }).to_string());
+    assert_eq!(counted(&sandbox, "seed.json --model-table docs"), 3);
+
+    sandbox.write("batches/1.json", json!({ "docs": requests }).to_string());
+    sandbox.write("batches/2.json", json!({ "other": puts(docs(0..2)) }).to_string());
+    sandbox.typestamp("audit batches").exits(2).says("2 tables").says("pick one with --model-table");
+    assert_eq!(counted(&sandbox, "batches --model-table other"), 2);
+    sandbox.typestamp("audit batches --model-table third").exits(2).says("no table third");
 }
 
 #[test]
@@ -106,4 +114,19 @@ fn the_audit_scales_a_sample_to_the_table_with_a_margin() {
         assert!((value - truth).abs() <= margin && margin < truth / 3.0, "{estimated} for {truth}");
     }
     sandbox.typestamp("audit export --sample 300").says("estimates for all 3,000").says("≈ 750 ± ");
+}
+
+#[test]
+fn a_sample_of_files_without_a_manifest_knows_their_size() {
+    let (sandbox, items) = (Sandbox::new(DOCS), docs(0..20_000));
+    sandbox.write("items.jsonl", lines(items.clone()));
+    sandbox.write("items.jsonl.gz", gzip(&lines(items.clone())));
+    for (number, page) in items.chunks(1_000).enumerate() {
+        sandbox.write(&format!("pages/{number}.json"), json!({ "Items": page }).to_string());
+    }
+    for source in ["items.jsonl", "items.jsonl.gz", "pages"] {
+        let audit = sandbox.typestamp(&format!("audit {source} --sample 500 --json"));
+        assert_eq!(audit.json()["estimate"]["items"], 20_000, "{source}");
+        assert_eq!(audit.stderr.contains("a sorted file"), source != "pages");
+    }
 }

@@ -243,6 +243,11 @@ impl Report {
         self.estimate.as_ref().map_or_else(|| count(items), |estimate| estimate.sample.estimate(items))
     }
 
+    /// The same with its noun.
+    pub fn counted_items(&self, items: u64) -> String {
+        if self.estimate.is_some() { format!("{} items", self.figure(items)) } else { counted(items, "item") }
+    }
+
     /// How many items of the table one that was read stands for.
     pub fn factor(&self) -> f64 {
         self.estimate.as_ref().map_or(1.0, |estimate| estimate.sample.factor())
@@ -252,11 +257,7 @@ impl Report {
         let state = match (self.is_clean, self.repairs) {
             (true, _) => "All are as the rules want.".to_owned(),
             (false, 0) => "None needs a repair, but see the findings.".to_owned(),
-            (false, repairs) => format!(
-                "A backfill would repair {} item{}.",
-                self.figure(repairs),
-                if repairs == 1 && self.estimate.is_none() { "" } else { "s" }
-            ),
+            (false, repairs) => format!("A backfill would repair {}.", self.counted_items(repairs)),
         };
         let sample = match &self.estimate {
             Some(all) => format!(
@@ -275,7 +276,7 @@ impl Report {
             ),
         };
         let observed = self.observed_repairs.map_or(String::new(), |items| {
-            format!(" The observed rules would write to {}: `typestamp plan` shows what.", counted(items, "item"))
+            format!(" The observed rules would write to {}: `typestamp plan` shows what.", self.counted_items(items))
         });
         format!("{} in {}. {state}{observed}{sample}{keyless}", counted(self.items, "item"), self.source)
     }

@@ -7,7 +7,7 @@ use typestamp_core::item::Item;
 use typestamp_core::text::printable;
 
 use super::report::Report;
-use crate::output::{count, counted, dollars, holds_figures, key_text};
+use crate::output::{count, dollars, holds_figures, key_text};
 
 const MAX_ROWS: usize = 40;
 
@@ -139,7 +139,7 @@ fn repairs(report: &Report) -> Section {
         let [set, removed] = [&report.set, &report.remove].map(|counts| counts.get(name).copied().unwrap_or(0));
         (vec![name.clone(), report.figure(set), report.figure(removed)], bar(set + removed, removed))
     });
-    let losing = (report.repairs_with_removals > 0).then(|| counted(report.repairs_with_removals, "item"));
+    let losing = (report.repairs_with_removals > 0).then(|| report.counted_items(report.repairs_with_removals));
     Section {
         legend: Some(["set", "removed"]),
         ..Section::new("What a backfill would write", &["attribute", "set", "removed"], rows)
@@ -150,7 +150,7 @@ fn repairs(report: &Report) -> Section {
 fn indexes(report: &Report) -> Section {
     let rows = report.indexes.iter().map(|index| {
         let (key, items) = index.hottest_partition.as_ref().map_or_else(Default::default, |hottest| {
-            (hottest.key.clone(), format!("{}{}", if hottest.exact { "" } else { "≥ " }, count(hottest.items)))
+            (hottest.key.clone(), format!("{}{}", if hottest.exact { "" } else { "≥ " }, report.figure(hottest.items)))
         });
         (
             vec![index.name.clone(), report.figure(index.members), report.figure(index.members_after), key, items],

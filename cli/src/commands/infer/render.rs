@@ -41,7 +41,7 @@ pub fn heading(draft: &Draft<'_>, source: &str, Coverage { all, sampled, held_ou
     }
     lines.push(match held_out {
         Some(score) => format!(
-            "Score on held-out items: fitted on the other four fifths, it covers {}, mistypes {}, and would change a value on {}.",
+            "Score on held-out items: fitted on the other four fifths, it covers {}, mistypes {}, and would alter {} against their writers.",
             covers(score),
             count(score.mistyped),
             count(score.changed)
@@ -135,7 +135,7 @@ fn type_settings(draft: &Draft<'_>) -> Vec<String> {
     commented(notes).chain([setting]).collect()
 }
 
-fn example(draft: &Draft<'_>, row: &Row<'_>) -> String {
+pub fn example(draft: &Draft<'_>, row: &Row<'_>) -> String {
     key_text(&row.item, draft.keys.iter().map(String::as_str))
 }
 

@@ -9,6 +9,7 @@ use super::indexes::is_named_like_an_index_key;
 use super::keys::pattern::{Part, Shape};
 use super::keys::tokens::{Row, holders, plain};
 use super::library::PYNAMO_CLASS;
+use super::naming::name_for;
 use super::spellings::is_short_for;
 
 pub const MAX_TYPES: usize = 300;
@@ -94,6 +95,8 @@ struct Evidence {
     tells_shapes_apart: bool,
     /// The share of its values that are spelled like a fixed word of their items' keys.
     echo: f64,
+    /// One of its values is the name of a shape that never has it, as the `entityType` of a like is `Post`.
+    refers_to_others: bool,
 }
 
 impl Evidence {
@@ -122,7 +125,15 @@ impl Evidence {
         let echoing = counts_by_shape
             .iter()
             .flat_map(|(&shape, counts)| counts.keys().filter(move |value| echoes(value, &shapes[shape])));
+        let without_it = shapes.iter().enumerate().filter(|(position, _)| !counts_by_shape.contains_key(position));
+        let others: BTreeSet<_> = without_it.map(|(_, shape)| plain(&name_for(shape, |_| false))).collect();
+        let is_a_reference = |shape: usize, value: &str| {
+            others.contains(value) && plain(&name_for(&shapes[shape], |_| false)) != value
+        };
         Some(Self {
+            refers_to_others: values
+                .iter()
+                .any(|(row, value)| shape_of[*row].is_some_and(|shape| is_a_reference(shape, value))),
             is_on_every_row: values.len() == rows.len(),
             values: distinct,
             shapes: commonest.len(),
@@ -137,6 +148,9 @@ impl Evidence {
     /// A real type attribute changes with the key's shape, and its values are the keys' own words. The less its name
     /// says, the more of that it must show.
     fn rank(&self, attribute: &str) -> Option<Rank> {
+        if self.refers_to_others {
+            return None;
+        }
         let name = plain(attribute);
         let is_spelled_like_keys = self.echo >= 0.5 && self.purity >= 0.8;
         if SURE_NAMES.contains(&name.as_str()) {

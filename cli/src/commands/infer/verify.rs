@@ -22,7 +22,7 @@ pub struct Score {
     /// Of those, the ones whose keys alone give that type, and the ones whose keys give another.
     pub agreeing: u64,
     pub mistyped: u64,
-    /// These would have a value replaced or removed.
+    /// These would have a value replaced or removed, or be written to although they store their type.
     pub changed: u64,
     /// Each type that was given wrongly, with a right one.
     #[serde(skip)]
@@ -86,7 +86,8 @@ pub fn score<'i>(
         let stored = spelled.as_deref().map(|name| rules.type_named(name).map_or(name, |rule| &rule.name));
         let mistake = class.name().zip(stored).filter(|(given, stored)| given != stored);
         let repair = &decision.repair;
-        let is_changed = !repair.remove.is_empty() || repair.set.iter().any(|(name, _)| item.get(name).is_some());
+        let overwrites = !repair.remove.is_empty() || repair.set.iter().any(|(name, _)| item.get(name).is_some());
+        let is_changed = overwrites || (stored.is_some() && !repair.is_empty());
         let holds = [
             true,
             class.name().is_some(),

@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use typestamp_core::decide::{Repair, decide};
+use typestamp_core::decide::decide;
 use typestamp_core::item::Kind;
 use typestamp_core::rules::{Filter, Rules};
 use typestamp_engine::rules_file::parse_rules;
 
-use super::condition::{Division, Held, MAX_VALUES, division, holds_none_of, holds_one_of};
+use super::condition::{Division, Content, MAX_VALUES, division, holds_none_of, holds_one_of};
 use super::template::{Guess, Search};
 use super::{Proposal, inputs, is_named_like_an_index_key};
 use crate::commands::infer::draft::Draft;
 use crate::commands::infer::keys::pattern::{key_settings, toml_key, toml_string};
-use crate::commands::infer::keys::tokens::{Row, plain};
+use crate::commands::infer::keys::tokens::Row;
 use crate::commands::infer::library::ELECTRO_ENTITY;
-use crate::commands::infer::render::matcher;
+use crate::commands::infer::render::{example, matcher};
+use crate::output::counted;
 use crate::source::IndexSchema;
 
 /// Enough rows to rule out a coincidence.
@@ -27,15 +28,16 @@ pub struct Proposer<'p> {
     draft: &'p Draft<'p>,
     name: &'p str,
     rows: Rows<'p>,
-    /// The start of a rules file that has this type alone, and its rules.
-    alone: (String, Rules),
+    /// The start of a rules file that has this type alone.
+    type_text: String,
+    type_rules: Rules,
     /// Those that every alternative of its `match` has.
     captures: Vec<String>,
 }
 
 /// One way to build the keys: for all members, or for those that hold one value.
 struct Case<'c> {
-    held: Option<Held>,
+    content: Option<Content>,
     rows: Rows<'c>,
     guesses: Vec<Guess>,
     /// The inside of `keys = { … }`.
@@ -60,7 +62,7 @@ impl<'p> Proposer<'p> {
         rows.retain(|row| !shapes.is_empty() || row.label.is_some());
         // In the order of their keys, rows repeat in patterns.
         fastrand::Rng::with_seed(0).shuffle(&mut rows);
-        Some(Self { draft, name, rows, captures, alone: (text.clone(), parse_rules(&text, "the draft").ok()?) })
+        Some(Self { draft, name, rows, captures, type_rules: parse_rules(&text, "the draft").ok()?, type_text: text })
     }
 
     /// Whether a rule may read this attribute.
@@ -120,7 +122,7 @@ impl<'p> Proposer<'p> {
         };
         proposal.rule = [head, body].concat();
         let thin = cases.iter().flat_map(|case| &case.guesses).find_map(|guess| guess.doubt.clone());
-        proposal.doubt = thin.or(proposal.doubt.take()).or_else(|| self.try_out(&cases, &mut proposal));
+        proposal.doubt = thin.or(proposal.doubt.take()).or_else(|| self.try_out(&mut proposal));
         Some(proposal)
     }
 
@@ -128,9 +130,9 @@ impl<'p> Proposer<'p> {
         let rows = &rows[..rows.len().min(MAX_ROWS)];
         let keys = rows.iter().map(|row| row.get(key).filter(|value| value.kind() != Kind::B)?.text().map(Into::into));
         let keys: Vec<String> = keys.collect::<Option<_>>()?;
-        let inputs = inputs::of_rows(rows, &self.alone.1, &self.captures, |name| self.is_usable(name, managed));
+        let inputs = inputs::of_rows(rows, &self.type_rules, &self.captures, |name| self.is_usable(name, managed));
         let varies_elsewhere = |name: &str| {
-            self.rows.iter().any(|row| row.item.read(name).is_some() && Held::of(row, name) != Held::of(rows[0], name))
+            self.rows.iter().any(|row| row.item.read(name).is_some() && Content::of(row, name) != Content::of(rows[0], name))
         };
         Search {
             casing: electro_casing(rows[0], &keys),
@@ -143,7 +145,7 @@ impl<'p> Proposer<'p> {
     }
 
     /// Fails with the key that nothing explains.
-    fn case(&self, keys: &[String], held: Option<Held>, rows: Rows<'p>) -> Result<Case<'p>, String> {
+    fn case(&self, keys: &[String], content: Option<Content>, rows: Rows<'p>) -> Result<Case<'p>, String> {
         let (mut guesses, mut settings) = (Vec::new(), Vec::new());
         for key in keys {
             let guess = self.guess(key, &rows, keys).ok_or(key)?;
@@ -160,7 +162,7 @@ impl<'p> Proposer<'p> {
             settings.push(format!("{} = {source}", toml_key(key)));
             guesses.push(guess);
         }
-        Ok(Case { held, rows, guesses, keys: settings.join(", ") })
+        Ok(Case { content, rows, guesses, keys: settings.join(", ") })
     }
 
     /// Keys that are built in another way for each value of some attribute.
@@ -168,11 +170,11 @@ impl<'p> Proposer<'p> {
         let names = inputs::readable_names(members).into_iter().filter(|name| self.is_usable(name, keys));
         names.into_iter().find_map(|name| {
             let mut groups = BTreeMap::<_, Rows<'_>>::new();
-            members.iter().for_each(|row| groups.entry(Held::of(row, &name)).or_default().push(row));
-            let is_a_choice = (2..=MAX_VALUES).contains(&groups.len()) && !groups.contains_key(&Held::Anything);
+            members.iter().for_each(|row| groups.entry(Content::of(row, &name)).or_default().push(row));
+            let is_a_choice = (2..=MAX_VALUES).contains(&groups.len()) && !groups.contains_key(&Content::Anything);
             let groups = Some(groups)
                 .filter(|groups| is_a_choice && groups.values().all(|rows| rows.len() >= FEWEST_ROWS_A_CASE))?;
-            let cases = groups.into_iter().map(|(held, rows)| self.case(keys, Some(held), rows).ok());
+            let cases = groups.into_iter().map(|(content, rows)| self.case(keys, Some(content), rows).ok());
             Some((name, cases.collect::<Option<_>>()?))
         })
     }
@@ -196,12 +198,10 @@ impl<'p> Proposer<'p> {
         let Some(rules) = self.with_rule(&[head, &always].concat()) else { return always };
         let entering: Rows<'_> =
             others.iter().copied().filter(|row| !decide(&rules, &row.item).repair.is_empty()).collect();
-        // A writer that stores the type and leaves the keys out means it. One that stores neither may just be older.
-        let is_stored = self.draft.types[self.name].is_stored;
-        let kept_out: Rows<'_> = entering.iter().copied().filter(|row| row.label.is_some() || !is_stored).collect();
+        let kept_out: Rows<'_> = entering.iter().copied().filter(|row| self.is_as_meant(row)).collect();
         let is_usable = |name: &str| self.is_usable(name, &proposal.keys);
         let by_value = |found: &Division| {
-            found.outside.iter().all(|held| matches!(held, Held::Value(_))) && !found.outside.is_empty()
+            found.outside.iter().all(|content| matches!(content, Content::Value(_))) && !found.outside.is_empty()
         };
         let found = match kept_out.is_empty() {
             true => division(&case.rows, &entering, is_usable)
@@ -215,13 +215,7 @@ impl<'p> Proposer<'p> {
             proposal.doubt = (!kept_out.is_empty()).then_some(stray);
             return always;
         };
-        let [inside, strays] =
-            [&case.rows, &kept_out].map(|rows| Rows::from_iter(rows.iter().copied().filter(|row| found.takes(row))));
-        if let Some(second) = division(&inside, &strays, is_usable) {
-            proposal.doubt =
-                Some(format!("both `{}` and `{}` seem to decide which items are in it", found.name, second.name));
-        }
-        if let stray @ 1.. = found.misfits[0] {
+        if let stray @ 1.. = found.missed {
             proposal.notes.push(format!(
                 "{stray} sampled items are in the index against their `{}`. They may be stale, and are left in it.",
                 found.name
@@ -235,49 +229,42 @@ impl<'p> Proposer<'p> {
     }
 
     fn with_rule(&self, rule: &[String]) -> Option<Rules> {
-        parse_rules(&format!("{}\n{}", self.alone.0, rule.join("\n")), "the draft").ok()
+        parse_rules(&format!("{}\n{}", self.type_text, rule.join("\n")), "the draft").ok()
     }
 
-    /// Runs the rule on the sample, and notes what it would do. Returns why that is too doubtful, if it is.
-    fn try_out(&self, cases: &[Case<'_>], proposal: &mut Proposal) -> Option<String> {
+    /// A writer that stores the type and leaves index keys out means it. One that stores neither may just be older.
+    fn is_as_meant(&self, row: &Row<'_>) -> bool {
+        row.label.is_some() || !self.draft.types[self.name].is_stored
+    }
+
+    /// Runs the rule on the sample, and notes what it would do. Returns why it must be left out, if it must.
+    ///
+    /// A key that differs may be stale, or be built in a way that no rule here can say, such as from a local day or a
+    /// name without its accents. The items cannot tell which, so only their owner may switch such a rule on.
+    fn try_out(&self, proposal: &mut Proposal) -> Option<String> {
         let Some(rules) = self.with_rule(&proposal.rule) else {
             return Some("`typestamp check` refuses it".to_owned());
         };
-        let repairs: Vec<_> = self.rows.iter().map(|row| (*row, decide(&rules, &row.item).repair)).collect();
-        let changes = |(row, repair): &&(&Row<'_>, Repair<'_>)| {
-            !repair.remove.is_empty() || repair.set.iter().any(|(key, _)| row.get(key).is_some())
-        };
-        let (changed, unchanged): (Vec<_>, Vec<_>) = repairs.iter().partition(changes);
-        let entering = unchanged.iter().filter(|(_, repair)| !repair.is_empty()).count();
-        if entering + changed.len() > 0 {
-            let (sampled, changed) = (self.rows.len(), changed.len());
-            proposal.notes.push(format!(
-                "Of {sampled} sampled items, {entering} would enter the index, and {changed} have keys that look stale."
-            ));
+        let (mut changed, mut kept_out, mut older) = (Rows::new(), Rows::new(), 0);
+        for &row in &self.rows {
+            let repair = decide(&rules, &row.item).repair;
+            if !repair.remove.is_empty() || repair.set.iter().any(|(key, _)| row.get(key).is_some()) {
+                changed.push(row);
+            } else if !repair.is_empty() && self.is_as_meant(row) {
+                kept_out.push(row);
+            } else if !repair.is_empty() {
+                older += 1;
+            }
         }
-        let is_a_near_miss = |(row, repair): &&&(&Row<'_>, Repair<'_>)| {
-            repair.set.iter().any(|(key, built)| {
-                row.get(key).and_then(|value| value.text()).is_some_and(|stored| is_respelled(&stored, &built.text))
-            })
+        let sampled = counted(self.rows.len() as u64, "sampled item");
+        proposal.notes.extend((older > 0).then(|| format!("Of {sampled}, {older} without a type would enter the index.")));
+        let (rows, what, remedy) = match changed.is_empty() {
+            false => (changed, "change the keys of", "If those keys are stale"),
+            true => (kept_out, "add to the index", "If they belong there"),
         };
-        let members = cases.iter().map(|case| case.rows.len()).sum::<usize>();
-        let reads = |name: &str| {
-            cases.iter().flat_map(|case| &case.guesses).any(|guess| guess.inputs.iter().any(|input| input == name))
-        };
-        let [stale, right] = [&changed, &unchanged].map(|rows| Rows::from_iter(rows.iter().map(|(row, _)| *row)));
-        if changed.len() * 5 > members || changed.iter().any(|each| is_a_near_miss(&each)) {
-            return Some("some keys are built in a way that this rule does not know".to_owned());
-        }
-        let cause = division(&stale, &right, |name| self.is_usable(name, &proposal.keys) && !reads(name));
-        cause.map(|cause| format!("the keys that differ go with `{}`, so they may be meant", cause.name))
+        let first = example(self.draft, rows.first()?);
+        Some(format!("it would {what} {} of {sampled}, such as {first}. {remedy}, take the rule in", rows.len()))
     }
-}
-
-/// A stale key holds an older value. One that holds this value, spelled otherwise or cut short, has a filter of its own.
-fn is_respelled(stored: &str, built: &str) -> bool {
-    const LONG: usize = 16;
-    let (stored, built) = (plain(stored), plain(built));
-    stored == built || (stored.len() >= LONG && built.starts_with(&stored))
 }
 
 /// ElectroDB changes the case of every key, unless it is told not to.
@@ -293,10 +280,10 @@ fn electro_casing(row: &Row<'_>, keys: &[String]) -> Option<Filter> {
 }
 
 fn body_by_value(name: &str, cases: &[Case<'_>], others: &Rows<'_>) -> Vec<String> {
-    let inside: Vec<_> = cases.iter().filter_map(|case| case.held.clone()).collect();
-    let outside = others.iter().filter(|row| row.label.is_some()).map(|row| Held::of(row, name));
-    let outside: BTreeSet<_> = outside.filter(|held| !inside.contains(held) && *held != Held::Anything).collect();
-    let whens = inside.iter().map(|held| holds_one_of(name, std::slice::from_ref(held)));
+    let inside: Vec<_> = cases.iter().filter_map(|case| case.content.clone()).collect();
+    let outside = others.iter().filter(|row| row.label.is_some()).map(|row| Content::of(row, name));
+    let outside: BTreeSet<_> = outside.filter(|content| !inside.contains(content) && *content != Content::Anything).collect();
+    let whens = inside.iter().map(|content| holds_one_of(name, std::slice::from_ref(content)));
     cases_setting(
         whens.zip(cases.iter().map(|case| &case.keys)),
         name,
@@ -308,14 +295,14 @@ fn body_by_value(name: &str, cases: &[Case<'_>], others: &Rows<'_>) -> Vec<Strin
 fn cases_setting<'k>(
     cases: impl IntoIterator<Item = (String, &'k String)>,
     name: &str,
-    outside: &[Held],
+    outside: &[Content],
 ) -> Vec<String> {
     let mut lines = vec!["cases = [".to_owned()];
     lines.extend(cases.into_iter().map(|(when, keys)| format!("  {{ when = {when}, keys = {{ {keys} }} }},")));
     let when = if outside.is_empty() { String::new() } else { format!("when = {}, ", holds_none_of(name, outside)) };
-    lines.push(format!(
-        "  {{ {when}keep = true }},  # The sample does not decide these. Take this out if they belong outside."
-    ));
+    lines.push("  # The sample does not decide other items, so these keep their keys as they are.".to_owned());
+    lines.push(format!("  {{ {when}keep = true }},"));
+    lines.extend((!outside.is_empty()).then(|| "  # An item that fits no case leaves the index.".to_owned()));
     lines.push("]".to_owned());
     lines
 }

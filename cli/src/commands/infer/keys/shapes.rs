@@ -85,8 +85,9 @@ impl Learner<'_> {
         let ids: Vec<_> =
             node.tokens.keys().copied().filter(|token| !token.is_empty() && !words.contains(token)).collect();
         let (style, uses_prefixes) = (shape.style_at(position), !node.follows_a_word && have_prefixes(&ids));
-        let is_ragged =
-            node.ends_key && ids.iter().any(|id| id.contains(style.separator) && Class::of(id) == Class::Any);
+        // ElectroDB labels each value, so one may hold the separator in any place.
+        let is_ragged = (node.ends_key || style.is_electro)
+            && ids.iter().any(|id| id.contains(style.separator) && Class::of(id) == Class::Any);
         move |row| {
             let token = row.tokens[position].as_str();
             let class = Class::of(token);
