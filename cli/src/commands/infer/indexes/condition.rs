@@ -65,7 +65,7 @@ pub struct Division {
     /// Rows of the first set that hold nothing of `inside`.
     pub missed: usize,
     /// Rows of the second set that hold something of it.
-    wrongly_taken: usize,
+    pub wrongly_taken: usize,
 }
 
 impl Division {
