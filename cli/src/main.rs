@@ -19,7 +19,7 @@ use clap::{CommandFactory as _, Parser, Subcommand};
 use typestamp_core::text::printable;
 
 use commands::{
-    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, undo,
+    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, types, undo,
 };
 use output::note;
 
@@ -62,6 +62,7 @@ enum Command {
     Replay(replay::Args),
     Doctor(doctor::Args),
     Policy(policy::Args),
+    Types(types::Args),
     /// Print the JSON Schema of the rules file, for editors
     #[command(after_help = "Example:\n  typestamp schema > typestamp.schema.json")]
     Schema,
@@ -75,8 +76,8 @@ enum Command {
 impl Command {
     /// Its status carries no verdict, so a reader that stops early, as `head` does, hides nothing.
     fn only_prints(&self) -> bool {
-        use Command::{Completions, Explain, Infer, List, Policy, Schema};
-        matches!(self, Explain(_) | Infer(_) | List(_) | Policy(_) | Schema | Completions { .. })
+        use Command::{Completions, Explain, Infer, List, Policy, Schema, Types};
+        matches!(self, Explain(_) | Infer(_) | List(_) | Policy(_) | Types(_) | Schema | Completions { .. })
     }
 }
 
@@ -99,6 +100,7 @@ async fn run(Cli { common, command }: Cli) -> Result<Status> {
         Command::Replay(args) => replay::run(&common, args).await,
         Command::Doctor(args) => doctor::run(&common, args).await,
         Command::Policy(args) => policy::run(&common, &args),
+        Command::Types(args) => types::run(&common, args).await,
         Command::Schema => print_whole(format!("{:#}\n", typestamp_core::rules::json_schema()).as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

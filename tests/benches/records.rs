@@ -78,8 +78,9 @@ fn building_an_event(criterion: &mut Criterion) {
         let class = classify(&rules, &Item::parse(json).expect("an item"));
         Some(TypedImage { json, slot: class.slot(&rules), entity: class.entity })
     });
+    let captures = classify(&rules, &Item::parse(&images[0]).expect("an item")).captures.unwrap_or_default();
     let (key, changed) = (["WS#acme".into(), "DOC#1".into()], vec!["title".into()]);
-    let change = RoutedChange { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false };
+    let change = RoutedChange { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false, captures };
     let envelope =
         Envelope { json: "", id: "1".into(), sequence: "1".into(), source: STREAM.into(), time: Some(1_767_607_200) };
     let delivery =

@@ -64,6 +64,8 @@ impl Aws {
         let prefix = match service {
             "sqs" => "AmazonSQS",
             "events" => "AWSEvents",
+            "kinesis" => "Kinesis_20131202",
+            "firehose" => "Firehose_20150804",
             "streams" => "DynamoDBStreams_20120810",
             _ => "DynamoDB_20120810",
         };

@@ -56,3 +56,9 @@ pub fn record(number: usize, new: Value, old: Value) -> Value {
         },
     })
 }
+
+/// The text in a binary value of AWS's JSON.
+pub fn from_base64(value: &Value) -> String {
+    use base64::Engine as _;
+    String::from_utf8(base64::prelude::BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap()
+}

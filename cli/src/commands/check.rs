@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde_json::json;
 use typestamp_core::decide::{Finding, decide};
 use typestamp_core::item::Item;
-use typestamp_core::rules::{Example, Name, Problem, Rules, RulesError, UNKNOWN};
+use typestamp_core::rules::{Example, Name, Problem, Route, Rules, RulesError, UNKNOWN};
+use typestamp_core::stream::{Op, skips};
 use typestamp_engine::rules_file::LoadError;
 
 use crate::commands::{Common, Status};
@@ -48,8 +49,8 @@ pub fn run(common: &Common) -> Result<Status> {
 }
 
 fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
-    let decision =
-        decide(if example.with_observed { rules.with_observed() } else { rules }, &Item::parse(&example.item)?);
+    let (rules, item) = (if example.with_observed { rules.with_observed() } else { rules }, Item::parse(&example.item)?);
+    let decision = decide(rules, &item);
     let mut differences = Vec::new();
     if decision.class.name() != example.entity.as_deref() {
         let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));
@@ -64,8 +65,28 @@ fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
     differences.extend(difference("the repair removes", decision.repair.remove, example.remove.as_deref()));
     let findings = decision.class.findings.iter().map(Finding::name).collect();
     differences.extend(difference("the findings are", findings, example.findings.as_deref()));
+    differences.extend(route_differences(rules, example, &item)?);
     let message = format!("this example fails: {}", differences.join("; "));
     Ok((!differences.is_empty()).then(|| rules.problem(example.at, message, "correct the rules or the example")))
+}
+
+fn route_differences(rules: &Rules, example: &Example, item: &Item<'_>) -> Result<Vec<String>> {
+    let Some(wanted) = &example.routes else { return Ok(Vec::new()) };
+    let old = example.old.as_deref().map(Item::parse).transpose()?;
+    let skips = match example.op {
+        Op::Insert | Op::Modify => skips(rules, example.op, Some(item), old.as_ref()),
+        Op::Remove | Op::Expire => skips(rules, example.op, None, Some(item)),
+    };
+    let unknown = wanted.iter().filter(|name| rules.routes.iter().all(|route| route.name != **name));
+    let mut differences: Vec<_> = unknown.map(|name| format!("no live route is named `{name}`")).collect();
+    for (Route { name, .. }, skip) in rules.routes.iter().zip(skips) {
+        match (wanted.contains(name), skip) {
+            (true, Some(skip)) => differences.push(format!("the route `{name}` does not take it: {}", skip.meaning())),
+            (false, None) => differences.push(format!("the route `{name}` takes it too")),
+            _ => {}
+        }
+    }
+    Ok(differences)
 }
 
 fn difference(what: &str, mut found: Vec<&str>, wanted: Option<&[Name]>) -> Option<String> {

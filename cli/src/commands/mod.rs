@@ -13,11 +13,12 @@ pub mod plan;
 pub mod policy;
 pub mod replay;
 pub mod split;
+pub mod types;
 pub mod undo;
 
 use std::path::PathBuf;
 
-use typestamp_core::rules::Rules;
+use typestamp_core::rules::{Route, Rules};
 use typestamp_engine::rules_file::{LoadError, load_rules};
 
 #[derive(clap::Args)]
@@ -55,4 +56,12 @@ pub fn at_least<const MIN: u8>(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|number: &f64| number.is_finite() && *number >= MIN.into())
         .ok_or(format!("give a number of at least {MIN}"))
+}
+
+/// The route that a user asked for, observed or live.
+pub fn route_named<'r>(rules: &'r Rules, name: &str) -> anyhow::Result<&'r Route> {
+    let routes = &rules.with_observed().routes;
+    let names = || Vec::from_iter(routes.iter().map(|route| route.name.as_str())).join(", ");
+    let found = routes.iter().find(|route| route.name.as_str() == name);
+    found.ok_or_else(|| anyhow::anyhow!("the rules have no route `{name}`; their routes are: {}", names()))
 }

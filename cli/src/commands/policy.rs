@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::Account;
 use typestamp_engine::backfill::JOURNAL_PREFIX;
 use typestamp_engine::function::variable;
-use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX};
+use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder};
 use typestamp_engine::targets::{Permission, Tooling, tooling};
 
-use crate::commands::{Common, Status};
+use crate::commands::{Common, Status, route_named};
 use crate::output::print_json;
 
 /// Print the least IAM policy for the rules. What is not known stays in capitals, for you to fill in
@@ -23,9 +23,12 @@ pub struct Args {
     /// Whose policy
     #[arg(long, value_enum, default_value_t = Role::Processor)]
     role: Role,
+    /// For --role subscriber: the route whose stored events it may fetch
+    #[arg(long, value_name = "NAME", required_if_eq("role", "subscriber"))]
+    route: Option<String>,
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_TABLE", default_value = "TABLE")]
     table: String,
-    /// Without one, the policy grants nothing on S3
+    /// The stack's bucket. Without one, the processor's policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
     /// The deployed stream function, which `backfill`, `plan`, `undo` and `replay` ask for its rules
@@ -47,10 +50,17 @@ enum Role {
     Undo,
     /// `typestamp replay`
     Replay,
+    /// A consumer of one route, which fetches the events that were too large to send
+    Subscriber,
 }
 
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
-    print_json(&json!({ "Version": "2012-10-17", "Statement": statements(&common.rules()?, args) }))?;
+    let rules = common.rules()?;
+    if let Some(name) = &args.route {
+        ensure!(args.role == Role::Subscriber, "--route is for --role subscriber");
+        route_named(&rules, name)?;
+    }
+    print_json(&json!({ "Version": "2012-10-17", "Statement": statements(&rules, args) }))?;
     Ok(Status::Fine)
 }
 
@@ -91,6 +101,7 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
         ]),
         Role::Undo => grants.extend(undo_grants(args)),
         Role::Replay => grants.extend(replay_grants(rules, args)),
+        Role::Subscriber => return vec![subscriber_grant(args).into_statement()],
     }
     // An undo may take back what other rules wrote.
     if rules.writes_anything() || args.role == Role::Undo {
@@ -155,6 +166,13 @@ fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 5] {
         grant("ReadRecords", &["s3:GetObject"], args.objects(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
         grant("Receipts", &["s3:PutObject"], args.objects(written)),
     ]
+}
+
+/// Another route's events may hold what this one hides, and the quarantine holds whole records.
+fn subscriber_grant(args: &Args) -> Grant {
+    let (partition, bucket) = (args.account().partition(), args.bucket.as_deref().unwrap_or("BUCKET"));
+    let folder = oversized_folder(&args.table, args.route.as_deref().unwrap_or_default());
+    grant("ReadOwnEvents", &["s3:GetObject"], [format!("arn:{partition}:s3:::{bucket}/{folder}*")])
 }
 
 /// One statement per service.

@@ -2,6 +2,7 @@
 //! and Workbench models.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
@@ -12,6 +13,8 @@ use super::table_choice::TableChoice;
 
 pub struct Found<'a> {
     pub items: Vec<Cow<'a, str>>,
+    /// By an item's position, the stream record that it is an image of.
+    pub records: BTreeMap<usize, &'a str>,
     pub schema: Option<Schema>,
     /// The deletes of a `batch-write-item` request, which are no items.
     pub deletes: usize,
@@ -26,7 +29,7 @@ enum Form<'a> {
         table: Option<&'a str>,
     },
     Records(&'a str),
-    Record(&'a str),
+    Record,
     Workbench(&'a str),
     /// Table names, each with its list of requests.
     BatchWrite(&'a str),
@@ -93,7 +96,7 @@ fn form_of<'a>(json: &'a str, members: &[(String, &'a str)]) -> Form<'a> {
         && has_only(&RECORD_MEMBERS)
         && Scanner::member_of(change, "Keys").is_some()
     {
-        Form::Record(change)
+        Form::Record
     } else if let Some(requests) = member("RequestItems").filter(|_| has_only(&BATCH_MEMBERS)).or(Some(json))
         && is_batch_write(requests)
     {
@@ -133,7 +136,7 @@ pub fn is_one_item(json: &str) -> bool {
 
 pub fn read<'a>(text: &'a str, choice: &'a TableChoice) -> Result<Found<'a>> {
     refuse_csv(text)?;
-    let mut found = Found { items: Vec::new(), schema: None, deletes: 0, choice, names_a_table: false };
+    let mut found = Found { items: Vec::new(), records: BTreeMap::new(), schema: None, deletes: 0, choice, names_a_table: false };
     let mut rest = text;
     loop {
         // Files that were joined with `cat` keep their byte order marks.
@@ -199,15 +202,8 @@ impl<'a> Found<'a> {
                 self.items.extend(elements(list)?.into_iter().map(Cow::from));
                 self.schema = table.and_then(Schema::of_create_table);
             }
-            Form::Records(records) => {
-                for record in elements(records)? {
-                    self.add_record(
-                        Scanner::member_of(record, "dynamodb")
-                            .context("its Records are not those of a DynamoDB stream")?,
-                    )?;
-                }
-            }
-            Form::Record(change) => self.add_record(change)?,
+            Form::Records(records) => elements(records)?.into_iter().try_for_each(|record| self.add_record(record))?,
+            Form::Record => self.add_record(json)?,
             Form::Workbench(tables) => self.add_model(tables)?,
             Form::BatchWrite(requests) => self.add_requests(requests)?,
             Form::Description(table) => self.schema = Schema::of_create_table(table),
@@ -234,12 +230,14 @@ impl<'a> Found<'a> {
         Ok(())
     }
 
-    fn add_record(&mut self, change: &'a str) -> Result<()> {
+    fn add_record(&mut self, record: &'a str) -> Result<()> {
+        let change = Scanner::member_of(record, "dynamodb").context("its Records are not those of a DynamoDB stream")?;
         let image =
             |name| Scanner::member_of(change, name).filter(|image| members(image).is_ok_and(|all| !all.is_empty()));
         let Some(image) = image("NewImage").or_else(|| image("OldImage")) else {
             bail!("record {} has no image; use a stream whose view is NEW_AND_OLD_IMAGES", self.items.len() + 1);
         };
+        self.records.insert(self.items.len(), record);
         self.items.push(image.into());
         Ok(())
     }

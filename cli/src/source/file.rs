@@ -1,5 +1,6 @@
 //! A FILE: an item on each line, which is streamed, or JSON documents, which are read whole.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead as _, Cursor, Read};
 use std::sync::Arc;
@@ -31,12 +32,12 @@ pub fn open(path: &str, table: &TableChoice) -> Result<Source> {
         let total = file.metadata()?.len();
         (path, text_of(Counted(file, Arc::clone(&read)))?, Extent::Bytes { total, read })
     };
-    let Contents { part, schema, items } = contents(name, text, table)?;
+    let Contents { part, schema, items, records } = contents(name, text, table)?;
     table.check_found()?;
     if items == Some(0) {
         note!("warning: {} has no items", printable(name));
     }
-    Ok(Source { schema, ..Source::new(name, vec![part], items.map_or(extent, Extent::Items)) })
+    Ok(Source { schema, records, ..Source::new(name, vec![part], items.map_or(extent, Extent::Items)) })
 }
 
 pub struct Contents {
@@ -44,6 +45,7 @@ pub struct Contents {
     pub schema: Option<Schema>,
     /// Known when it was read whole.
     items: Option<u64>,
+    records: BTreeMap<usize, String>,
 }
 
 /// A file of a folder, opened when it is first read.
@@ -89,7 +91,7 @@ pub fn contents(name: &str, mut text: Text, table: &TableChoice) -> Result<Conte
     if document::is_one_item(first_line) {
         table.check_file(false)?;
         let lines = Lines::new(name, None, move || Ok(Box::new(Cursor::new(head).chain(text))));
-        return Ok(Contents { part: Box::new(lines), schema: None, items: None });
+        return Ok(Contents { part: Box::new(lines), schema: None, items: None, records: BTreeMap::new() });
     }
     limited.read_to_end(&mut head).map_err(unreadable)?;
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
@@ -108,5 +110,6 @@ pub fn contents(name: &str, mut text: Text, table: &TableChoice) -> Result<Conte
         lines_before: (position * ITEMS_PER_CHUNK) as u64,
     });
     let part = Box::new(chunks.collect::<Vec<_>>().into_iter());
-    Ok(Contents { part, schema: found.schema, items: Some(found.items.len() as u64) })
+    let records = found.records.into_iter().map(|(position, record)| (position, record.to_owned())).collect();
+    Ok(Contents { part, schema: found.schema, items: Some(found.items.len() as u64), records })
 }

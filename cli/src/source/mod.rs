@@ -12,6 +12,7 @@ mod schema;
 mod table;
 mod table_choice;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -51,6 +52,13 @@ pub struct SourceArgs {
     segments: u32,
 }
 
+impl SourceArgs {
+    /// For a command that lifts the requirement of the group `origin`.
+    pub fn is_given(&self) -> bool {
+        self.source.is_some() || self.table.is_some()
+    }
+}
+
 #[derive(clap::Args, Default)]
 pub struct FileArgs {
     /// The table to read, of a Workbench model or a batch-write-item request that has several
@@ -82,6 +90,8 @@ pub struct Source {
     pub name: String,
     pub schema: Option<Schema>,
     pub sample: Option<u64>,
+    /// Of a file with stream events: by an item's position, the record that it is an image of.
+    pub records: BTreeMap<usize, String>,
     /// How many items it has, where the table or the export says so.
     item_count: Option<u64>,
     /// Of a folder, whose files are opened as they are read.
@@ -111,7 +121,7 @@ impl Source {
 
     fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
         let item_count = if let Extent::Items(items) = extent { Some(items) } else { None };
-        Self { name: name.to_owned(), schema: None, sample: None, item_count, table_choice: None, is_one_file: false, parts, workers: cores(), extent }
+        Self { name: name.to_owned(), schema: None, sample: None, records: BTreeMap::new(), item_count, table_choice: None, is_one_file: false, parts, workers: cores(), extent }
     }
 
     pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {

@@ -75,17 +75,20 @@ impl Quarantined {
     }
 }
 
-/// The same record and stage always get the same key, so a retry stores no second copy.
-pub(crate) fn object_key(prefix: &str, table: &str, stage: &Stage, envelope: &Envelope<'_>) -> String {
-    let stage = stage.to_string();
-    let digest = fingerprint(&[&stage, envelope.json]);
-    format!(
-        "{prefix}{}/{}/{}-{}.json",
-        path_segment(table),
-        path_segment(&stage),
-        path_segment(&envelope.id),
-        &digest[..16]
-    )
+/// The same record and stage always get the same name, so a retry stores no second copy.
+pub(crate) fn object_name(stage: &Stage, envelope: &Envelope<'_>) -> String {
+    let digest = fingerprint(&[&stage.to_string(), envelope.json]);
+    format!("{}-{}.json", path_segment(&envelope.id), &digest[..16])
+}
+
+pub(crate) fn quarantine_folder(table: &str, stage: &Stage) -> String {
+    format!("{QUARANTINE_PREFIX}{}/{}/", path_segment(table), path_segment(&stage.to_string()))
+}
+
+/// Where one route's oversized events are, and no other's, so that a subscriber can be granted just these.
+pub fn oversized_folder(table: &str, route: &str) -> String {
+    // No name has a `=`, so two routes never share a folder.
+    format!("{OVERSIZED_PREFIX}{}/route-{}/", path_segment(table), route.replace(':', "="))
 }
 
 fn path_segment(text: &str) -> String {

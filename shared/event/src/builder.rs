@@ -1,5 +1,7 @@
 //! Events for tests.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::{Event, EventError, Image, Op};
@@ -33,6 +35,7 @@ impl<T> EventBuilder<T> {
             op,
             sequence: "1".to_owned(),
             keys: Image::default(),
+            captures: BTreeMap::new(),
             new,
             old,
             changed: Vec::new(),
@@ -64,6 +67,12 @@ impl<T> EventBuilder<T> {
     /// Adds a string to the event's `keys`.
     pub fn key(mut self, name: &str, value: &str) -> Self {
         self.0.keys.insert(name.to_owned(), serde_dynamo::AttributeValue::S(value.to_owned()));
+        self
+    }
+
+    /// Adds one of the event's `captures`.
+    pub fn capture(mut self, name: &str, text: &str) -> Self {
+        self.0.captures.insert(name.to_owned(), text.to_owned());
         self
     }
 

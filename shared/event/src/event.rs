@@ -1,6 +1,7 @@
 //! An event as its consumer sees it.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
@@ -56,6 +57,8 @@ pub struct Event<T = Image> {
     pub sequence: String,
     /// The item's keys.
     pub keys: Image,
+    /// What the type's `match` captured, such as a tenant's id from the partition key.
+    pub captures: BTreeMap<String, String>,
     /// The item after the change, as the stream recorded it: before any repair.
     pub new: Option<T>,
     /// The item before the change.
@@ -105,6 +108,7 @@ impl<T> Event<T> {
             op: self.op,
             sequence: self.sequence,
             keys: self.keys,
+            captures: self.captures,
             changed: self.changed,
             dataref: self.dataref,
             replayed: self.replayed,

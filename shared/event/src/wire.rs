@@ -1,5 +1,7 @@
 //! An event as the CloudEvents message that travels.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 use typestamp_core::item::{Item, from_plain};
@@ -34,6 +36,8 @@ struct Data<I> {
     previous_entity: Option<Option<String>>,
     op: Op,
     sequence: String,
+    #[serde(default)]
+    captures: BTreeMap<String, String>,
     keys: I,
     #[serde(skip_serializing_if = "Option::is_none")]
     new: Option<I>,
@@ -67,6 +71,7 @@ pub(crate) fn parse(json: &str) -> Result<Event, EventError> {
         op: data.op,
         sequence: data.sequence,
         keys: image(data.keys)?,
+        captures: data.captures,
         new: data.new.map(image).transpose()?,
         old: data.old.map(image).transpose()?,
         changed: data.changed.unwrap_or_default(),
@@ -91,6 +96,7 @@ impl Serialize for Event {
             previous_entity: self.retyped.then(|| self.previous_entity.clone()),
             op: self.op,
             sequence: self.sequence.clone(),
+            captures: self.captures.clone(),
             keys: &self.keys,
             new: self.new.as_ref(),
             old: self.old.as_ref(),

@@ -27,7 +27,7 @@ fn start(source: &str) -> (Table, Running, Sandbox) {
 #[test]
 fn each_query_finds_the_items_that_the_page_names_in_that_order() {
     let (page, mut queries) = (fs::read_to_string(repository().join("docs/cookbook.md")).unwrap(), 0);
-    for recipe in page.split("\n## ").skip(1).filter(|section| section.contains("```")) {
+    for recipe in page.split("\n## ").skip(1).filter(|section| section.contains("aws dynamodb query")) {
         let source = fs::read_to_string(repository().join(between(recipe, "](../", ")"))).unwrap();
         assert!(source.contains(between(recipe, "```toml\n", "```")), "the page and the file differ: {recipe}");
         let (table, _local, _sandbox) = start(&source);

@@ -15,9 +15,11 @@ mod list;
 mod local;
 mod plan;
 mod restamp;
+mod routes;
 mod sources;
 mod split;
 mod tools;
+mod types;
 mod undo;
 mod undo_stream;
 

@@ -10,6 +10,8 @@ mod outages;
 mod regions;
 mod repairs;
 mod start;
+mod streams;
+mod views;
 
 use serde_json::{Value, json};
 use typestamp_tests::{DOCS, Function, Reply, Request, Sandbox, Stub, doc, record};

@@ -9,6 +9,7 @@ mod number;
 mod path;
 mod plain;
 mod scan;
+mod select;
 mod size;
 mod write;
 
@@ -22,6 +23,7 @@ pub use number::{Decimal, nines_complement};
 pub use path::{Path, Step};
 pub use plain::from_plain;
 pub use scan::{Malformed, Scanner};
+pub use select::Keep;
 pub use size::{MAX_ITEM_BYTES, write_units};
 pub use write::{write_joined, write_string};
 

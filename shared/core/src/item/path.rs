@@ -40,6 +40,11 @@ impl<'p> Path<'p> {
         (rest.is_empty() && !steps.is_empty()).then_some(Self { root, steps })
     }
 
+    /// From the item on, so with the top-level attribute first.
+    pub fn all_steps(&self) -> impl Iterator<Item = Step<'p>> {
+        std::iter::once(Step::Member(self.root)).chain(self.steps.iter().copied())
+    }
+
     /// The value as stored, NULL included.
     pub fn find<'a>(&self, item: &Item<'a>) -> Option<Value<'a>> {
         self.steps.iter().try_fold(item.stored(self.root)?, |value, step| match *step {

@@ -1,11 +1,13 @@
-//! `match`, `when`, `stamp_when` and `ignore`: tests on attributes and paths.
+//! `match`, `when`, `was`, `now`, `stamp_when` and `ignore`: tests on attributes and paths.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use toml::de::DeValue;
 
 use super::document::{Name, Node, Reader};
 use super::pattern::{Captures, Pattern};
+use super::table::TableRule;
 use crate::item::{Decimal, Item, Scalar, Value};
 
 const OPERATORS: [&str; 8] = ["exists", "one_of", "not", "contains", "lt", "le", "gt", "ge"];
@@ -57,6 +59,25 @@ impl Condition {
 
     pub fn may_capture(&self, name: &str) -> bool {
         self.alternatives.iter().flatten().any(|(_, test)| test.captures(name, false))
+    }
+
+    /// Every name that it may capture, sorted.
+    pub fn capture_names(&self) -> BTreeSet<&str> {
+        self.alternatives.iter().flatten().flat_map(|(_, test)| test.capture_names()).collect()
+    }
+
+    /// Each capture with each attribute that it may be cut from, where no table key is sure to give it too.
+    pub(super) fn sources_beside_keys(&self, table: &TableRule) -> Vec<(String, Name)> {
+        let mut sources = Vec::new();
+        for tests in &self.alternatives {
+            let is_of_a_key =
+                |name: &str| tests.iter().any(|(attribute, test)| table.is_key(attribute) && test.captures(name, true));
+            for (attribute, test) in tests.iter().filter(|(attribute, _)| !table.is_key(attribute)) {
+                let names = test.capture_names().into_iter().filter(|name| !is_of_a_key(name));
+                sources.extend(names.map(|name| (name.to_owned(), attribute.clone())));
+            }
+        }
+        sources
     }
 
     pub(super) fn always_captures(&self, name: &str) -> bool {
@@ -143,6 +164,14 @@ impl Test {
             Self::Pattern(pattern) => pattern.names().next().is_some(),
             Self::OneOf(tests) | Self::All(tests) => tests.iter().any(Self::has_captures),
             _ => false,
+        }
+    }
+
+    fn capture_names(&self) -> Vec<&str> {
+        match self {
+            Self::Pattern(pattern) => pattern.names().map(Name::as_str).collect(),
+            Self::OneOf(tests) | Self::All(tests) => tests.iter().flat_map(Self::capture_names).collect(),
+            _ => Vec::new(),
         }
     }
 

@@ -5,32 +5,42 @@ use toml::de::DeValue;
 
 use super::UNKNOWN;
 use super::document::{Name, Node, Reader};
+use crate::stream::Op;
 
 #[derive(Debug)]
 pub struct Example {
     pub at: usize,
     /// DynamoDB JSON.
     pub item: String,
+    /// DynamoDB JSON of the item before the change, for `routes`.
+    pub old: Option<String>,
+    pub op: Op,
     pub entity: Option<String>,
     /// DynamoDB JSON. What is `None` here and below is not compared.
     pub set: Option<String>,
     pub remove: Option<Vec<Name>>,
     pub findings: Option<Vec<Name>>,
+    pub routes: Option<Vec<Name>>,
     /// Whether it is run as if the observed rules were live.
     pub with_observed: bool,
 }
 
 pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> {
-    let section = reader.section(node, &["item", "type", "set", "remove", "findings", "observe"]);
+    let section = reader.section(node, &["item", "old", "op", "type", "set", "remove", "findings", "routes", "observe"]);
     let item = reader.required(&section, "item", "item = { PK = \"WS#acme\" }").map(|node| item_json(reader, node));
     let entity = reader.required(&section, "type", "type = \"Document\", or \"$unknown\" for an item that gets none");
     let entity = entity.and_then(|node| reader.name(node));
-    let set = section.get("set").map(|node| item_json(reader, node));
-    let [remove, findings] =
-        ["remove", "findings"].map(|setting| section.get(setting).map(|list| reader.each(Some(list), Reader::name)));
+    let [old, set] = ["old", "set"].map(|setting| section.get(setting).map(|node| item_json(reader, node)));
+    let op = section.get("op").and_then(|node| reader.choice(node, &Op::ALL.map(|op| (op.as_str(), op))));
+    let op = op.unwrap_or(if old.is_some() { Op::Modify } else { Op::Insert });
+    if old.is_some() != (op == Op::Modify) {
+        reader.refuse(section.at, "a modify has `old`, and no other change does", "for a delete, `item` is what it deletes");
+    }
+    let [remove, findings, routes] =
+        ["remove", "findings", "routes"].map(|setting| section.get(setting).map(|list| reader.each(Some(list), Reader::name)));
     let with_observed = reader.flag(section.get("observe"));
     let entity = Some(entity?.text).filter(|name| name != UNKNOWN);
-    Some(Example { at: section.at, item: item?, entity, set, remove, findings, with_observed })
+    Some(Example { at: section.at, item: item?, old, op, entity, set, remove, findings, routes, with_observed })
 }
 
 fn item_json(reader: &mut Reader<'_>, table: &Node<'_>) -> String {

@@ -34,7 +34,10 @@ pub(super) fn decision_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
 }
 
 pub(super) fn route_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
-    rules.routes.iter().flat_map(|route| route.when.iter().flat_map(Condition::reads).chain(&route.changed))
+    rules.routes.iter().flat_map(|route| {
+        let listed = route.view.iter().flat_map(|view| &view.names);
+        route.conditions().flat_map(Condition::reads).chain(&route.changed).chain(listed)
+    })
 }
 
 /// Every item has the table's keys, so their names are never followed as paths.

@@ -16,6 +16,7 @@ mod pairs;
 mod pattern;
 mod placeholder;
 mod problem;
+mod route_warnings;
 mod routes;
 #[cfg(feature = "schema")]
 mod schema;
@@ -23,6 +24,7 @@ mod shortlist;
 mod table;
 mod template;
 mod types;
+mod view;
 mod warnings;
 
 use foldhash::{HashMap, HashSet};
@@ -46,6 +48,7 @@ pub use schema::json_schema;
 pub use table::TableRule;
 pub use template::{BadInput, Input, KeyError};
 pub use types::{Stamp, TypeRule, is_legal_name};
+pub use view::View;
 
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 

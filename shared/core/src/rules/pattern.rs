@@ -22,6 +22,10 @@ impl<'r, 'a> Captures<'r, 'a> {
         self.0.iter().find(|(captured, _)| *captured == name).map(|(_, text)| &**text)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&'r str, &str)> {
+        self.0.iter().map(|(name, text)| (*name, &**text))
+    }
+
     /// False when the name has already captured other text.
     fn keep(&mut self, name: &'r str, value: &Cow<'a, str>, range: Range<usize>) -> bool {
         if let Some(earlier) = self.get(name) {

@@ -6,11 +6,11 @@ use super::condition::Condition;
 use super::document::{Name, Node, Reader};
 use super::problem::Mistake;
 use super::types::{NAME_REMEDY, is_legal_name};
+use super::view::View;
 use super::{Rules, UNKNOWN};
 use crate::stream::Op;
 
-const SETTINGS: [&str; 10] =
-    ["name", "types", "when", "on", "changed", "to", "images", "on_failure", "max_bytes", "observe"];
+const SETTINGS: [&str; 14] = ["name", "types", "when", "was", "now", "on", "changed", "attributes", "omit", "to", "images", "on_failure", "max_bytes", "observe"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Images {
@@ -32,6 +32,10 @@ pub enum Service {
     EventBridge,
     /// A function's name or ARN, or ${VAR}.
     Lambda,
+    /// A Kinesis data stream's name or ARN, or ${VAR}.
+    Kinesis,
+    /// A Firehose stream's name or ARN, or ${VAR}.
+    Firehose,
     /// A Rust handler in your own function.
     Handler,
 }
@@ -80,8 +84,13 @@ pub struct Route {
     /// By slot: see `Rules::slot_names`.
     pub takes: Vec<bool>,
     pub when: Option<Condition>,
+    /// On the old image.
+    pub was: Option<Condition>,
+    /// On the new image.
+    pub now: Option<Condition>,
     pub on: Vec<Op>,
     pub changed: Vec<Name>,
+    pub view: Option<View>,
     pub to: Destination,
     pub images: Images,
     pub parks: bool,
@@ -89,6 +98,10 @@ pub struct Route {
 }
 
 impl Route {
+    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        [&self.when, &self.was, &self.now].into_iter().flatten()
+    }
+
     /// The target's address with its variables filled in, or why there is none.
     pub fn address(&self, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
         let filled = expand(&self.to.address, |name| variable(name).filter(|value| !value.is_empty()));
@@ -143,7 +156,9 @@ fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules, limits: LimitsO
     let types = section.get("types").map(|node| rules.read_type_list(reader, node, Some(UNKNOWN)));
     let types: Option<HashSet<&str>> = types.as_ref().map(|types| types.iter().map(Name::as_str).collect());
     let lists = |wanted: &str| types.as_ref().map(|types| types.contains(wanted));
-    let when = section.get("when").map(|node| Condition::read(reader, node, rules.table.separator));
+    let [when, was, now] = ["when", "was", "now"]
+        .map(|setting| section.get(setting).map(|node| Condition::read(reader, node, rules.table.separator)));
+    let view = View::read(reader, &section, rules);
     let on = section.get("on").map_or(Op::ALL.to_vec(), |list| {
         reader.refuse_empty(list);
         reader.each(Some(list), |reader, node| reader.choice(node, &Op::ALL.map(|op| (op.as_str(), op))))
@@ -161,8 +176,11 @@ fn read(reader: &mut Reader<'_>, node: &Node<'_>, rules: &Rules, limits: LimitsO
         name: name?,
         takes: rules.slot_names().map(|slot| lists(slot).unwrap_or(slot != UNKNOWN)).collect(),
         when,
+        was,
+        now,
         on,
         changed,
+        view,
         to,
         images: images.unwrap_or(Images::Dynamodb),
         parks: parks.unwrap_or(false),

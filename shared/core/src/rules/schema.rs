@@ -161,11 +161,20 @@ struct Route {
     name: Name,
     /// Every typed item if left out. "$unknown" names those without a type.
     types: Option<Names>,
+    /// Must hold on the new image or on the old one.
     when: Option<Condition>,
+    /// Must hold on the old image, which an insert lacks.
+    was: Option<Condition>,
+    /// Must hold on the new image, which a delete lacks.
+    now: Option<Condition>,
     #[schemars(extend("minItems" = 1, "items" = { "enum": Op::ALL }))]
     on: Option<Vec<String>>,
     /// A modify must change one of these, or the type.
     changed: Option<Names>,
+    /// Send only these attributes or paths, and the table's keys.
+    attributes: Option<Names>,
+    /// Send all but these, and the index keys and captures that are built from them.
+    omit: Option<Names>,
     #[schemars(schema_with = "target")]
     to: (),
     #[schemars(extend("enum" = ["dynamodb", "json", "none"], "default" = "dynamodb"))]
@@ -189,10 +198,17 @@ fn target(_: &mut SchemaGenerator) -> Schema {
 #[schemars(deny_unknown_fields)]
 struct Example {
     item: BTreeMap<String, Value>,
+    /// The item before the change, which makes it a modify.
+    old: Option<BTreeMap<String, Value>>,
+    /// For `routes`: "remove" or "expire" makes it a delete of the item.
+    #[schemars(extend("enum" = Op::ALL))]
+    op: Option<String>,
     r#type: Name,
     set: Option<BTreeMap<String, Value>>,
     remove: Option<Vec<String>>,
     findings: Option<Vec<String>>,
+    /// The names of all routes that take this change.
+    routes: Option<Vec<String>>,
     /// Run it as if the observed rules were live.
     observe: Option<bool>,
 }

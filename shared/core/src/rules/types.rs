@@ -25,6 +25,8 @@ pub struct TypeRule {
     /// Its place in `Rules::types`.
     pub position: usize,
     pub matcher: Option<Condition>,
+    /// The captures that can come from other attributes than the table's keys, each with such an attribute.
+    capture_sources: Vec<(String, Name)>,
     pub aliases: Vec<Name>,
     pub rewrite_aliases: bool,
     /// What `type_field` gets.
@@ -51,6 +53,11 @@ impl TypeRule {
     pub fn captures(&self, name: &str) -> bool {
         self.matcher.as_ref().is_some_and(|matcher| matcher.may_capture(name))
     }
+
+    /// The attributes that a capture tells something of. There are none for one that the table's keys give.
+    pub fn sources_of(&self, capture: &str) -> impl Iterator<Item = &str> {
+        self.capture_sources.iter().filter(move |(name, _)| name == capture).map(|(_, source)| source.as_str())
+    }
 }
 
 /// Legal names are safe in paths, metric dimensions and message attributes.
@@ -73,6 +80,7 @@ pub(super) fn declare(reader: &mut Reader<'_>, name: Name, position: usize) -> T
         name,
         position,
         matcher: None,
+        capture_sources: Vec::new(),
         aliases: Vec::new(),
         rewrite_aliases: false,
         also_stamp: Vec::new(),
@@ -91,6 +99,7 @@ pub(super) fn read(reader: &mut Reader<'_>, node: Option<&Node<'_>>, table: &Tab
         let section = reader.section(node, &SETTINGS);
         reader.flag(section.get("observe"));
         rule.matcher = section.get("match").map(|node| Condition::read(reader, node, table.separator));
+        rule.capture_sources = rule.matcher.iter().flat_map(|matcher| matcher.sources_beside_keys(table)).collect();
         rule.stamp_when = section.get("stamp_when").map(|node| Condition::read(reader, node, table.separator));
         rule.aliases = reader.each(section.get("aliases"), Reader::name);
         rule.rewrite_aliases = reader.flag(section.get("rewrite_aliases"));

@@ -7,9 +7,8 @@ use super::document::MAX_PROBLEMS;
 use super::links::{decision_reads, route_reads};
 use super::overlap::{self, Overlap};
 use super::problem::{Mistake, Problem};
-use super::{IndexKey, Name, Route, Rules, Stamp};
+use super::{IndexKey, Name, Rules, Stamp};
 use crate::item::{Path, Step};
-use crate::stream::Op;
 
 impl Rules {
     /// Too slow for a function's start: overlaps take a search.
@@ -23,7 +22,7 @@ impl Rules {
         self.warn_of_unreachable_cases(&mut warnings);
         self.warn_of_stamped_braces(&mut warnings);
         self.warn_of_misspelt_paths(&mut warnings);
-        self.routes.iter().for_each(|route| self.warn_of_missed_events(route, &mut warnings));
+        self.routes.iter().for_each(|route| self.warn_of_route(route, &mut warnings));
         warnings.sort_by_key(|warning| warning.offset);
         if let Some(next) = warnings.get(MAX_PROBLEMS) {
             let message = format!("{} more warnings follow from here", warnings.len() - MAX_PROBLEMS);
@@ -148,30 +147,6 @@ impl Rules {
                 format!("`{name}` reaches into no list, so it is probably always absent"),
                 remedy,
             ));
-        }
-    }
-
-    fn warn_of_missed_events(&self, route: &Route, warnings: &mut Vec<Mistake>) {
-        let routed = || self.types.iter().filter(|rule| route.takes[rule.position]);
-        let is_stamp = |name: &Name| {
-            self.table.type_field.as_ref() == Some(name)
-                || routed().any(|rule| rule.also_stamp.iter().any(|(stamp, _)| stamp == name))
-        };
-        let is_managed = |name: &&Name| is_stamp(name) || routed().any(|rule| rule.index_keys.contains(name));
-        for name in route.when.iter().flat_map(Condition::reads).filter(is_managed) {
-            let message =
-                format!("a write can lack `{name}` until its repair, which is never routed, so this can miss events");
-            warnings.push(Mistake::new(name.at, message, "use `types`, or test the attributes that it is built from"));
-        }
-        let is_silent = |name| routed().next().is_some() && routed().all(|rule| rule.index_keys.contains(name));
-        for name in route.changed.iter().filter(|name| is_silent(*name)) {
-            let message = format!("changes of `{name}` are repairs, which are never routed");
-            warnings.push(Mistake::new(name.at, message, "list the attributes that it is built from"));
-        }
-        if self.table.single_writer_region && route.on.contains(&Op::Expire) && !route.on.contains(&Op::Remove) {
-            let message =
-                "on a global table only the region that deleted an item sees `expire`; the others see `remove`";
-            warnings.push(Mistake::new(route.name.at, message, "add \"remove\" to `on`"));
         }
     }
 }

@@ -7,10 +7,11 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use smallvec::{SmallVec, smallvec};
 
-use crate::decide::Entity;
+use super::shown::Shown;
+use crate::decide::{Class, Entity};
 use crate::item::{Item, write_joined, write_string};
-use crate::rules::{Images, Route, is_legal_name};
-use crate::stream::{Envelope, ItemKey, Op};
+use crate::rules::{Captures, Images, Route, Rules, is_legal_name};
+use crate::stream::{Change, Diff, Envelope, ItemKey, Op};
 use crate::text::fingerprint;
 
 /// One image of a change, as the bytes that came.
@@ -31,6 +32,36 @@ pub struct RoutedChange<'r, 'a> {
     pub old: Option<TypedImage<'r, 'a>>,
     pub changed: Vec<Cow<'a, str>>,
     pub retyped: bool,
+    /// Of the latest image.
+    pub captures: Captures<'r, 'a>,
+}
+
+impl<'r, 'a> RoutedChange<'r, 'a> {
+    /// `classes` are those of the new and the old image.
+    pub fn new(rules: &Rules, change: Change<'a>, classes: [Option<Class<'r, 'a>>; 2], diff: Diff<'a>) -> Self {
+        let [mut new_class, mut old_class] = classes;
+        let captures = new_class.as_mut().or(old_class.as_mut()).and_then(|class| class.captures.take());
+        let typed = |(image, class): (Item<'a>, Class<'r, 'a>)| TypedImage {
+            json: image.json(),
+            slot: class.slot(rules),
+            entity: class.entity,
+        };
+        Self {
+            op: change.op,
+            key: change.key,
+            keys: change.keys.json(),
+            new: change.new.zip(new_class).map(typed),
+            old: change.old.zip(old_class).map(typed),
+            changed: diff.changed,
+            retyped: diff.retyped,
+            captures: captures.unwrap_or_default(),
+        }
+    }
+
+    /// The image that gives the event its type.
+    pub fn latest(&self) -> Option<&TypedImage<'r, 'a>> {
+        self.new.as_ref().or(self.old.as_ref())
+    }
 }
 
 /// One change on its way to one route.
@@ -48,7 +79,7 @@ pub struct Delivery<'d> {
 pub enum Form {
     Whole,
     WithoutImages,
-    /// Also without `changed` and without type names that are not legal, since an item can make these any size.
+    /// Also without `changed`, captures and type names that are not legal, since an item can make these any size.
     WithKeysOnly,
     /// Also with empty `keys`.
     Bare,
@@ -62,7 +93,7 @@ pub struct Message<'d> {
 
 impl<'d> Delivery<'d> {
     fn entity(&self) -> Option<&'d str> {
-        self.change.new.as_ref().or(self.change.old.as_ref())?.entity.as_ref().map(Entity::name)
+        self.change.latest()?.entity.as_ref().map(Entity::name)
     }
 
     /// The type's name where it is safe in an attribute or a filter, else `unknown`.
@@ -93,20 +124,21 @@ impl<'d> Delivery<'d> {
     }
 
     /// The keys and the images that this form holds, each with its field's name.
-    fn items(self, form: Form) -> SmallVec<[(&'static str, &'d str); 3]> {
+    fn items<'s>(self, shown: &'s Shown<'d>, form: Form) -> SmallVec<[(&'static str, &'s str); 3]> {
         let mut items: SmallVec<_> = smallvec![("keys", if form == Form::Bare { "{}" } else { self.change.keys })];
-        if form == Form::Whole && self.route.images != Images::None {
-            items.extend(self.change.new.as_ref().map(|image| ("new", image.json)));
-            items.extend(self.change.old.as_ref().map(|image| ("old", image.json)));
+        if form == Form::Whole {
+            items.extend(shown.new.as_deref().map(|image| ("new", image)));
+            items.extend(shown.old.as_deref().map(|image| ("old", image)));
         }
         items
     }
 
     fn write(self, form: Form, dataref: Option<&str>) -> Message<'d> {
         let Self { envelope, change, .. } = self;
-        let items = self.items(form);
+        let shown = Shown::to_route(self.route, change);
+        let items = self.items(&shown, form);
         let fits = |name: &&str| form < Form::WithKeysOnly || is_legal_name(name);
-        let mut out = String::with_capacity(480 + items.iter().map(|(_, json)| json.len()).sum::<usize>());
+        let mut out = String::with_capacity(560 + items.iter().map(|(_, json)| json.len()).sum::<usize>());
 
         out.push_str(r#"{"specversion":"1.0""#);
         write_field(&mut out, "id", Some(&envelope.id));
@@ -129,6 +161,13 @@ impl<'d> Delivery<'d> {
         }
         write_field(&mut out, "op", Some(change.op.as_str()));
         write_field(&mut out, "sequence", Some(&envelope.sequence));
+        out.push_str(r#","captures":"#);
+        let captures = shown.captures.iter().filter(|_| form < Form::WithKeysOnly);
+        write_joined(&mut out, ['{', '}'], captures, |out, (name, text)| {
+            write_string(out, name);
+            out.push(':');
+            write_string(out, text);
+        });
         for (name, json) in items {
             out.extend([",\"", name, "\":"]);
             match self.route.images {
@@ -138,7 +177,7 @@ impl<'d> Delivery<'d> {
         }
         if change.op == Op::Modify && form < Form::WithKeysOnly {
             out.push_str(r#","changed":"#);
-            write_joined(&mut out, ['[', ']'], &change.changed, |out, name| write_string(out, name));
+            write_joined(&mut out, ['[', ']'], shown.changed.iter(), |out, name| write_string(out, name));
         }
         out.push_str("}}");
         Message { delivery: self, body: escape_noncharacters(out) }

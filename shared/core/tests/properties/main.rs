@@ -1,6 +1,7 @@
 //! What holds for any rules and any item. Seeded, so a failure repeats.
 
 mod changing_rules;
+mod hiding;
 mod random;
 
 use fastrand::Rng;

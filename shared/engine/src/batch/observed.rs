@@ -2,7 +2,7 @@
 
 use typestamp_core::decide::{Repair, classify, decide};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Change, diff, routes_for};
+use typestamp_core::stream::{Change, TypedChange};
 
 /// Slots and routes are those of [`Rules::observed`].
 #[derive(Debug)]
@@ -24,11 +24,11 @@ pub(super) fn observe(
     let old_class = change.old.as_ref().map(|image| classify(whole, image));
     let new = change.new.as_ref().zip(decision.as_ref().map(|decision| &decision.class));
     let old = change.old.as_ref().zip(old_class.as_ref());
-    let diff = diff(whole, new, old);
+    let typed = TypedChange::new(whole, change.op, new, old);
     let is_sent = |route: &usize| routes.iter().any(|&live| rules.routes[live].name == whole.routes[*route].name);
-    let routes = routes_for(whole, change, &diff, [new, old]).into_iter().filter(|route| !is_sent(route)).collect();
+    let routes = typed.routes().into_iter().filter(|route| !is_sent(route)).collect();
     // The record of a live repair would count its item a second time.
     let other =
-        decision.as_ref().filter(|each| !diff.silent && !each.repair.is_empty() && Some(&each.repair) != repair);
+        decision.as_ref().filter(|each| !typed.diff.silent && !each.repair.is_empty() && Some(&each.repair) != repair);
     Some(Box::new(Observed { repair: other.map(|decision| decision.class.slot(whole)), routes }))
 }

@@ -3,7 +3,7 @@
 use super::run::{Queue, Run};
 use super::triage::{Mode, Record};
 use crate::metrics::{Metric, Scope};
-use crate::quarantine::{QUARANTINE_PREFIX, Quarantined, object_key};
+use crate::quarantine::{Quarantined, object_name, quarantine_folder};
 use crate::retry::{Cause, Fault, Limits, RetryPolicy, Work, lane};
 
 /// Settles a fault of one record by storing the record. Any other result stays as it is.
@@ -36,7 +36,8 @@ async fn store(
         )
     };
     let bucket = run.engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
-    let key = object_key(QUARANTINE_PREFIX, record.table(&run.engine.settings), &queue.stage, &record.envelope);
+    let folder = quarantine_folder(record.table(&run.engine.settings), &queue.stage);
+    let key = folder + &object_name(&queue.stage, &record.envelope);
     let object = Quarantined::write(&queue.stage, reason.in_full(), record.envelope.json);
     let object = object
         .map_err(|error| Fault::new(Cause::Configuration, format!("cannot write a quarantine object: {error}")))?;

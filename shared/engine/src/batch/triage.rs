@@ -6,11 +6,11 @@ use std::hash::BuildHasher as _;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use typestamp_core::decide::{Class, Finding, Findings, classify, decide};
-use typestamp_core::item::{Item, Malformed};
+use typestamp_core::decide::{Finding, Findings, classify, decide};
+use typestamp_core::item::Malformed;
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::{
-    Body, Change, Envelope, ItemKey, RoutedChange, TypedImage, diff, read_records, routes_for,
+    Body, Change, Envelope, ItemKey, RoutedChange, TypedChange, read_records,
 };
 
 use super::Settings;
@@ -127,8 +127,8 @@ impl<'r, 'a> Triage<'r, 'a> {
         let old_class = change.old.as_ref().map(|image| classify(rules, image));
         let new = change.new.as_ref().zip(decision.as_ref().map(|decision| &decision.class));
         let old = change.old.as_ref().zip(old_class.as_ref());
-        let diff = diff(rules, new, old);
-        let routes = routes_for(rules, &change, &diff, [new, old]);
+        let typed = TypedChange::new(rules, change.op, new, old);
+        let (routes, diff) = (typed.routes(), typed.diff);
         routes.iter().for_each(|&route| self.batch.routes[route].push(position));
 
         let observed = observe(rules, &change, decision.as_ref().map(|decision| &decision.repair), &routes);
@@ -149,35 +149,14 @@ impl<'r, 'a> Triage<'r, 'a> {
             (false, true) => Metric::Unrouted,
             (false, false) => Metric::Routed,
         };
-        let typed_image = |(image, class): (&Item<'a>, &Class<'r, 'a>)| TypedImage {
-            json: image.json(),
-            entity: class.entity.clone(),
-            slot: class.slot(rules),
-        };
+        let slot = class.map_or(rules.unknown_slot(), |class| class.slot(rules));
         let need = if repairs || !routes.is_empty() {
-            let (changed, retyped) = (diff.changed, diff.retyped);
-            let (op, key, keys) = (change.op, change.key, change.keys.json());
-            Need::Work(Box::new(RoutedChange {
-                op,
-                key,
-                keys,
-                new: new.map(typed_image),
-                old: old.map(typed_image),
-                changed,
-                retyped,
-            }))
+            let classes = [decision.map(|decision| decision.class), old_class];
+            Need::Work(Box::new(RoutedChange::new(rules, change, classes, diff)))
         } else {
             Need::Nothing
         };
-        Record {
-            envelope,
-            item,
-            slot: class.map_or(rules.unknown_slot(), |class| class.slot(rules)),
-            findings,
-            counts_as,
-            need,
-            observed,
-        }
+        Record { envelope, item, slot, findings, counts_as, need, observed }
     }
 
     /// Only an item's newest image in the batch says whether it needs a repair.

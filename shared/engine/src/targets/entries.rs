@@ -1,5 +1,6 @@
-//! What the batch calls of SQS and SNS have in common.
+//! What the batch calls of several services have in common.
 
+use serde_json::Value;
 use typestamp_core::stream::Message;
 
 use crate::retry::{Cause, Fault, KnownErrors};
@@ -47,4 +48,27 @@ pub(super) fn by_position<'a>(
     accepted.for_each(|id| note(id, Ok(())));
     failed.for_each(|(id, fault)| note(id, Err(fault)));
     results.into_iter().map(|result| result.unwrap_or_else(|| Err(Fault::unanswered()))).collect()
+}
+
+/// The result of one entry of an answer that lists them in the order of the request.
+pub(super) fn listed_result(known: &KnownErrors, id: Option<&str>, code: Option<&str>, message: Option<&str>) -> Result<(), Fault> {
+    match code {
+        Some(code) => Err(Fault::of_entry(known, code, message.unwrap_or_default(), None)),
+        None => id.map(drop).ok_or_else(Fault::unanswered),
+    }
+}
+
+/// One result for each of `count` entries. Those that the answer leaves out have failed.
+pub(super) fn in_order(count: usize, results: impl Iterator<Item = Result<(), Fault>>) -> Vec<Result<(), Fault>> {
+    results.chain(std::iter::repeat_with(|| Err(Fault::unanswered()))).take(count).collect()
+}
+
+/// For a stand-in: the events of a call to Kinesis or Firehose, each with the stream's name.
+pub(super) fn records_of(call: &[u8], stream_field: &str) -> Option<Vec<(String, String)>> {
+    let call: Value = serde_json::from_slice(call).ok()?;
+    let event = |record: &Value| {
+        let text = String::from_utf8(aws_smithy_types::base64::decode(record["Data"].as_str()?).ok()?).ok()?;
+        Some((call[stream_field].as_str()?.to_owned(), text.trim_end().to_owned()))
+    };
+    call["Records"].as_array()?.iter().map(event).collect()
 }

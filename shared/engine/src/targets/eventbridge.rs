@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use aws_config::SdkConfig;
-use aws_sdk_eventbridge::types::{PutEventsRequestEntry, PutEventsResultEntry};
+use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
-use super::entries::SIZE_WORDS;
+use super::entries::{SIZE_WORDS, in_order, listed_result};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
@@ -104,14 +104,6 @@ impl Bus {
     }
 }
 
-fn result_of(entry: Option<&PutEventsResultEntry>) -> Result<(), Fault> {
-    let entry = entry.ok_or_else(Fault::unanswered)?;
-    match entry.error_code() {
-        Some(code) => Err(Fault::of_entry(&ERRORS, code, entry.error_message().unwrap_or_default(), None)),
-        None => entry.event_id().map(drop).ok_or_else(Fault::unanswered),
-    }
-}
-
 impl Target for Bus {
     fn entries(&self) -> usize {
         10
@@ -138,7 +130,8 @@ impl Target for Bus {
                 entry.detail_type(message.delivery.event_type()).detail(message.body).build()
             });
             let put = answer(&ERRORS, self.client.put_events().set_entries(Some(entries.collect())).send()).await?;
-            Ok((0..count).map(|position| result_of(put.entries().get(position))).collect())
+            let results = put.entries().iter().map(|entry| listed_result(&ERRORS, entry.event_id(), entry.error_code(), entry.error_message()));
+            Ok(in_order(count, results))
         })
     }
 }

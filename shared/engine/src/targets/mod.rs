@@ -2,7 +2,9 @@
 
 mod entries;
 pub mod eventbridge;
+pub mod firehose;
 pub mod handler;
+pub mod kinesis;
 pub mod lambda;
 pub mod sns;
 pub mod sqs;
@@ -22,6 +24,8 @@ macro_rules! module_of {
             Service::Sns => Some(&sns::Sns),
             Service::EventBridge => Some(&eventbridge::EventBridge),
             Service::Lambda => Some(&lambda::Lambda),
+            Service::Kinesis => Some(&kinesis::Kinesis),
+            Service::Firehose => Some(&firehose::Firehose),
             Service::Handler => None,
         }
     };

@@ -1,5 +1,7 @@
 //! `typestamp explain`.
 
+mod routes;
+
 use std::io::{BufWriter, Write as _};
 
 use anyhow::Result;
@@ -13,8 +15,9 @@ use typestamp_core::text::printable;
 use crate::commands::{Common, Status};
 use crate::output::{key_text, repair_text};
 use crate::source::{FileArgs, Source};
+use routes::Routing;
 
-/// Show each item's type, why it has it, and its repair
+/// Show each item's type, why it has it, and its repair. For a stream event, also the routes that take it
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  typestamp explain events/mixed.json\n  echo '{\"PK\":\"WS#acme\",\"SK\":\"DOC#1\"}' | typestamp explain - --json"
@@ -35,6 +38,8 @@ struct Line<'a, Set> {
     findings: Vec<&'static str>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     bad_inputs: &'a [Unbuilt<'a>],
+    #[serde(flatten)]
+    routing: Option<&'a Routing<'a>>,
     /// The line that it would be if the observed rules were live, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     observed: Option<Box<RawValue>>,
@@ -43,14 +48,22 @@ struct Line<'a, Set> {
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = common.rules()?;
     let mut out = BufWriter::new(std::io::stdout());
-    Source::file(&args.file, &args.reading)?.each_in_order(|item| {
-        let decision = decide(&rules, item);
-        let observed = rules.observed.as_deref().map(|whole| decide(whole, item));
-        let observed =
-            observed.filter(|other| other.repair != decision.repair || other.class.name() != decision.class.name());
+    let mut source = Source::file(&args.file, &args.reading)?;
+    let (records, mut position) = (std::mem::take(&mut source.records), 0);
+    source.each_in_order(|item| {
+        let record = records.get(&position).map(String::as_str);
+        position += 1;
+        let live = Outcome::of(&rules, item, record)?;
+        let observed = rules.observed.as_deref().map(|whole| Outcome::of(whole, item, record)).transpose()?;
+        let observed = observed.filter(|other| other.differs_from(&live));
         let text = match common.json {
-            true => as_json(&decision, observed.as_ref())?,
-            false => in_words(&rules, item, &decision) + &observed.as_ref().map(observed_in_words).unwrap_or_default(),
+            true => as_json(&live, observed.as_ref())?,
+            false => [
+                in_words(&rules, item, &live.decision),
+                live.routing.as_ref().map(Routing::in_words).unwrap_or_default(),
+                observed.as_ref().map(observed_in_words).unwrap_or_default(),
+            ]
+            .concat(),
         };
         Ok(writeln!(out, "{text}")?)
     })?;
@@ -58,11 +71,28 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     Ok(Status::Fine)
 }
 
-fn as_json(
-    Decision { class, repair, unbuilt, .. }: &Decision<'_, '_>,
-    observed: Option<&Decision<'_, '_>>,
-) -> Result<String> {
-    let observed = observed.map(|decision| as_json(decision, None)).transpose()?;
+/// What one set of rules makes of an item.
+struct Outcome<'r, 'a> {
+    decision: Decision<'r, 'a>,
+    /// Only for an image of a stream record.
+    routing: Option<Routing<'r>>,
+}
+
+impl<'r, 'a> Outcome<'r, 'a> {
+    fn of(rules: &'r Rules, item: &Item<'a>, record: Option<&str>) -> Result<Self> {
+        Ok(Self { decision: decide(rules, item), routing: record.map(|record| Routing::of(rules, record)).transpose()? })
+    }
+
+    fn differs_from(&self, other: &Outcome<'r, '_>) -> bool {
+        self.decision.repair != other.decision.repair
+            || self.decision.class.name() != other.decision.class.name()
+            || self.routing.as_ref().map(Routing::taken) != other.routing.as_ref().map(Routing::taken)
+    }
+}
+
+fn as_json(Outcome { decision, routing }: &Outcome<'_, '_>, observed: Option<&Outcome<'_, '_>>) -> Result<String> {
+    let Decision { class, repair, unbuilt, .. } = decision;
+    let observed = observed.map(|outcome| as_json(outcome, None)).transpose()?;
     Ok(serde_json::to_string(&Line {
         r#type: class.name(),
         by: class.by.map(By::name),
@@ -70,6 +100,7 @@ fn as_json(
         remove: &repair.remove,
         findings: class.findings.iter().map(Finding::name).collect(),
         bad_inputs: unbuilt,
+        routing: routing.as_ref(),
         observed: observed.map(RawValue::from_string).transpose()?,
     })?)
 }
@@ -99,6 +130,8 @@ fn repair_or_none(repair: &Repair<'_>) -> String {
     if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
 }
 
-fn observed_in_words(Decision { class, repair, .. }: &Decision<'_, '_>) -> String {
-    format!("\n  observed type {}, repair {}", printable(class.name().unwrap_or("none")), repair_or_none(repair))
+fn observed_in_words(Outcome { decision, routing }: &Outcome<'_, '_>) -> String {
+    let (entity, repair) = (printable(decision.class.name().unwrap_or("none")), repair_or_none(&decision.repair));
+    let routes = routing.as_ref().map(|routing| format!(", routes {}", routing.taken()));
+    format!("\n  observed type {entity}, repair {repair}{}", routes.unwrap_or_default())
 }

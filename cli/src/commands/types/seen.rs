@@ -1,0 +1,38 @@
+//! The attributes that each declared type's items have in a source.
+
+use anyhow::Result;
+use typestamp_core::decide::classify;
+use typestamp_core::item::Item;
+use typestamp_core::rules::{Route, Rules};
+
+use crate::census::Attributes;
+use crate::source::Source;
+
+pub struct Seen {
+    pub items: u64,
+    pub attributes: Attributes,
+}
+
+/// By the types' positions. Only what the route shows is counted.
+pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<Seen>> {
+    let view = route.and_then(|route| route.view.as_ref());
+    let nothing = || Vec::from_iter(rules.types.iter().map(|_| Seen { items: 0, attributes: Attributes::new() }));
+    let workers = source.fold(nothing, |by_type, item| {
+        let Some(rule) = classify(rules, item).rule() else { return Ok(()) };
+        let seen = &mut by_type[rule.position];
+        seen.items += 1;
+        match view {
+            Some(view) => seen.attributes.add(&Item::parse(&view.apply(item))?),
+            None => seen.attributes.add(item),
+        }
+        Ok(())
+    })?;
+    let mut all = nothing();
+    for worker in workers {
+        for (total, part) in all.iter_mut().zip(worker) {
+            total.items += part.items;
+            total.attributes.merge(part.attributes);
+        }
+    }
+    Ok(all)
+}

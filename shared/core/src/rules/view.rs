@@ -1,0 +1,117 @@
+//! A route's `attributes` or `omit`: the part of each image that its subscriber may see.
+
+use std::collections::BTreeSet;
+
+use super::condition::Condition;
+use super::document::{Name, Reader, Section};
+use super::{IndexRule, Rules, Stamp, TypeRule};
+use crate::item::{Item, Keep, Path};
+
+#[derive(Debug)]
+pub struct View {
+    pub(super) keep: Keep,
+    /// As listed.
+    pub(super) names: Vec<Name>,
+    table_keys: Vec<String>,
+    /// Under `omit`: the managed attributes that are built from what it hides.
+    derived: BTreeSet<String>,
+}
+
+impl View {
+    pub(super) fn read(reader: &mut Reader<'_>, route: &Section<'_, '_>, rules: &Rules) -> Option<Self> {
+        let (keep, list) = match (route.get("attributes"), route.get("omit")) {
+            (None, None) => return None,
+            (Some(list), None) => (Keep::Only, list),
+            (None, Some(list)) => (Keep::AllBut, list),
+            (Some(_), Some(list)) => {
+                reader.refuse(list.span().start, "a route has `attributes` or `omit`, not both", "take one out");
+                return None;
+            }
+        };
+        let names = reader.names(list);
+        // Taken as a plain name, it would hide nothing, and nobody would notice.
+        for name in names.iter().filter(|name| keep == Keep::AllBut && (name.contains('*') || name.contains("[]"))) {
+            let remedy = "omit the whole list or map, or name what may go under `attributes`";
+            reader.refuse(name.at, format!("`{name}` looks like a wildcard, and paths have none"), remedy);
+        }
+        let table_keys = rules.table.keys().map(str::to_owned).collect();
+        let view = Self { keep, names, table_keys, derived: BTreeSet::new() };
+        Some(Self { derived: view.derived_attributes(rules), ..view })
+    }
+
+    /// The image as the subscriber gets it, in DynamoDB JSON.
+    pub fn apply(&self, image: &Item<'_>) -> String {
+        let mut paths = Vec::new();
+        for name in self.listed() {
+            paths.push(Path::top_level(name));
+            // To show, a name means one thing. To hide, it means both.
+            paths.extend(Path::nested(name).filter(|_| self.keep == Keep::AllBut || image.get(name).is_none()));
+        }
+        match self.keep {
+            Keep::Only => paths.extend(self.table_keys.iter().map(|key| Path::top_level(key))),
+            Keep::AllBut => paths.extend(self.derived.iter().map(|name| Path::top_level(name))),
+        }
+        image.select(self.keep, &paths)
+    }
+
+    /// Whether `omit` has exactly this name, which hides a capture of that name too.
+    pub fn omits(&self, name: &str) -> bool {
+        self.keep == Keep::AllBut && self.listed().any(|listed| listed == name)
+    }
+
+    /// Whether nothing of this attribute or path is ever sent.
+    pub(super) fn hides_all_of(&self, name: &str) -> bool {
+        match self.keep {
+            _ if self.table_keys.iter().any(|key| key == name) => false,
+            Keep::Only => !self.overlaps(name),
+            Keep::AllBut => self.listed().any(|listed| is_within(name, listed)),
+        }
+    }
+
+    fn listed(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(Name::as_str).filter(|name| !self.table_keys.iter().any(|key| key == name))
+    }
+
+    fn overlaps(&self, name: &str) -> bool {
+        self.listed().any(|listed| is_within(name, listed) || is_within(listed, name))
+    }
+
+    /// They are hidden on every type, since an item that changes its type keeps them until its repair.
+    fn derived_attributes(&self, rules: &Rules) -> BTreeSet<String> {
+        let mut derived = BTreeSet::new();
+        for rule in rules.types.iter().filter(|_| self.keep == Keep::AllBut) {
+            let indexes = rules.indexes.iter().filter(|index| index.types.contains(&rule.name));
+            let inputs = indexes.flat_map(inputs_of_keys).chain(inputs_of_stamps(rule));
+            let is_hidden = |input: &str| self.overlaps(input) || rule.sources_of(input).any(|name| self.overlaps(name));
+            derived.extend(inputs.filter(|(_, input)| is_hidden(input)).map(|(managed, _)| managed.to_owned()));
+        }
+        derived
+    }
+}
+
+/// Whether a name is the other, or a path into it.
+fn is_within(inner: &str, outer: &str) -> bool {
+    let steps = |name| Vec::from_iter(Path::nested(name).unwrap_or_else(|| Path::top_level(name)).all_steps());
+    steps(inner).starts_with(&steps(outer))
+}
+
+/// Each key with each name that it depends on. A condition counts, since a key tells which case held.
+fn inputs_of_keys(index: &IndexRule) -> Vec<(&str, &str)> {
+    let mut pairs = Vec::new();
+    for key in index.cases.iter().flat_map(|case| &case.keys) {
+        let read = index.conditions().flat_map(Condition::reads).chain(key.copied_from()).map(Name::as_str);
+        let inputs = key.fields().map(|field| field.input.name()).chain(read);
+        pairs.extend(inputs.map(|input| (key.attribute.as_str(), input)));
+    }
+    pairs
+}
+
+fn inputs_of_stamps(rule: &TypeRule) -> Vec<(&str, &str)> {
+    let mut pairs = Vec::new();
+    for (attribute, stamp) in &rule.also_stamp {
+        if let Stamp::Captured(template) = stamp {
+            pairs.extend(template.fields().map(|field| (attribute.as_str(), field.input.name())));
+        }
+    }
+    pairs
+}
