@@ -7,12 +7,15 @@ export PATH := $(TOOLS)/lambda/bin:$(PATH)
 packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0 pynamodb==6.1.0
 packages.lambda := cargo-lambda==1.9.2
 packages.sam := aws-sam-cli==1.170.0
-packages.lint := ruff mypy
+packages.lint := ruff mypy boto3-stubs[s3]==1.45.8
 packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7 @aws-sdk/client-dynamodb@3.1186.0 \
-	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0
+	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0 \
+	@aws-sdk/client-s3@3.1186.0 @types/aws-lambda@8.10.165 @types/node@20.19.0 \
+	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1
+packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 export NODE_PATH := $(TOOLS)/node/node_modules
 
-.PHONY: demo test lint e2e bench bench-scale simulate fuzz build functions tools
+.PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build functions dist watch tools
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -30,11 +33,13 @@ lint: .tools/lint/ready .tools/node/ready
 	cargo fmt --all --check
 	scripts/check-pure-crates.sh
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	.tools/node/node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
+	node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
+	node_modules/.bin/tsc --project cdk --noEmit
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/e2e
+	.tools/lint/bin/mypy --strict scripts examples/consumers
 
 SEEDS ?= 100000
 simulate:
@@ -53,11 +58,34 @@ fuzz:
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked
 
-e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready
+WRITES ?= off
+ROUTES ?= off
+watch: .tools/lambda/ready
+	$(OFFLINE) cargo lambda watch --bin processor --invoke-address 127.0.0.1 --env-file scripts/local.env \
+		--env-var TYPESTAMP_WRITES=$(WRITES),TYPESTAMP_ROUTES=$(ROUTES)
+
+dist: functions .tools/node/ready
+	scripts/build-arm64.sh
+	cargo build --release --locked -p typestamp-cli
+	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda --arm64 target/lambda-arm64 --out dist
+
+e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py
+
+e2e-dist: dist .tools/aws/ready .tools/sam/ready .tools/terraform/ready
+	.tools/terraform/bin/actionlint
+	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py --release dist/*.tar.gz
+
+test-arm64: build .tools/lambda/ready .tools/aws/ready
+	scripts/build-arm64.sh
+	cargo build --workspace --locked --examples
+	$(OFFLINE) TEST_PROCESSOR=$(CURDIR)/scripts/bin/processor-arm64 cargo test --workspace --locked --test function
 
 bench: functions
 	$(OFFLINE) python3 -B tests/bench/run.py
+
+bench-sizing: functions
+	$(OFFLINE) python3 -B tests/bench/sizing.py
 
 bench-scale:
 	cargo build --release --locked -p typestamp-cli
@@ -69,9 +97,14 @@ tools: .tools/lambda/ready .tools/sam/ready
 .tools/node/ready: Makefile
 	mkdir -p .tools/node
 	npm install --silent --no-audit --no-fund --save-exact --prefix .tools/node $(packages.node)
+	ln -sfn .tools/node/node_modules node_modules
+	touch $@
+
+.tools/terraform/ready: Makefile
+	micromamba create --yes --quiet --prefix $(TOOLS)/terraform --channel conda-forge $(packages.terraform)
 	touch $@
 
 .tools/%/ready: Makefile
 	python3 -m venv .tools/$*
-	.tools/$*/bin/pip install --quiet $(packages.$*)
+	.tools/$*/bin/pip install --quiet $(foreach package,$(packages.$*),'$(package)')
 	touch $@

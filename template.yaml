@@ -1,3 +1,4 @@
+# `typestamp synth` and the CDK construct make their stacks from this file too.
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
 Description: typestamp keeps the types, sparse index keys and events of a DynamoDB table. See docs/deploy.md.
@@ -39,9 +40,15 @@ Parameters:
     Default: x86_64
     AllowedValues: [x86_64, arm64]
     Description: Must be the value that sam build was given.
+  MemorySize:
+    Type: Number
+    Default: 256
+    MinValue: 128
+    MaxValue: 10240
+    Description: The processor's memory in MB. Lambda gives it CPU in proportion.
   BatchSize:
     Type: Number
-    Default: 100
+    Default: 1000
     MinValue: 1
     MaxValue: 10000
     Description: The most stream records in one invocation.
@@ -62,6 +69,31 @@ Parameters:
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:sns:.+)?$
     Description: An SNS topic for the alarms. Without one they only change state.
+  TableKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)?$
+    Description: The table's customer managed key, if it has one.
+  TargetKeyArns:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+(,arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)*)?$
+    Description: The customer managed keys of the routes' targets, with commas between them.
+  BucketKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)?$
+    Description: A customer managed key for the bucket, which holds item contents.
+  LogsKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[A-Za-z0-9-]+)?$
+    Description: A customer managed key for the logs. Its policy must let CloudWatch Logs use it.
+  PermissionsBoundaryArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:iam::.+:policy/.+)?$
+    Description: A permissions boundary for every role.
 
 Rules:
   TableNeedsStream:
@@ -81,6 +113,11 @@ Conditions:
   RoutesAreAuto: !Equals [!Ref Routes, auto]
   HasExamples: !Equals [!Ref Examples, "true"]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
+  HasTableKey: !Not [!Equals [!Ref TableKeyArn, ""]]
+  HasTargetKeys: !Not [!Equals [!Ref TargetKeyArns, ""]]
+  HasBucketKey: !Not [!Equals [!Ref BucketKeyArn, ""]]
+  HasLogsKey: !Not [!Equals [!Ref LogsKeyArn, ""]]
+  HasBoundary: !Not [!Equals [!Ref PermissionsBoundaryArn, ""]]
   # functions/Makefile tells the architecture from the WorkingDirectory that this selects.
   IsArm64: !Equals [!Ref Architecture, arm64]
 
@@ -127,6 +164,12 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - BucketKeyEnabled: !If [HasBucketKey, true, false]
+            ServerSideEncryptionByDefault:
+              SSEAlgorithm: !If [HasBucketKey, "aws:kms", AES256]
+              KMSMasterKeyID: !If [HasBucketKey, !Ref BucketKeyArn, !Ref AWS::NoValue]
       LifecycleConfiguration:
         Rules:
           - { Id: BackfillProgress, Prefix: backfill/, Status: Enabled, ExpirationInDays: 90 }
@@ -141,10 +184,15 @@ Resources:
     Properties:
       FunctionName: !Sub ${AWS::StackName}-processor
       Role: !GetAtt ProcessorRole.Arn
-      MemorySize: 512
+      MemorySize: !Ref MemorySize
       Timeout: 60
-      # The metrics are log lines at INFO. A higher level would silence the alarms.
-      LoggingConfig: { LogFormat: JSON, ApplicationLogLevel: INFO, LogGroup: !Ref ProcessorLogs }
+      LoggingConfig:
+        LogFormat: JSON
+        LogGroup: !Ref ProcessorLogs
+        # The metrics are log lines at INFO. A higher level would silence the alarms.
+        ApplicationLogLevel: INFO
+        # Lambda's own lines for each invocation would cost more than all of ours.
+        SystemLogLevel: WARN
       Environment:
         Variables:
           TYPESTAMP_BUCKET: !Ref Bucket
@@ -159,10 +207,12 @@ Resources:
     Properties:
       LogGroupName: !Sub /aws/lambda/${AWS::StackName}-processor
       RetentionInDays: 30
+      KmsKeyId: !If [HasLogsKey, !Ref LogsKeyArn, !Ref AWS::NoValue]
 
   ProcessorRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -189,11 +239,11 @@ Resources:
                 Action: ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"]
                 Resource:
                   - !Sub
-                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
-                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+                    - Table: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
                   - !Sub
-                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Name}
-                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Table}
+                    - Table: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
               - Sid: ReadStream
                 Effect: Allow
                 Action:
@@ -212,6 +262,21 @@ Resources:
                 Effect: Allow
                 Action: s3:ListBucket
                 Resource: !GetAtt Bucket.Arn
+              - !If
+                - HasTableKey
+                - { Sid: TableKey, Effect: Allow, Action: "kms:Decrypt", Resource: !Ref TableKeyArn }
+                - !Ref AWS::NoValue
+              - !If
+                - HasBucketKey
+                - { Sid: BucketKey, Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref BucketKeyArn }
+                - !Ref AWS::NoValue
+              - !If
+                - HasTargetKeys
+                - Sid: TargetKeys
+                  Effect: Allow
+                  Action: ["kms:Decrypt", "kms:GenerateDataKey"]
+                  Resource: !Split [",", !Ref TargetKeyArns]
+                - !Ref AWS::NoValue
               - !If
                 - HasExamples
                 - Sid: ExampleQueues
@@ -264,10 +329,12 @@ Resources:
     Properties:
       LogGroupName: !Sub /aws/lambda/${AWS::StackName}-backfill
       RetentionInDays: 30
+      KmsKeyId: !If [HasLogsKey, !Ref LogsKeyArn, !Ref AWS::NoValue]
 
   BackfillRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -298,11 +365,11 @@ Resources:
                 Action: dynamodb:DescribeGlobalTable
                 Resource:
                   - !Sub
-                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
-                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
+                    - Table: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
                   - !Sub
-                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Name}
-                    - Name: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+                    - arn:${AWS::Partition}:dynamodb::${AWS::AccountId}:global-table/${Table}
+                    - Table: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
               # To leave the processor its concurrency. This action takes no resource.
               - Sid: ReadConcurrency
                 Effect: Allow
@@ -320,6 +387,14 @@ Resources:
                 Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/backfill/*
+              - !If
+                - HasTableKey
+                - { Sid: TableKey, Effect: Allow, Action: "kms:Decrypt", Resource: !Ref TableKeyArn }
+                - !Ref AWS::NoValue
+              - !If
+                - HasBucketKey
+                - { Sid: BucketKey, Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref BucketKeyArn }
+                - !Ref AWS::NoValue
 
   # `typestamp backfill --distributed` finds this by the "Backfill" in its name, and the bucket by its comment.
   BackfillMachine:
@@ -401,6 +476,7 @@ Resources:
   BackfillMachineRole:
     Type: AWS::IAM::Role
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -480,11 +556,13 @@ Resources:
     Properties:
       LogGroupName: !Sub /aws/lambda/${AWS::StackName}-example-handler
       RetentionInDays: 30
+      KmsKeyId: !If [HasLogsKey, !Ref LogsKeyArn, !Ref AWS::NoValue]
 
   ExampleHandlerRole:
     Type: AWS::IAM::Role
     Condition: HasExamples
     Properties:
+      PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:

@@ -2,6 +2,6 @@
 const typescript = require("typescript-eslint");
 
 module.exports = [
-  { ignores: [".tools", ".aws-sam", "target", "**/*.{js,cjs,mjs}"] },
+  { ignores: [".tools", ".aws-sam", "target", "dist", "**/*.{js,cjs,mjs}"] },
   ...typescript.configs.strict,
 ];

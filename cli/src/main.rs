@@ -5,6 +5,8 @@
 mod aws;
 mod census;
 mod commands;
+mod examples;
+mod help;
 mod index_definition;
 mod jobs;
 mod output;
@@ -15,27 +17,18 @@ use std::io::{ErrorKind, Write as _};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::{CommandFactory as _, Parser, Subcommand};
+use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
 use typestamp_core::text::printable;
 
 use commands::{
-    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, types, undo,
+    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, synth,
+    types, undo,
 };
 use output::note;
 
-const AFTER_HELP: &str = "\
-Examples:
-  typestamp demo                                  see it work, with no AWS account
-  typestamp infer --table app > typestamp.toml    draft rules from a table
-  typestamp audit --table app                     see what is in it, and what is wrong
-  typestamp plan --table app                      see what the rules would do to it
-  typestamp backfill --table app                  repair it
-
-Exit status: 0 fine, 1 it found problems or left work undone, 2 it could not run.";
-
 /// Types, sparse index keys and events for a DynamoDB single table, from one rules file
 #[derive(Parser)]
-#[command(name = "typestamp", version, after_help = AFTER_HELP)]
+#[command(name = "typestamp", version)]
 struct Cli {
     #[command(flatten)]
     common: Common,
@@ -62,6 +55,7 @@ enum Command {
     Replay(replay::Args),
     Doctor(doctor::Args),
     Policy(policy::Args),
+    Synth(synth::Args),
     Types(types::Args),
     /// Print the JSON Schema of the rules file, for editors
     #[command(after_help = "Example:\n  typestamp schema > typestamp.schema.json")]
@@ -100,6 +94,7 @@ async fn run(Cli { common, command }: Cli) -> Result<Status> {
         Command::Replay(args) => replay::run(&common, args).await,
         Command::Doctor(args) => doctor::run(&common, args).await,
         Command::Policy(args) => policy::run(&common, &args),
+        Command::Synth(args) => synth::run(&common, &args),
         Command::Types(args) => types::run(&common, args).await,
         Command::Schema => print_whole(format!("{:#}\n", typestamp_core::rules::json_schema()).as_bytes()),
         Command::Completions { shell } => {
@@ -117,7 +112,8 @@ fn print_whole(text: &[u8]) -> Result<Status> {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = help::grouped(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let only_prints = cli.command.only_prints();
     match Box::pin(run(cli)).await {
         Ok(Status::Fine) => ExitCode::SUCCESS,

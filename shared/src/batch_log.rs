@@ -1,20 +1,74 @@
-//! What the stream function prints after a batch.
+//! What the stream function prints of its batches.
 
+use std::cell::{Cell, RefCell};
+use std::convert::Infallible;
 use std::io::Write as _;
 use std::time::SystemTime;
 
+use jiff::Timestamp;
 use typestamp_core::rules::Rules;
-use typestamp_engine::batch::{Engine, Report};
+use typestamp_engine::batch::Engine;
 use typestamp_engine::function::variable;
-use typestamp_engine::metrics::{Counters, Metric, Scope};
+use typestamp_engine::metrics::{Counters, Figures, Gathering, Metric, QUIET, Scope};
 
-pub(crate) fn log_batch(engine: &Engine, report: &Report) {
-    let (rules, counters) = (&engine.rules, &report.counters);
+fn now() -> Timestamp {
+    Timestamp::try_from(SystemTime::now()).unwrap_or_default()
+}
+
+/// Logs a busy stream's batches together. What it still holds is logged when it is dropped.
+pub(crate) struct BatchLog<'e> {
+    engine: &'e Engine,
+    gathering: RefCell<Gathering>,
+    /// Of the batch that is under way.
+    began: Cell<Option<Timestamp>>,
+}
+
+impl<'e> BatchLog<'e> {
+    pub(crate) fn new(engine: &'e Engine) -> Self {
+        Self { engine, gathering: RefCell::default(), began: Cell::new(None) }
+    }
+
+    pub(crate) fn begin_batch(&self) {
+        self.began.set(Some(now()));
+    }
+
+    /// A batch that failed as a whole has no counters.
+    pub(crate) fn end_batch(&self, counters: Option<Counters>) {
+        let Some((began, counters)) = self.began.take().zip(counters) else { return };
+        let due = self.gathering.borrow_mut().add(began, Figures::of_batch(counters, now()));
+        due.iter().for_each(|figures| log(self.engine, figures));
+    }
+
+    pub(crate) fn flush(&self) {
+        self.gathering.borrow_mut().take_rest().iter().for_each(|figures| log(self.engine, figures));
+    }
+
+    /// Lambda freezes a function between invocations, so this is for a stream that ends anywhere else.
+    pub(crate) async fn flush_when_quiet(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(QUIET.unsigned_abs() / 4).await;
+            if self.began.get().is_none() && self.gathering.borrow().is_quiet(now()) {
+                self.flush();
+            }
+        }
+    }
+}
+
+impl Drop for BatchLog<'_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
+}
+
+fn log(engine: &Engine, Figures { counters, counted_at }: &Figures) {
+    let rules = &engine.rules;
     for (slot, entity) in rules.slot_names().enumerate() {
         let [withheld, paused] =
             [Metric::WritesWithheld, Metric::WritesPaused].map(|metric| counters.get(Scope::Type(slot), metric));
-        if withheld > 0 && !engine.settings.writes {
-            tracing::info!(entity, items = withheld, "would repair, but TYPESTAMP_WRITES is off");
+        if let Some(names) = counters.withheld.get(&slot) {
+            let [set, remove] =
+                [&names.set, &names.remove].map(|names| Vec::from_iter(names.iter().map(String::as_str)).join(", "));
+            tracing::info!(entity, items = withheld, set, remove, "would repair, but TYPESTAMP_WRITES is off");
         }
         if paused > 0 {
             tracing::warn!(
@@ -34,7 +88,7 @@ pub(crate) fn log_batch(engine: &Engine, report: &Report) {
         log_observed(rules.with_observed(), observed);
     }
     let namespace = format!("typestamp/{}", variable("AWS_LAMBDA_FUNCTION_NAME").unwrap_or_default());
-    let _ = std::io::stdout().write_all(&counters.embedded_metrics(rules, &namespace, SystemTime::now()));
+    let _ = std::io::stdout().write_all(&counters.embedded_metrics(rules, &namespace, *counted_at));
 }
 
 fn log_observed(rules: &Rules, counters: &Counters) {

@@ -14,14 +14,14 @@ use typestamp_core::rules::Route;
 use typestamp_engine::aws::{DynamoDb, Preloading, S3Bucket, sdk_loader};
 use typestamp_engine::batch::{Engine, Services};
 use typestamp_engine::function::{
-    answer_control_request, deadline, init_logging, is_control_request, log_exit, require_lambda, rules_path,
-    settings_from_environment, variable,
+    answer_control_request, deadline, init_logging, is_control_request, listen_for_shutdown, log_exit, require_lambda,
+    rules_path, settings_from_environment, variable,
 };
 use typestamp_engine::services::{Bucket, Target};
 use typestamp_engine::targets::handler::Handler;
 use typestamp_engine::targets::{Endpoint, endpoint_of};
 
-use crate::batch_log::log_batch;
+use crate::batch_log::BatchLog;
 use crate::{Error, Event, Rules, SetupError, SetupErrorKind, handler};
 
 /// Collects handlers, then starts the stream function.
@@ -105,7 +105,7 @@ impl Builder {
         Err(SetupError::new(SetupErrorKind::Handler, message))
     }
 
-    /// Sets up JSON logs unless a subscriber is set, and serves Lambda's invocations.
+    /// Sets up JSON logs unless a subscriber is set, and serves Lambda's invocations until Lambda ends the process.
     ///
     /// # Errors
     /// Those of [`Builder::build`], and the loss of Lambda's runtime API. The reason is also logged.
@@ -143,7 +143,7 @@ impl Processor {
 
     /// Processes records that `aws_lambda_events` has already parsed. Return the answer to Lambda.
     ///
-    /// [`Builder::run`] is faster, and survives a record that `aws_lambda_events` cannot parse. A context
+    /// [`Builder::run`] is faster, logs less on a busy stream, and survives a record that `aws_lambda_events` cannot parse. A context
     /// without a deadline, such as the default one, allows Lambda's 15 minutes.
     ///
     /// # Errors
@@ -153,12 +153,19 @@ impl Processor {
         event: &aws_lambda_events::dynamodb::Event,
         context: &Context,
     ) -> Result<DynamoDbEventResponse, Error> {
-        self.process_json(&serde_json::to_string(event)?, context).await
+        self.process_json(&serde_json::to_string(event)?, context, &BatchLog::new(&self.engine)).await
     }
 
-    async fn process_json(&self, payload: &str, context: &Context) -> Result<DynamoDbEventResponse, Error> {
-        let report = self.engine.process(payload, deadline(context, Duration::from_secs(1))).await?;
-        log_batch(&self.engine, &report);
+    async fn process_json(
+        &self,
+        payload: &str,
+        context: &Context,
+        log: &BatchLog<'_>,
+    ) -> Result<DynamoDbEventResponse, Error> {
+        log.begin_batch();
+        let report = self.engine.process(payload, deadline(context, Duration::from_secs(1))).await;
+        let report = report.inspect_err(|_| log.end_batch(None))?;
+        log.end_batch(Some(report.counters));
         let mut response = DynamoDbEventResponse::default();
         response.batch_item_failures.extend(report.checkpoint.map(|sequence| {
             let mut failure = DynamoDbBatchItemFailure::default();
@@ -174,6 +181,7 @@ impl Processor {
 
     async fn serve_invocations(&self) -> Result<(), Error> {
         require_lambda()?;
+        let (log, shutdown) = (BatchLog::new(&self.engine), listen_for_shutdown().await);
         // The runtime would parse and copy the payload. We take its bytes, and leave it a `null` to parse.
         let payload = Cell::new(Bytes::new());
         let take_payload = MapRequestLayer::new(|mut invocation: LambdaInvocation| {
@@ -184,10 +192,16 @@ impl Processor {
             let payload = payload.take();
             let payload = std::str::from_utf8(&payload)?;
             if is_control_request(payload) {
+                // Someone is looking at the function.
+                log.flush();
                 return answer_control_request(&self.engine, payload).await;
             }
-            Ok(serde_json::to_value(self.process_json(payload, &event.context).await?)?)
+            Ok(serde_json::to_value(self.process_json(payload, &event.context, &log).await?)?)
         });
-        Runtime::new(handler).layer(take_payload).run().await
+        tokio::select! {
+            lost = Runtime::new(handler).layer(take_payload).run() => lost,
+            () = shutdown => Ok(()),
+            never = log.flush_when_quiet() => match never {},
+        }
     }
 }

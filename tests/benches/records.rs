@@ -78,7 +78,7 @@ fn building_an_event(criterion: &mut Criterion) {
         let class = classify(&rules, &Item::parse(json).expect("an item"));
         Some(TypedImage { json, slot: class.slot(&rules), entity: class.entity })
     });
-    let captures = classify(&rules, &Item::parse(&images[0]).expect("an item")).captures.unwrap_or_default();
+    let captures = classify(&rules, &Item::parse(&images[0]).expect("an item")).captures.unwrap_or_default().into_vec();
     let (key, changed) = (["WS#acme".into(), "DOC#1".into()], vec!["title".into()]);
     let change = RoutedChange { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false, captures };
     let envelope =

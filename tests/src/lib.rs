@@ -7,7 +7,7 @@ mod program;
 mod stub;
 
 pub use aws::{Aws, Table};
-pub use function::Function;
+pub use function::{Extensions, Function, total};
 pub use items::{DOCS, doc, from_base64, record, typed};
 pub use program::{Output, Running, Sandbox, repository};
 pub use stub::{Reply, Request, Stub};

@@ -2,21 +2,18 @@
 
 use anyhow::Result;
 use serde_json::json;
-use typestamp_core::decide::{Finding, decide};
-use typestamp_core::item::Item;
-use typestamp_core::rules::{Example, Name, Problem, Route, Rules, RulesError, UNKNOWN};
-use typestamp_core::stream::{Op, skips};
+use typestamp_core::rules::{Rules, RulesError};
 use typestamp_engine::rules_file::LoadError;
 
 use crate::commands::{Common, Status};
+use crate::examples;
 use crate::output::{counted, print_json, say};
 
 pub fn run(common: &Common) -> Result<Status> {
     let (rules, errors) = match common.rules() {
         Ok(rules) => {
-            let failed =
-                rules.examples.iter().map(|example| failure_of(&rules, example)).collect::<Result<Vec<_>>>()?;
-            (Some(rules), failed.into_iter().flatten().collect())
+            let failures = examples::failures(&rules)?;
+            (Some(rules), failures)
         }
         Err(LoadError::Invalid(RulesError::Refused(problems))) => (None, problems),
         Err(other) => return Err(other.into()),
@@ -46,52 +43,4 @@ pub fn run(common: &Common) -> Result<Status> {
         )?;
     }
     Ok(Status::fine_if(errors.is_empty()))
-}
-
-fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
-    let (rules, item) = (if example.with_observed { rules.with_observed() } else { rules }, Item::parse(&example.item)?);
-    let decision = decide(rules, &item);
-    let mut differences = Vec::new();
-    if decision.class.name() != example.entity.as_deref() {
-        let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));
-        differences.push(format!("its type is {found}, not {wanted}"));
-    }
-    let set = serde_json::to_string(&decision.repair.set_as_item())?;
-    if let Some(wanted) = &example.set
-        && !Item::parse(&set)?.changed_from(&Item::parse(wanted)?).is_empty()
-    {
-        differences.push(format!("the repair sets {set}, not {wanted}"));
-    }
-    differences.extend(difference("the repair removes", decision.repair.remove, example.remove.as_deref()));
-    let findings = decision.class.findings.iter().map(Finding::name).collect();
-    differences.extend(difference("the findings are", findings, example.findings.as_deref()));
-    differences.extend(route_differences(rules, example, &item)?);
-    let message = format!("this example fails: {}", differences.join("; "));
-    Ok((!differences.is_empty()).then(|| rules.problem(example.at, message, "correct the rules or the example")))
-}
-
-fn route_differences(rules: &Rules, example: &Example, item: &Item<'_>) -> Result<Vec<String>> {
-    let Some(wanted) = &example.routes else { return Ok(Vec::new()) };
-    let old = example.old.as_deref().map(Item::parse).transpose()?;
-    let skips = match example.op {
-        Op::Insert | Op::Modify => skips(rules, example.op, Some(item), old.as_ref()),
-        Op::Remove | Op::Expire => skips(rules, example.op, None, Some(item)),
-    };
-    let unknown = wanted.iter().filter(|name| rules.routes.iter().all(|route| route.name != **name));
-    let mut differences: Vec<_> = unknown.map(|name| format!("no live route is named `{name}`")).collect();
-    for (Route { name, .. }, skip) in rules.routes.iter().zip(skips) {
-        match (wanted.contains(name), skip) {
-            (true, Some(skip)) => differences.push(format!("the route `{name}` does not take it: {}", skip.meaning())),
-            (false, None) => differences.push(format!("the route `{name}` takes it too")),
-            _ => {}
-        }
-    }
-    Ok(differences)
-}
-
-fn difference(what: &str, mut found: Vec<&str>, wanted: Option<&[Name]>) -> Option<String> {
-    let mut wanted: Vec<_> = wanted?.iter().map(Name::as_str).collect();
-    found.sort_unstable();
-    wanted.sort_unstable();
-    (found != wanted).then(|| format!("{what} {found:?}, not {wanted:?}"))
 }

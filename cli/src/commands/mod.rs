@@ -13,6 +13,7 @@ pub mod plan;
 pub mod policy;
 pub mod replay;
 pub mod split;
+pub mod synth;
 pub mod types;
 pub mod undo;
 
@@ -25,7 +26,7 @@ use typestamp_engine::rules_file::{LoadError, load_rules};
 pub struct Common {
     /// The rules file
     #[arg(long, global = true, value_name = "FILE", default_value = "typestamp.toml", display_order = 100)]
-    rules: PathBuf,
+    pub rules: PathBuf,
     /// Report as JSON
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,

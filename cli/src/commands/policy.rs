@@ -8,7 +8,9 @@ use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::Account;
 use typestamp_engine::backfill::JOURNAL_PREFIX;
 use typestamp_engine::function::variable;
-use typestamp_engine::quarantine::{ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder};
+use typestamp_engine::quarantine::{
+    ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder,
+};
 use typestamp_engine::targets::{Permission, Tooling, tooling};
 
 use crate::commands::{Common, Status, route_named};

@@ -136,7 +136,8 @@ pub fn is_one_item(json: &str) -> bool {
 
 pub fn read<'a>(text: &'a str, choice: &'a TableChoice) -> Result<Found<'a>> {
     refuse_csv(text)?;
-    let mut found = Found { items: Vec::new(), records: BTreeMap::new(), schema: None, deletes: 0, choice, names_a_table: false };
+    let mut found =
+        Found { items: Vec::new(), records: BTreeMap::new(), schema: None, deletes: 0, choice, names_a_table: false };
     let mut rest = text;
     loop {
         // Files that were joined with `cat` keep their byte order marks.
@@ -231,7 +232,8 @@ impl<'a> Found<'a> {
     }
 
     fn add_record(&mut self, record: &'a str) -> Result<()> {
-        let change = Scanner::member_of(record, "dynamodb").context("its Records are not those of a DynamoDB stream")?;
+        let change =
+            Scanner::member_of(record, "dynamodb").context("its Records are not those of a DynamoDB stream")?;
         let image =
             |name| Scanner::member_of(change, name).filter(|image| members(image).is_ok_and(|all| !all.is_empty()));
         let Some(image) = image("NewImage").or_else(|| image("OldImage")) else {

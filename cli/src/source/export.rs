@@ -159,7 +159,12 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: A
     };
     let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    Ok(Source { item_count, schema, table_choice: manifests.is_empty().then_some(table), ..Source::new(name, parts, Extent::Bytes { total, read }) })
+    Ok(Source {
+        item_count,
+        schema,
+        table_choice: manifests.is_empty().then_some(table),
+        ..Source::new(name, parts, Extent::Bytes { total, read })
+    })
 }
 
 /// dynamodump writes a folder per table, with the table's description beside the pages of a scan.

@@ -58,12 +58,7 @@ pub struct Unopened {
 
 impl Unopened {
     pub fn new(name: String, table: Arc<TableChoice>, open: impl FnOnce() -> Result<Text> + Send + 'static) -> Self {
-        Self {
-            name,
-            open: Some(Box::new(open)),
-            table,
-            opened: Box::new(Vec::new().into_iter()),
-        }
+        Self { name, open: Some(Box::new(open)), table, opened: Box::new(Vec::new().into_iter()) }
     }
 }
 

@@ -121,7 +121,18 @@ impl Source {
 
     fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
         let item_count = if let Extent::Items(items) = extent { Some(items) } else { None };
-        Self { name: name.to_owned(), schema: None, sample: None, records: BTreeMap::new(), item_count, table_choice: None, is_one_file: false, parts, workers: cores(), extent }
+        Self {
+            name: name.to_owned(),
+            schema: None,
+            sample: None,
+            records: BTreeMap::new(),
+            item_count,
+            table_choice: None,
+            is_one_file: false,
+            parts,
+            workers: cores(),
+            extent,
+        }
     }
 
     pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {

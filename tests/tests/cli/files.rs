@@ -64,7 +64,7 @@ fn every_form_of_file_gives_the_same_items() {
 fn a_bad_file_is_refused_by_name_with_its_cause() {
     let good = lines((0..200).map(|number| json!({ "Item": doc(number, json!({})) })));
     let zipped = gzip(&good);
-    let cases: [(Vec<u8>, &str); 12] = [
+    let cases: [(Vec<u8>, &str); _] = [
         ((good.clone() + &record(1, doc(1, json!({})), Value::Null).to_string()).into(), "line 201: this is a list"),
         (b"[]\n\n[,]".into(), "the document that starts on line 3"),
         ((good.clone() + r#"{"Items":[],"Count":0}"#).into(), "line 201: this is a list"),

@@ -117,7 +117,9 @@ fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
         ),
         // A worker claims an open order by taking its key away.
         (
-            |number, item| if item["status"] == "open" && number != 30 { json!({ "GSI1PK": item["at"] }) } else { json!({}) },
+            |number, item| {
+                if item["status"] == "open" && number != 30 { json!({ "GSI1PK": item["at"] }) } else { json!({}) }
+            },
             "would add to the index 1 of 60 sampled items, such as ORDER#890",
         ),
     ];

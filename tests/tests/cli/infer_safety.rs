@@ -146,7 +146,8 @@ fn an_attribute_that_names_what_an_item_is_about_is_not_its_type() {
 #[test]
 fn a_value_in_an_electro_key_may_be_the_separator() {
     let subscription = |number: usize| {
-        let (kind, ticket) = if number.is_multiple_of(3) { ("#", "#".to_owned()) } else { ("issue", format!("n{number}")) };
+        let (kind, ticket) =
+            if number.is_multiple_of(3) { ("#", "#".to_owned()) } else { ("issue", format!("n{number}")) };
         json!({
             "pk": format!("$code#username_u{number}"),
             "sk": format!("$subscription_1#tickettype_{kind}#ticketnumber_{ticket}"),

@@ -18,6 +18,7 @@ mod restamp;
 mod routes;
 mod sources;
 mod split;
+mod synth;
 mod tools;
 mod types;
 mod undo;

@@ -47,7 +47,11 @@ fn explain_names_the_routes_that_take_each_record_and_why_the_others_do_not() {
 fn an_example_checks_its_routes() {
     let check = |old: &str, routes: &str| {
         let item = |status| format!("{{ PK = 'WS#a', SK = 'DOC#1', status = '{status}' }}");
-        let example = format!("[[examples]]\ntype = 'Document'\nitem = {}\nold = {}\nroutes = {routes}", item("closed"), item(old));
+        let example = format!(
+            "[[examples]]\ntype = 'Document'\nitem = {}\nold = {}\nroutes = {routes}",
+            item("closed"),
+            item(old)
+        );
         Sandbox::new(&format!("{DOCS}{ROUTES}{example}")).typestamp("check")
     };
     check("open", "['closed']").exits(0);
@@ -59,7 +63,9 @@ fn an_example_checks_its_routes() {
 
 #[test]
 fn a_view_that_cannot_mean_what_it_says_is_refused_or_warned_of() {
-    let check = |settings| Sandbox::new(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'f' }}\n{settings}")).typestamp("check");
+    let check = |settings| {
+        Sandbox::new(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'f' }}\n{settings}")).typestamp("check")
+    };
     check("omit = ['a']\nattributes = ['b']").exits(1).says("not both");
     check("omit = ['cards[*].number']").exits(1).says("looks like a wildcard");
     check("omit = ['PK']").exits(0).says("`PK` is a table key");
@@ -71,10 +77,15 @@ fn policy_grants_each_stream_and_a_subscriber_only_its_own_folder() {
     let sandbox = Sandbox::new(&format!("{DOCS}{ROUTES}")).with("CHANGES", "changes");
     let granted = |flags: &str| {
         let policy = sandbox.typestamp(&format!("policy --table docs --bucket b --account 1{flags}")).exits(0).json();
-        Vec::from_iter(policy["Statement"].as_array().unwrap().iter().map(|each| json!([each["Action"], each["Resource"]])))
+        Vec::from_iter(
+            policy["Statement"].as_array().unwrap().iter().map(|each| json!([each["Action"], each["Resource"]])),
+        )
     };
     assert!(granted("").contains(&json!([["kinesis:PutRecords"], ["arn:aws:kinesis:us-east-1:1:stream/changes"]])));
-    assert!(granted("").contains(&json!([["firehose:PutRecordBatch"], ["arn:aws:firehose:us-east-1:1:deliverystream/lake"]])));
+    assert!(
+        granted("")
+            .contains(&json!([["firehose:PutRecordBatch"], ["arn:aws:firehose:us-east-1:1:deliverystream/lake"]]))
+    );
     let own = json!([["s3:GetObject"], ["arn:aws:s3:::b/events/docs/route-titles/*"]]);
     assert_eq!(granted(" --role subscriber --route titles"), [own]);
     sandbox.typestamp("policy --role subscriber --route typo").exits(2).says("their routes are: closed, titles");
@@ -82,7 +93,8 @@ fn policy_grants_each_stream_and_a_subscriber_only_its_own_folder() {
 
 #[test]
 fn local_stands_in_for_both_streams() {
-    let routes = "[[routes]]\nname = 'k'\nto = { kinesis = '${K}' }\n[[routes]]\nname = 'f'\nto = { firehose = '${F}' }";
+    let routes =
+        "[[routes]]\nname = 'k'\nto = { kinesis = '${K}' }\n[[routes]]\nname = 'f'\nto = { firehose = '${F}' }";
     let sandbox = Sandbox::new(&format!("{DOCS}{routes}"));
     sandbox.write("items.json", doc(1, json!({})).to_string());
     let local = Running::start(sandbox.command("typestamp").args(["local", "--port", "0", "--load", "items.json"]));

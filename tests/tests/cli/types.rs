@@ -14,7 +14,8 @@ fn the_example_consumers_have_what_the_command_prints() {
     let sandbox = Sandbox::new(&read("typestamp.toml"));
     sandbox.write("items.jsonl", read("items.jsonl"));
     for (language, route, file) in [("typescript", "crm", "events.ts"), ("python", "closed", "events.py")] {
-        let printed = sandbox.typestamp(&format!("types --lang {language} --route {route} items.jsonl")).exits(0).stdout;
+        let printed =
+            sandbox.typestamp(&format!("types --lang {language} --route {route} items.jsonl")).exits(0).stdout;
         assert_eq!(printed, read(file), "generate {file} again, as the folder's README says");
     }
 }
@@ -29,7 +30,8 @@ fn an_attribute_is_required_only_if_every_event_will_have_it() {
     let image = |rules: &str, flags: &str| {
         let sandbox = Sandbox::new(rules);
         sandbox.write("items", lines(items.clone()));
-        sandbox.typestamp(&format!("types --lang jsonschema items{flags}")).exits(0).json()["$defs"]["DocumentImage"].take()
+        sandbox.typestamp(&format!("types --lang jsonschema items{flags}")).exits(0).json()["$defs"]["DocumentImage"]
+            .take()
     };
     assert_eq!(image(DOCS, "")["required"], json!(["PK", "SK", "hash", "size", "title"]));
     assert_eq!(image(DOCS, "")["properties"]["size"]["anyOf"].as_array().unwrap().len(), 2);
@@ -41,7 +43,8 @@ fn an_attribute_is_required_only_if_every_event_will_have_it() {
 
 #[test]
 fn routes_with_different_images_need_one_to_be_named() {
-    let routes = "[[routes]]\nname = 'a'\nto = { lambda = 'f' }\n[[routes]]\nname = 'b'\nimages = 'json'\nto = { lambda = 'f' }";
+    let routes =
+        "[[routes]]\nname = 'a'\nto = { lambda = 'f' }\n[[routes]]\nname = 'b'\nimages = 'json'\nto = { lambda = 'f' }";
     let sandbox = Sandbox::new(&format!("{DOCS}{routes}"));
     sandbox.typestamp("types --lang python").exits(2).says("name the subscriber's with --route");
     sandbox.typestamp("types --lang python --route b").exits(0).says(r#""PK": str | float,"#);

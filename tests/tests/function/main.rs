@@ -5,6 +5,7 @@ mod faults;
 mod global_tables;
 mod library;
 mod limits;
+mod metrics;
 mod ministack;
 mod outages;
 mod regions;

@@ -168,15 +168,23 @@ fn replay_finishes_parked_and_discarded_records_once() {
 }
 
 fn kinesis_events(aws: &Aws, stream: &str) -> Vec<Value> {
-    let from_start = json!({ "StreamName": stream, "ShardId": "shardId-000000000000", "ShardIteratorType": "TRIM_HORIZON" });
-    let records = aws.call("kinesis", "GetRecords", aws.call("kinesis", "GetShardIterator", from_start))["Records"].take();
-    records.as_array().unwrap().iter().map(|record| serde_json::from_str(&from_base64(&record["Data"])).unwrap()).collect()
+    let from_start =
+        json!({ "StreamName": stream, "ShardId": "shardId-000000000000", "ShardIteratorType": "TRIM_HORIZON" });
+    let records =
+        aws.call("kinesis", "GetRecords", aws.call("kinesis", "GetShardIterator", from_start))["Records"].take();
+    records
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|record| serde_json::from_str(&from_base64(&record["Data"])).unwrap())
+        .collect()
 }
 
 /// The cookbook's stream, whose settings are read from the page.
 fn create_lake(aws: &Aws) {
     let page = std::fs::read_to_string(typestamp_tests::repository().join("docs/cookbook.md")).unwrap();
-    let settings = page.split_once("--extended-s3-destination-configuration '").unwrap().1.split_once("}'\n").unwrap().0;
+    let settings =
+        page.split_once("--extended-s3-destination-configuration '").unwrap().1.split_once("}'\n").unwrap().0;
     let settings: Value = serde_json::from_str(&format!("{settings}}}")).unwrap();
     aws.rest("s3", "PUT", "/app-lake", "");
     let stream = json!({ "DeliveryStreamName": "lake", "ExtendedS3DestinationConfiguration": settings });
@@ -188,14 +196,19 @@ fn kinesis_and_firehose_get_events_from_the_function_and_from_replay() {
     let (aws, (ministack, _folder)) = Aws::ministack();
     let table = aws.table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
     aws.rest("s3", "PUT", "/aside", "");
-    let route = |kind, name| format!("[[routes]]\nname = '{name}'\non_failure = 'park'\nto = {{ {kind} = '{name}' }}\n");
+    let route =
+        |kind, name| format!("[[routes]]\nname = '{name}'\non_failure = 'park'\nto = {{ {kind} = '{name}' }}\n");
     let rules = [DOCS, &route("kinesis", "changes"), &route("firehose", "lake")].concat();
     let sandbox = Sandbox::new(&rules).at(&aws.url).with("TYPESTAMP_BUCKET", "aside").with("TYPESTAMP_WRITES", "off");
     table.put_all([doc(1, json!({})), doc(2, json!({ "EntityType": "Comment" })), doc(3, json!({}))]);
     let records = table.records();
 
     // Neither stream exists yet.
-    sandbox.typestamp("doctor --table docs").exits(1).says("the Kinesis stream exists").says("the Firehose stream exists");
+    sandbox
+        .typestamp("doctor --table docs")
+        .exits(1)
+        .says("the Kinesis stream exists")
+        .says("the Firehose stream exists");
     assert_eq!(Function::start(&sandbox, "processor").process(&records[..1]), None);
     aws.call("kinesis", "CreateStream", json!({ "StreamName": "changes", "ShardCount": 1 }));
     create_lake(&aws);

@@ -137,7 +137,8 @@ fn a_stream_with_a_lower_limit_than_we_know_still_gets_every_event() {
 fn kinesis_gets_an_items_changes_in_order_under_one_partition_key() {
     let has_failed = Mutex::new(false);
     let (services, taken) = stream(&KINESIS, move |text| {
-        (text.contains("event-2\"") && !std::mem::replace(&mut *has_failed.lock().unwrap(), true)).then_some("InternalFailure")
+        (text.contains("event-2\"") && !std::mem::replace(&mut *has_failed.lock().unwrap(), true))
+            .then_some("InternalFailure")
     });
     let version = |item, version| doc(item, json!({ "EntityType": "Document", "version": version }));
     let records: Vec<_> = (0..8).map(|at| record(at, version(at % 2, at + 1), version(at % 2, 0))).collect();
@@ -149,7 +150,9 @@ fn kinesis_gets_an_items_changes_in_order_under_one_partition_key() {
         assert_eq!(of_item.map(|event| event["data"]["sequence"].as_str().unwrap()).collect::<String>(), wanted);
     }
     let mut keys = BTreeSet::new();
-    for entry in services.requests("PutRecords").iter().flat_map(|call| call.json()["Records"].as_array().cloned().unwrap()) {
+    for entry in
+        services.requests("PutRecords").iter().flat_map(|call| call.json()["Records"].as_array().cloned().unwrap())
+    {
         let item = parsed(&from_base64(&entry["Data"]))["data"]["keys"].to_string();
         keys.insert((entry["PartitionKey"].to_string(), item));
     }
@@ -159,7 +162,8 @@ fn kinesis_gets_an_items_changes_in_order_under_one_partition_key() {
 #[test]
 fn firehose_gets_an_event_a_line_and_never_a_stream_of_the_same_name_in_the_wrong_account() {
     let (services, _) = stream(&FIREHOSE, |_| None);
-    let arn = |account| routed(&format!("to = {{ firehose = 'arn:aws:firehose:us-east-1:{account}:deliverystream/lake' }}"));
+    let arn =
+        |account| routed(&format!("to = {{ firehose = 'arn:aws:firehose:us-east-1:{account}:deliverystream/lake' }}"));
     let records = [insert(1, json!({ "text": "two\nlines" })), insert(2, json!({}))];
     assert_eq!(start(&arn("111111111111"), &services).0.process(&records).as_deref(), Some("1"));
     assert_eq!(start(&arn("000000000000"), &services).0.process(&records), None);

@@ -15,8 +15,10 @@ fn document(more: Value) -> Value {
 fn events(settings: &str, changes: &[(Value, Value)]) -> Vec<Value> {
     let services = Stub::start(accept);
     let image = |plain: &Value| if plain.is_null() { Value::Null } else { document(plain.clone()) };
-    let records: Vec<_> = changes.iter().enumerate().map(|(at, (new, old))| record(at, image(new), image(old))).collect();
-    let sandbox = Sandbox::new(&routed(&format!("{FIFO}\n{settings}"))).at(&services.url).with("TYPESTAMP_WRITES", "off");
+    let records: Vec<_> =
+        changes.iter().enumerate().map(|(at, (new, old))| record(at, image(new), image(old))).collect();
+    let sandbox =
+        Sandbox::new(&routed(&format!("{FIFO}\n{settings}"))).at(&services.url).with("TYPESTAMP_WRITES", "off");
     assert_eq!(Function::start(&sandbox, "processor").process(&records), None);
     sent(&services).into_iter().map(|mut event| event["data"].take()).collect()
 }
@@ -59,7 +61,9 @@ fn omit_hides_both_readings_of_a_dotted_name_and_the_keys_built_from_what_it_hid
     let item = json!({
         "auth": { "hash": "h", "kind": "k" }, "auth.hash": "h", "updatedAt": "monday", "GSI1PK": "WS#acme", "GSI1SK": "monday",
     });
-    let [data] = &events("omit = ['auth.hash', 'updatedAt']\nimages = 'json'", &[(item, Value::Null)])[..] else { panic!() };
+    let [data] = &events("omit = ['auth.hash', 'updatedAt']\nimages = 'json'", &[(item, Value::Null)])[..] else {
+        panic!()
+    };
     let shown = json!({ "PK": "WS#acme", "SK": "DOC#1", "EntityType": "Document", "auth": { "kind": "k" }, "GSI1PK": "WS#acme" });
     assert_eq!((&data["new"], &data["captures"]), (&shown, &json!({ "workspace": "acme", "doc": "1" })));
 }
@@ -85,7 +89,8 @@ fn a_hidden_value_is_in_no_stored_event_and_no_replay() {
     let to = format!("to = {{ sqs = '{}/000000000000/later' }}", aws.url);
     let rules = routed(&format!("{to}\nomit = ['hash']\nmax_bytes = 2000\non_failure = 'park'"));
     let sandbox = Sandbox::new(&rules).at(&aws.url).with("TYPESTAMP_BUCKET", "aside");
-    let records = [10, 3_000].map(|size| record(size, document(json!({ "hash": "secret", "body": "x".repeat(size) })), Value::Null));
+    let records = [10, 3_000]
+        .map(|size| record(size, document(json!({ "hash": "secret", "body": "x".repeat(size) })), Value::Null));
     assert_eq!(Function::start(&sandbox, "processor").process(&records), None);
     let queue = aws.queue("later");
     sandbox.typestamp("replay").exits(0).says("sent 2 events");

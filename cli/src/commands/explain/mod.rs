@@ -80,7 +80,10 @@ struct Outcome<'r, 'a> {
 
 impl<'r, 'a> Outcome<'r, 'a> {
     fn of(rules: &'r Rules, item: &Item<'a>, record: Option<&str>) -> Result<Self> {
-        Ok(Self { decision: decide(rules, item), routing: record.map(|record| Routing::of(rules, record)).transpose()? })
+        Ok(Self {
+            decision: decide(rules, item),
+            routing: record.map(|record| Routing::of(rules, record)).transpose()?,
+        })
     }
 
     fn differs_from(&self, other: &Outcome<'r, '_>) -> bool {

@@ -36,7 +36,9 @@ impl<'r> Routing<'r> {
                 Err(error) => return routing.refused = Some(error.to_string()),
             };
             routing.op = Some(change.op);
-            for (route, skip) in rules.routes.iter().zip(skips(rules, change.op, change.new.as_ref(), change.old.as_ref())) {
+            for (route, skip) in
+                rules.routes.iter().zip(skips(rules, change.op, change.new.as_ref(), change.old.as_ref()))
+            {
                 match skip {
                     Some(skip) => _ = routing.skipped.insert(route.name.as_str(), skip),
                     None => routing.routes.push(route.name.as_str()),
@@ -53,7 +55,10 @@ impl<'r> Routing<'r> {
     pub fn in_words(&self) -> String {
         let mut text = match (self.op, &self.refused) {
             (Some(op), _) => format!("\n  change   {}\n  routes   {}", op.as_str(), self.taken()),
-            (None, reason) => format!("\n  routes   none, as the function refuses the record: {}", printable(reason.as_deref().unwrap_or_default())),
+            (None, reason) => format!(
+                "\n  routes   none, as the function refuses the record: {}",
+                printable(reason.as_deref().unwrap_or_default())
+            ),
         };
         for (route, skip) in &self.skipped {
             text += &format!("\n  not to   {route}: {}", skip.meaning());

@@ -127,9 +127,8 @@ impl Evidence {
             .flat_map(|(&shape, counts)| counts.keys().filter(move |value| echoes(value, &shapes[shape])));
         let without_it = shapes.iter().enumerate().filter(|(position, _)| !counts_by_shape.contains_key(position));
         let others: BTreeSet<_> = without_it.map(|(_, shape)| plain(&name_for(shape, |_| false))).collect();
-        let is_a_reference = |shape: usize, value: &str| {
-            others.contains(value) && plain(&name_for(&shapes[shape], |_| false)) != value
-        };
+        let is_a_reference =
+            |shape: usize, value: &str| others.contains(value) && plain(&name_for(&shapes[shape], |_| false)) != value;
         Some(Self {
             refers_to_others: values
                 .iter()

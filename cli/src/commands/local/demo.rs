@@ -57,7 +57,11 @@ pub async fn demo() -> Result<Status> {
 
 async fn start(table: &str, rules: &str) -> Result<Stack> {
     let key_types = ["S".to_owned()];
-    Stack::start(parse_rules(rules, table)?, &Options { table, port: 0, key_types: &key_types, watch: None }).await
+    Stack::start(
+        parse_rules(rules, table)?,
+        &Options { table, port: 0, key_types: &key_types, indexes: &[], watch: None },
+    )
+    .await
 }
 
 async fn settle(stack: &mut Stack) -> Result<()> {

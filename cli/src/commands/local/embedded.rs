@@ -1,6 +1,6 @@
 //! A dynoxide table made from the rules, served on loopback, with its stream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context as _, Result};
 use dynoxide::Database;
@@ -9,12 +9,14 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use typestamp_core::rules::Rules;
 
+use super::stack::Options;
 use crate::index_definition::{KeyTypes, attribute_definitions, global_index, key_schema};
 
 pub struct Embedded {
     database: Database,
     pub name: String,
     pub url: String,
+    pub indexes: BTreeSet<String>,
     stream: Value,
     iterator: Value,
 }
@@ -30,12 +32,20 @@ pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
     Ok((listener, url))
 }
 
-fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value {
+fn create_table_input(rules: &Rules, options: &Options<'_>) -> Value {
+    let (name, key_types) = (options.table, options.key_types);
     let mut types: KeyTypes<'_> =
         rules.table.keys().zip(key_types.iter().map(String::as_str).chain(std::iter::repeat("S"))).collect();
     let mut indexes = BTreeMap::new();
     for rule in &rules.indexes {
         indexes.entry(rule.name.as_str()).or_insert_with(|| global_index(rule, &rules.table.partition_key, &mut types));
+    }
+    for index in options.indexes {
+        indexes.entry(index.name.as_str()).or_insert_with(|| {
+            index.keys.iter().for_each(|key| _ = types.entry(key).or_insert("S"));
+            let schema = key_schema(index.keys.iter().map(String::as_str), index.partition_key_count);
+            json!({ "IndexName": index.name, "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
+        });
     }
     let mut input = json!({
         "TableName": name,
@@ -51,10 +61,9 @@ fn create_table_input(rules: &Rules, name: &str, key_types: &[String]) -> Value 
 }
 
 impl Embedded {
-    pub async fn start(rules: &Rules, name: &str, key_types: &[String], port: u16) -> Result<Self> {
+    pub async fn start(rules: &Rules, options: &Options<'_>) -> Result<Self> {
         let database = Database::memory()?;
-        let created =
-            request(create_table_input(rules, name, key_types)).and_then(|input| Ok(database.create_table(input)?));
+        let created = request(create_table_input(rules, options)).and_then(|input| Ok(database.create_table(input)?));
         let stream =
             serde_json::to_value(created.context("cannot create the table")?)?["TableDescription"]["LatestStreamArn"]
                 .take();
@@ -62,9 +71,11 @@ impl Embedded {
         let shard = described["StreamDescription"]["Shards"][0]["ShardId"].take();
         let from_start = json!({ "StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON" });
         let iterator = database.get_shard_iterator(request(from_start)?)?.shard_iterator.into();
-        let (listener, url) = listen(port).await?;
+        let (listener, url) = listen(options.port).await?;
         tokio::spawn(dynoxide::server::serve_on(listener, database.clone()));
-        Ok(Self { database, name: name.to_owned(), url, stream, iterator })
+        let of_rules = rules.indexes.iter().map(|rule| rule.name.to_string());
+        let indexes = of_rules.chain(options.indexes.iter().map(|index| index.name.clone())).collect();
+        Ok(Self { database, name: options.table.to_owned(), url, indexes, stream, iterator })
     }
 
     /// `item` is DynamoDB JSON.

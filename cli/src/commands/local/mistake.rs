@@ -11,14 +11,14 @@ use typestamp_engine::rules_file::parse_rules;
 
 use super::demo::show_items;
 use super::embedded::Embedded;
-use super::stack::loopback;
+use super::stack::{Options, loopback};
 use crate::output::say;
 
 const RULES: &str = include_str!("users.toml");
 const COLUMNS: [&str; 5] = ["PK", "SK", "EntityType", "GSI1PK", "GSI1SK"];
 
 pub async fn show() -> Result<()> {
-    let table = Embedded::start(&parse_rules(RULES, "users")?, "users", &[], 0).await?;
+    let table = Embedded::start(&parse_rules(RULES, "users")?, &Options::of_demo("users")).await?;
     for user in ["ada", "bo"] {
         let key = format!("USER#{user}");
         let profile = json!({ "PK": key, "SK": "PROFILE", "email": format!("{user}@example.com") });

@@ -3,24 +3,27 @@
 mod demo;
 mod embedded;
 mod mistake;
+mod rules_file;
 mod sinks;
 mod stack;
 
 use std::time::Duration;
 
 use anyhow::Result;
+use typestamp_core::text::printable;
 
 use crate::commands::{Common, Status};
 use crate::output::say;
 use crate::source::{FileArgs, Source};
+use rules_file::RulesFile;
 use stack::{Options, Stack};
 
 pub use demo::demo;
 
-/// Serve an embedded table on loopback, and pump its stream through the processor
+/// Serve a table on this machine, with the processor on its stream. It follows each change of the rules file
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  typestamp local --load items.json\n  typestamp local --watch    # beside `cargo lambda watch --env-file scripts/local.env`"
+    after_help = "Examples:\n  typestamp local --load items.json\n  typestamp local --watch    # beside `make watch WRITES=on ROUTES=on`"
 )]
 pub struct Args {
     /// The table's name
@@ -32,7 +35,7 @@ pub struct Args {
     /// The DynamoDB types of the partition key and the sort key
     #[arg(long, value_name = "TYPES", value_delimiter = ',', default_value = "S,S", value_parser = ["S", "N", "B"])]
     key_types: Vec<String>,
-    /// Write the items of this file first
+    /// Write the items of this file first. A Workbench model also gives the table its indexes
     #[arg(long, value_name = "FILE")]
     load: Option<String>,
     #[command(flatten)]
@@ -43,15 +46,28 @@ pub struct Args {
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
-    let options = Options { table: &args.table, port: args.port, key_types: &args.key_types, watch: args.watch };
+    let source = args.load.as_ref().map(|path| Source::file(path, &args.reading)).transpose()?;
+    let indexes = source.as_ref().and_then(|source| source.schema.as_ref()).map_or(&[][..], |schema| &schema.indexes);
+    let options =
+        Options { table: &args.table, port: args.port, key_types: &args.key_types, indexes, watch: args.watch };
     let mut stack = Stack::start(common.rules()?, &options).await?;
     say!("The table `{}` is at {}", args.table, stack.table.url)?;
     say!("Write to it with any SDK, any region and any credentials. It lives in memory until Ctrl-C.")?;
-    if let Some(path) = &args.load {
-        Source::file(path, &args.reading)?.each_in_order(|item| stack.table.put(item.json()))?;
+    if let Some(source) = source {
+        source.each_in_order(|item| stack.table.put(item.json()))?;
     }
+    let mut rules_file = RulesFile::new(common);
     loop {
         stack.table.expire()?;
+        if let Some(rules) = rules_file.changed() {
+            match rules.map_err(anyhow::Error::from).and_then(|rules| stack.follow(rules)) {
+                Ok(()) => say!("  rules   the file has changed, and the processor now follows it")?,
+                Err(error) => say!(
+                    "  rules   the processor keeps the old ones: {}",
+                    format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n")
+                )?,
+            }
+        }
         let pause = match stack.pump().await? {
             stack::Pumped::Batch => continue,
             stack::Pumped::Nothing => Duration::from_millis(50),

@@ -1,22 +1,70 @@
 //! One server that stands in for every target and the bucket. It accepts everything, and passes it on to be shown.
 
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Receiver, Sender};
 
+use anyhow::Result;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, Uri};
-use typestamp_core::rules::Service;
+use typestamp_core::rules::{Rules, Service};
+use typestamp_engine::aws::{DynamoDb, S3Bucket};
+use typestamp_engine::batch::{Engine, Services, Settings};
+use typestamp_engine::services::Target;
 use typestamp_engine::targets::handler::Handler;
-use typestamp_engine::targets::{StandInRequest, tooling};
+use typestamp_engine::targets::{Endpoint, StandInRequest, endpoint_of, tooling};
+
+use super::embedded::listen;
+use super::stack::loopback;
 
 pub enum Arrival {
     Event { at: String, body: String },
     Object { path: String },
 }
 
-pub fn router(arrivals: Sender<Arrival>) -> Router {
-    Router::new().fallback(accept).layer(DefaultBodyLimit::max(16 << 20)).with_state(arrivals)
+pub struct Sinks {
+    url: String,
+    arrivals: Sender<Arrival>,
+}
+
+impl Sinks {
+    pub async fn start(port: u16) -> Result<(Self, Receiver<Arrival>)> {
+        let ((listener, url), (arrivals, arrived)) = (listen(port).await?, mpsc::channel());
+        let router = Router::new().fallback(accept).layer(DefaultBodyLimit::max(16 << 20)).with_state(arrivals.clone());
+        tokio::spawn(axum::serve(listener, router).into_future());
+        Ok((Self { url, arrivals }, arrived))
+    }
+
+    /// A processor whose routes and bucket all lead here.
+    pub fn engine(&self, rules: Rules, table: &DynamoDb) -> Result<Engine> {
+        let addresses = stand_in_addresses(&rules);
+        let variables = |name: &str| {
+            let used_in = addresses.iter().find(|(written, _)| written.contains(&format!("${{{name}}}")));
+            Some(used_in.map_or("local".to_owned(), |(_, address)| address.clone()))
+        };
+        let (config, mut targets) = (loopback(&self.url), Vec::<Box<dyn Target>>::new());
+        for route in &rules.routes {
+            targets.push(match endpoint_of(route, &config, &variables).map_err(anyhow::Error::msg)? {
+                Endpoint::Aws(target) => target,
+                Endpoint::Handler(_) => Box::new(handler(self.arrivals.clone())),
+            });
+        }
+        let bucket = S3Bucket::new(&config, "local".to_owned());
+        let services = Services { table: Box::new(table.clone()), targets, bucket: Some(Box::new(bucket)) };
+        Ok(Engine::new(rules, Settings { table: None, writes: true, routes: true }, services))
+    }
+}
+
+/// A value for each `${VARIABLE}` that names its route.
+fn stand_in_addresses(rules: &Rules) -> Vec<(String, String)> {
+    let addresses = rules.routes.iter().map(|route| {
+        let address = match tooling(route.to.service) {
+            Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
+            _ => route.name.to_string(),
+        };
+        (route.to.address.to_string(), address)
+    });
+    addresses.collect()
 }
 
 async fn accept(
@@ -42,7 +90,7 @@ async fn accept(
 }
 
 /// Stands in for a Rust handler, which only the user's own function has.
-pub fn handler(arrivals: Sender<Arrival>) -> Handler {
+fn handler(arrivals: Sender<Arrival>) -> Handler {
     Handler::from_fn(move |message| {
         let _ = arrivals.send(Arrival::Event { at: message.delivery.route.name.to_string(), body: message.body });
         Box::pin(std::future::ready(Ok(())))

@@ -1,9 +1,9 @@
 //! The embedded table, the stand-in targets, and a pump between them that follows Lambda's retry rules.
 
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
@@ -13,16 +13,15 @@ use typestamp_core::decide::{classify, decide};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::{Change, diff, read_records};
 use typestamp_core::text::printable;
-use typestamp_engine::aws::{DynamoDb, S3Bucket};
-use typestamp_engine::batch::{Engine, Services, Settings};
-use typestamp_engine::services::Target;
-use typestamp_engine::targets::{Endpoint, endpoint_of, tooling};
+use typestamp_engine::aws::DynamoDb;
+use typestamp_engine::batch::Engine;
 use typestamp_event::Event;
 
-use super::embedded::{Embedded, listen};
-use super::sinks::{self, Arrival};
+use super::embedded::Embedded;
+use super::sinks::{Arrival, Sinks};
 use crate::aws::invoke;
 use crate::output::{brief, changes_text, key_text, say};
+use crate::source::IndexSchema;
 
 const BATCH_SIZE: usize = 100;
 
@@ -30,8 +29,17 @@ pub struct Options<'o> {
     pub table: &'o str,
     pub port: u16,
     pub key_types: &'o [String],
+    /// Those that the table has, beside the ones that the rules name.
+    pub indexes: &'o [IndexSchema],
     /// The port of `cargo lambda watch`.
     pub watch: Option<u16>,
+}
+
+impl<'o> Options<'o> {
+    /// On free ports, with string keys.
+    pub fn of_demo(table: &'o str) -> Self {
+        Self { table, port: 0, key_types: &[], indexes: &[], watch: None }
+    }
 }
 
 pub struct Stack {
@@ -39,6 +47,7 @@ pub struct Stack {
     pub client: DynamoDb,
     pub engine: Engine,
     watcher: Option<aws_sdk_lambda::Client>,
+    sinks: Sinks,
     arrivals: Receiver<Arrival>,
     /// Records that were read and are not yet finished.
     pending: Vec<Value>,
@@ -64,52 +73,36 @@ pub fn loopback(url: &str) -> SdkConfig {
         .build()
 }
 
-/// A value for each `${VARIABLE}` that names its route.
-fn stand_in_addresses(rules: &Rules) -> Vec<(String, String)> {
-    let addresses = rules.routes.iter().map(|route| {
-        let address = match tooling(route.to.service) {
-            Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
-            _ => route.name.to_string(),
-        };
-        (route.to.address.to_string(), address)
-    });
-    addresses.collect()
-}
-
 impl Stack {
     pub async fn start(rules: Rules, options: &Options<'_>) -> Result<Self> {
-        let table = Embedded::start(&rules, options.table, options.key_types, options.port).await?;
-        let (listener, sinks_url) = listen(if options.port == 0 { 0 } else { options.port + 1 }).await?;
-        let (sender, arrivals) = mpsc::channel();
-        tokio::spawn(axum::serve(listener, sinks::router(sender.clone())).into_future());
-
-        let addresses = stand_in_addresses(&rules);
-        let variables = |name: &str| {
-            let used_in = addresses.iter().find(|(written, _)| written.contains(&format!("${{{name}}}")));
-            Some(used_in.map_or("local".to_owned(), |(_, address)| address.clone()))
-        };
-        let (client, settings) =
-            (DynamoDb::new(&loopback(&table.url)), Settings { table: None, writes: true, routes: true });
-        let (sinks, mut targets) = (loopback(&sinks_url), Vec::<Box<dyn Target>>::new());
-        for route in &rules.routes {
-            targets.push(match endpoint_of(route, &sinks, &variables).map_err(anyhow::Error::msg)? {
-                Endpoint::Aws(target) => target,
-                Endpoint::Handler(_) => Box::new(sinks::handler(sender.clone())),
-            });
-        }
-        let bucket = S3Bucket::new(&sinks, "local".to_owned());
-        let services = Services { table: Box::new(client.clone()), targets, bucket: Some(Box::new(bucket)) };
+        let table = Embedded::start(&rules, options).await?;
+        let (sinks, arrivals) = Sinks::start(if options.port == 0 { 0 } else { options.port + 1 }).await?;
+        let client = DynamoDb::new(&loopback(&table.url));
         let watcher =
             options.watch.map(|port| aws_sdk_lambda::Client::new(&loopback(&format!("http://127.0.0.1:{port}"))));
         Ok(Self {
             table,
+            engine: sinks.engine(rules, &client)?,
             client,
-            engine: Engine::new(rules, settings, services),
             watcher,
+            sinks,
             arrivals,
             pending: Vec::new(),
             events: Vec::new(),
         })
+    }
+
+    /// Does what a deployment of these rules does. The table stays as it is.
+    pub fn follow(&mut self, rules: Rules) -> Result<()> {
+        ensure!(
+            rules.table.keys().eq(self.engine.rules.table.keys()),
+            "the table's keys differ; start again for those"
+        );
+        if let Some(rule) = rules.indexes.iter().find(|rule| !self.table.indexes.contains(rule.name.as_str())) {
+            say!("  rules   the table has no index {}; start again to query it", printable(&rule.name))?;
+        }
+        self.engine = self.sinks.engine(rules, &self.client)?;
+        Ok(())
     }
 
     /// Delivers one batch, and shows its records and the events that came of it.

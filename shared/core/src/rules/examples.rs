@@ -26,7 +26,8 @@ pub struct Example {
 }
 
 pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> {
-    let section = reader.section(node, &["item", "old", "op", "type", "set", "remove", "findings", "routes", "observe"]);
+    let section =
+        reader.section(node, &["item", "old", "op", "type", "set", "remove", "findings", "routes", "observe"]);
     let item = reader.required(&section, "item", "item = { PK = \"WS#acme\" }").map(|node| item_json(reader, node));
     let entity = reader.required(&section, "type", "type = \"Document\", or \"$unknown\" for an item that gets none");
     let entity = entity.and_then(|node| reader.name(node));
@@ -34,10 +35,14 @@ pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> 
     let op = section.get("op").and_then(|node| reader.choice(node, &Op::ALL.map(|op| (op.as_str(), op))));
     let op = op.unwrap_or(if old.is_some() { Op::Modify } else { Op::Insert });
     if old.is_some() != (op == Op::Modify) {
-        reader.refuse(section.at, "a modify has `old`, and no other change does", "for a delete, `item` is what it deletes");
+        reader.refuse(
+            section.at,
+            "a modify has `old`, and no other change does",
+            "for a delete, `item` is what it deletes",
+        );
     }
-    let [remove, findings, routes] =
-        ["remove", "findings", "routes"].map(|setting| section.get(setting).map(|list| reader.each(Some(list), Reader::name)));
+    let [remove, findings, routes] = ["remove", "findings", "routes"]
+        .map(|setting| section.get(setting).map(|list| reader.each(Some(list), Reader::name)));
     let with_observed = reader.flag(section.get("observe"));
     let entity = Some(entity?.text).filter(|name| name != UNKNOWN);
     Some(Example { at: section.at, item: item?, old, op, entity, set, remove, findings, routes, with_observed })

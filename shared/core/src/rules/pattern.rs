@@ -22,8 +22,8 @@ impl<'r, 'a> Captures<'r, 'a> {
         self.0.iter().find(|(captured, _)| *captured == name).map(|(_, text)| &**text)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'r str, &str)> {
-        self.0.iter().map(|(name, text)| (*name, &**text))
+    pub fn into_vec(self) -> Vec<(&'r str, Cow<'a, str>)> {
+        self.0.into_vec()
     }
 
     /// False when the name has already captured other text.

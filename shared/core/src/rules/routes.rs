@@ -10,7 +10,22 @@ use super::view::View;
 use super::{Rules, UNKNOWN};
 use crate::stream::Op;
 
-const SETTINGS: [&str; 14] = ["name", "types", "when", "was", "now", "on", "changed", "attributes", "omit", "to", "images", "on_failure", "max_bytes", "observe"];
+const SETTINGS: [&str; 14] = [
+    "name",
+    "types",
+    "when",
+    "was",
+    "now",
+    "on",
+    "changed",
+    "attributes",
+    "omit",
+    "to",
+    "images",
+    "on_failure",
+    "max_bytes",
+    "observe",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Images {

@@ -82,7 +82,8 @@ impl View {
         for rule in rules.types.iter().filter(|_| self.keep == Keep::AllBut) {
             let indexes = rules.indexes.iter().filter(|index| index.types.contains(&rule.name));
             let inputs = indexes.flat_map(inputs_of_keys).chain(inputs_of_stamps(rule));
-            let is_hidden = |input: &str| self.overlaps(input) || rule.sources_of(input).any(|name| self.overlaps(name));
+            let is_hidden =
+                |input: &str| self.overlaps(input) || rule.sources_of(input).any(|name| self.overlaps(name));
             derived.extend(inputs.filter(|(_, input)| is_hidden(input)).map(|(managed, _)| managed.to_owned()));
         }
         derived

@@ -33,7 +33,7 @@ pub struct RoutedChange<'r, 'a> {
     pub changed: Vec<Cow<'a, str>>,
     pub retyped: bool,
     /// Of the latest image.
-    pub captures: Captures<'r, 'a>,
+    pub captures: Vec<(&'r str, Cow<'a, str>)>,
 }
 
 impl<'r, 'a> RoutedChange<'r, 'a> {
@@ -54,7 +54,7 @@ impl<'r, 'a> RoutedChange<'r, 'a> {
             old: change.old.zip(old_class).map(typed),
             changed: diff.changed,
             retyped: diff.retyped,
-            captures: captures.unwrap_or_default(),
+            captures: captures.map(Captures::into_vec).unwrap_or_default(),
         }
     }
 

@@ -59,7 +59,8 @@ impl Case {
             true => format!("secret{}", hidden.u8(..2)),
             false => format!("{place}={}", shown.u8(..2)),
         });
-        let plain = json!({ "PK": "A#1", "a": a, "b": b, "owner": owner, "m": { "x": x, "y": y, "l": [first, second] } });
+        let plain =
+            json!({ "PK": "A#1", "a": a, "b": b, "owner": owner, "m": { "x": x, "y": y, "l": [first, second] } });
         let json = from_plain(&plain.to_string()).unwrap();
         let item = Item::parse(&json).unwrap();
         let is_repaired = shown.bool();
@@ -72,7 +73,8 @@ impl Case {
         let name = pick(&mut shown, &["INSERT", "MODIFY", "MODIFY", "REMOVE"]);
         let new = (name != "REMOVE").then(|| self.image(&mut shown, &mut hidden));
         let old = (name != "INSERT").then(|| self.image(&mut shown, &mut hidden));
-        let change = json!({ "Keys": { "PK": { "S": "A#1" } }, "NewImage": new, "OldImage": old, "SequenceNumber": "1" });
+        let change =
+            json!({ "Keys": { "PK": { "S": "A#1" } }, "NewImage": new, "OldImage": old, "SequenceNumber": "1" });
         json!({ "eventID": "1", "eventName": name, "dynamodb": change })
     }
 
@@ -83,7 +85,8 @@ impl Case {
         read_records(&payload, |envelope, body| {
             let change = body.unwrap().into_change(&envelope, rules).unwrap();
             let classes = [&change.new, &change.old].map(|image| image.as_ref().map(|image| classify(rules, image)));
-            let (new, old) = (change.new.as_ref().zip(classes[0].as_ref()), change.old.as_ref().zip(classes[1].as_ref()));
+            let (new, old) =
+                (change.new.as_ref().zip(classes[0].as_ref()), change.old.as_ref().zip(classes[1].as_ref()));
             let typed = TypedChange::new(rules, change.op, new, old);
             if typed.routes().is_empty() {
                 return;

@@ -124,7 +124,8 @@ impl<'w> Deliveries<'w> {
             || Fault::new(Cause::Configuration, "an event is too large for its target: set TYPESTAMP_BUCKET");
         let bucket = self.run.engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
         let delivery = self.delivery(job);
-        let key = oversized_folder(delivery.table, &self.route.name) + &object_name(&self.queue.stage, delivery.envelope);
+        let key =
+            oversized_folder(delivery.table, &self.route.name) + &object_name(&self.queue.stage, delivery.envelope);
         let dataref = format!("s3://{}/{key}", bucket.name());
         bucket.put(key, delivery.message().body).await?;
         for form in [Form::WithoutImages, Form::WithKeysOnly, Form::Bare] {

@@ -79,7 +79,7 @@ impl Repairs<'_> {
                 run.count(Scope::Type(slot), Metric::WritesPaused, 1);
             }
             Outcome::Withheld { slot, repair } => {
-                run.count(Scope::Type(slot), Metric::WritesWithheld, 1);
+                run.counters.borrow_mut().add_withheld(slot, &repair);
                 let set: Vec<_> = repair.set.iter().map(|(name, _)| name).collect();
                 tracing::debug!(sequence = &*record.envelope.sequence, ?set, remove = ?repair.remove, "would write");
             }

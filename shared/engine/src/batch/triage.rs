@@ -9,9 +9,7 @@ use foldhash::quality::FixedState;
 use typestamp_core::decide::{Finding, Findings, classify, decide};
 use typestamp_core::item::Malformed;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{
-    Body, Change, Envelope, ItemKey, RoutedChange, TypedChange, read_records,
-};
+use typestamp_core::stream::{Body, Change, Envelope, ItemKey, RoutedChange, TypedChange, read_records};
 
 use super::Settings;
 use super::brake::ItemId;

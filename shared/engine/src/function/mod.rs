@@ -3,10 +3,12 @@
 mod control;
 mod environment;
 mod logging;
+mod shutdown;
 
 pub use control::{DESCRIBE, Description, GET_RULES, answer_control_request, is_control_request, replay_request};
 pub use environment::{Variables, deadline, require_lambda, rules_path, settings_from_environment, variable};
 pub use logging::{init_logging, log_exit};
+pub use shutdown::listen_for_shutdown;
 
 /// Any error, as `lambda_runtime` takes it.
 type Error = Box<dyn std::error::Error + Send + Sync>;

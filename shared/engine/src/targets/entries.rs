@@ -51,7 +51,12 @@ pub(super) fn by_position<'a>(
 }
 
 /// The result of one entry of an answer that lists them in the order of the request.
-pub(super) fn listed_result(known: &KnownErrors, id: Option<&str>, code: Option<&str>, message: Option<&str>) -> Result<(), Fault> {
+pub(super) fn listed_result(
+    known: &KnownErrors,
+    id: Option<&str>,
+    code: Option<&str>,
+    message: Option<&str>,
+) -> Result<(), Fault> {
     match code {
         Some(code) => Err(Fault::of_entry(known, code, message.unwrap_or_default(), None)),
         None => id.map(drop).ok_or_else(Fault::unanswered),

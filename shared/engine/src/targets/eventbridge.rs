@@ -130,7 +130,10 @@ impl Target for Bus {
                 entry.detail_type(message.delivery.event_type()).detail(message.body).build()
             });
             let put = answer(&ERRORS, self.client.put_events().set_entries(Some(entries.collect())).send()).await?;
-            let results = put.entries().iter().map(|entry| listed_result(&ERRORS, entry.event_id(), entry.error_code(), entry.error_message()));
+            let results = put
+                .entries()
+                .iter()
+                .map(|entry| listed_result(&ERRORS, entry.event_id(), entry.error_code(), entry.error_message()));
             Ok(in_order(count, results))
         })
     }

@@ -110,8 +110,13 @@ impl Target for Stream {
 
     fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
         Box::pin(async move {
-            if Location::of_arn(&self.address).is_in_another_account_than(Location::of_arn(&messages[0].delivery.envelope.source)) {
-                return Err(Fault::new(Cause::Configuration, "Firehose takes no records from another account: name a stream of this one"));
+            if Location::of_arn(&self.address)
+                .is_in_another_account_than(Location::of_arn(&messages[0].delivery.envelope.source))
+            {
+                return Err(Fault::new(
+                    Cause::Configuration,
+                    "Firehose takes no records from another account: name a stream of this one",
+                ));
             }
             let count = messages.len();
             // Firehose joins records as they are.
@@ -120,7 +125,8 @@ impl Target for Stream {
             let request = self.client.put_record_batch().delivery_stream_name(name_of(&self.address));
             let put = answer(&ERRORS, request.set_records(Some(records)).send()).await.map_err(as_throttle)?;
             let results = put.request_responses().iter().map(|record| {
-                listed_result(&ERRORS, record.record_id(), record.error_code(), record.error_message()).map_err(as_throttle)
+                listed_result(&ERRORS, record.record_id(), record.error_code(), record.error_message())
+                    .map_err(as_throttle)
             });
             Ok(in_order(count, results))
         })

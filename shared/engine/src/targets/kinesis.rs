@@ -30,7 +30,8 @@ fn name_or_arn(address: &str) -> (Option<String>, Option<String>) {
 impl AwsService for Kinesis {
     fn limits(&self) -> TargetLimits {
         let address_remedy = |address: &str| {
-            let is_a_stream = !address.contains([':', '/']) || (address.contains(":kinesis:") && address.contains(":stream/"));
+            let is_a_stream =
+                !address.contains([':', '/']) || (address.contains(":kinesis:") && address.contains(":stream/"));
             (!is_a_stream).then_some("give the Kinesis stream's name, or its ARN")
         };
         TargetLimits { default_bytes: MIB, max_bytes: 10 * MIB, address_remedy }
@@ -57,8 +58,10 @@ impl Tooling for Kinesis {
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let (name, arn) = name_or_arn(address);
-            let request =
-                aws_sdk_kinesis::Client::new(config).describe_stream_summary().set_stream_name(name).set_stream_arn(arn);
+            let request = aws_sdk_kinesis::Client::new(config)
+                .describe_stream_summary()
+                .set_stream_name(name)
+                .set_stream_arn(arn);
             let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
             let kibibytes = found.stream_description_summary.and_then(|summary| summary.max_record_size_in_kib);
             Ok(kibibytes.map(|size| size.unsigned_abs() as usize * 1024))

@@ -7,7 +7,7 @@ use typestamp_core::item::Kind;
 use typestamp_core::rules::{Filter, Rules};
 use typestamp_engine::rules_file::parse_rules;
 
-use super::condition::{Division, Content, MAX_VALUES, division, holds_none_of, holds_one_of};
+use super::condition::{Content, Division, MAX_VALUES, division, holds_none_of, holds_one_of};
 use super::template::{Guess, Search};
 use super::{Proposal, inputs, is_named_like_an_index_key};
 use crate::commands::infer::draft::Draft;
@@ -132,7 +132,9 @@ impl<'p> Proposer<'p> {
         let keys: Vec<String> = keys.collect::<Option<_>>()?;
         let inputs = inputs::of_rows(rows, &self.type_rules, &self.captures, |name| self.is_usable(name, managed));
         let varies_elsewhere = |name: &str| {
-            self.rows.iter().any(|row| row.item.read(name).is_some() && Content::of(row, name) != Content::of(rows[0], name))
+            self.rows
+                .iter()
+                .any(|row| row.item.read(name).is_some() && Content::of(row, name) != Content::of(rows[0], name))
         };
         Search {
             casing: electro_casing(rows[0], &keys),
@@ -257,7 +259,9 @@ impl<'p> Proposer<'p> {
             }
         }
         let sampled = counted(self.rows.len() as u64, "sampled item");
-        proposal.notes.extend((older > 0).then(|| format!("Of {sampled}, {older} without a type would enter the index.")));
+        proposal
+            .notes
+            .extend((older > 0).then(|| format!("Of {sampled}, {older} without a type would enter the index.")));
         let (rows, what, remedy) = match changed.is_empty() {
             false => (changed, "change the keys of", "If those keys are stale"),
             true => (kept_out, "add to the index", "If they belong there"),
@@ -282,7 +286,8 @@ fn electro_casing(row: &Row<'_>, keys: &[String]) -> Option<Filter> {
 fn body_by_value(name: &str, cases: &[Case<'_>], others: &Rows<'_>) -> Vec<String> {
     let inside: Vec<_> = cases.iter().filter_map(|case| case.content.clone()).collect();
     let outside = others.iter().filter(|row| row.label.is_some()).map(|row| Content::of(row, name));
-    let outside: BTreeSet<_> = outside.filter(|content| !inside.contains(content) && *content != Content::Anything).collect();
+    let outside: BTreeSet<_> =
+        outside.filter(|content| !inside.contains(content) && *content != Content::Anything).collect();
     let whens = inside.iter().map(|content| holds_one_of(name, std::slice::from_ref(content)));
     cases_setting(
         whens.zip(cases.iter().map(|case| &case.keys)),

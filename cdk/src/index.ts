@@ -1,0 +1,163 @@
+// The construct. The stack itself comes from `typestamp synth`, so it is the same as with SAM and Terraform.
+
+import { Annotations, Names, Stack, type Duration } from "aws-cdk-lib";
+import type { CfnTable, ITable } from "aws-cdk-lib/aws-dynamodb";
+import { Grant, Role, type IGrantable, type IManagedPolicy, type IRole } from "aws-cdk-lib/aws-iam";
+import type { IKey } from "aws-cdk-lib/aws-kms";
+import { Architecture, Function as LambdaFunction, type CfnFunction, type IFunction } from "aws-cdk-lib/aws-lambda";
+import { Bucket, type IBucket } from "aws-cdk-lib/aws-s3";
+import { Asset } from "aws-cdk-lib/aws-s3-assets";
+import type { ITopic } from "aws-cdk-lib/aws-sns";
+import { CfnInclude } from "aws-cdk-lib/cloudformation-include";
+import { Construct } from "constructs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { synth, type Synthesized } from "./command";
+import { bindTargets, type Target } from "./targets";
+import { settle, type Values } from "./template";
+
+export type { Target };
+
+export interface TypestampProps {
+  /** It needs a stream with the view NEW_AND_OLD_IMAGES. */
+  readonly table: ITable;
+  /** The path of the rules file. */
+  readonly rules: string;
+  /** For each `${VARIABLE}` of the routes: its target, or the text to put in its place. */
+  readonly targets?: Readonly<Record<string, Target | string>>;
+  /** Whether the processor repairs items. Until then it only counts them. @default false */
+  readonly writes?: boolean;
+  /** Whether the processor sends events. Until then it only counts them. @default false */
+  readonly routes?: boolean;
+  /** @default Architecture.X86_64 */
+  readonly architecture?: Architecture;
+  /** The processor's memory in MB. */
+  readonly memorySize?: number;
+  /** The most stream records in one invocation. */
+  readonly batchSize?: number;
+  /** How long Lambda waits to fill a batch. */
+  readonly batchWindow?: Duration;
+  /** Invocations at once for each shard. */
+  readonly parallelizationFactor?: number;
+  /** Without one, the alarms only change state. */
+  readonly alarmTopic?: ITopic;
+  /** Keys of targets that do not tell theirs, such as those given as text. */
+  readonly targetKeys?: readonly IKey[];
+  /** Encrypts the bucket, which holds item contents. */
+  readonly bucketKey?: IKey;
+  /** Encrypts the logs. Its policy must let CloudWatch Logs use it. */
+  readonly logsKey?: IKey;
+  /** For every role. */
+  readonly permissionsBoundary?: IManagedPolicy;
+  /** What the resources' names start with, in up to 48 characters. @default - made from the construct's path */
+  readonly name?: string;
+  /** A folder of functions that you built, as for `typestamp synth --bootstraps`. */
+  readonly bootstraps?: string;
+  /** The `typestamp` command. @default - the one in this package, which runs on the platform of its release */
+  readonly command?: string;
+}
+
+/** Keeps the types, sparse index keys and events of a table, as its rules file says. */
+export class Typestamp extends Construct {
+  /** The stream function, for `typestamp replay --function`. */
+  readonly processor: IFunction;
+  /** The processor's role, for the policy of a target in another account. */
+  readonly role: IRole;
+  /** Holds the quarantine, oversized events and the backfill's journal. */
+  readonly bucket: IBucket;
+
+  private readonly table: ITable;
+  private readonly routeNames: readonly string[];
+
+  constructor(scope: Construct, id: string, props: TypestampProps) {
+    super(scope, id);
+    const folder = mkdtempSync(join(tmpdir(), "typestamp-"));
+    let stack: CfnInclude;
+    try {
+      const architecture = (props.architecture ?? Architecture.X86_64).name;
+      const synthesized = synth({ ...props, architecture, folder });
+      synthesized.warnings.forEach((warning) => Annotations.of(this).addWarningV2("typestamp:rules", warning));
+      this.routeNames = synthesized.routes;
+      stack = this.include(synthesized, this.values(props, synthesized), folder);
+    } finally {
+      rmSync(folder, { recursive: true, force: true });
+    }
+
+    const arnOf = (name: string): string => stack.getResource(name).getAtt("Arn").toString();
+    this.table = props.table;
+    this.role = Role.fromRoleArn(this, "Role", arnOf("ProcessorRole"));
+    this.processor = LambdaFunction.fromFunctionAttributes(this, "Function", {
+      functionArn: arnOf("Processor"),
+      role: this.role,
+      sameEnvironment: true,
+    });
+    this.bucket = Bucket.fromBucketAttributes(this, "Storage", {
+      bucketName: stack.getResource("Bucket").ref,
+      encryptionKey: props.bucketKey,
+    });
+  }
+
+  /** Lets a subscriber fetch the oversized events of its route, and nothing else of the bucket. */
+  grantReadEvents(route: string, subscriber: IGrantable): Grant {
+    if (!this.routeNames.includes(route)) {
+      throw new Error(`the rules have no route \`${route}\`; their routes are: ${this.routeNames.join(", ")}`);
+    }
+    const folder = `events/${this.table.tableName}/route-${route.replaceAll(":", "=")}/`;
+    this.bucket.encryptionKey?.grantDecrypt(subscriber);
+    return Grant.addToPrincipal({
+      grantee: subscriber,
+      actions: ["s3:GetObject"],
+      resourceArns: [this.bucket.arnForObjects(`${folder}*`)],
+    });
+  }
+
+  /** The template's parameters. One that is undefined keeps its default. */
+  private values(props: TypestampProps, { variables }: Synthesized): Values {
+    const targets = bindTargets(variables, props.targets ?? {});
+    for (const name of targets.unused) {
+      Annotations.of(this).addWarningV2("typestamp:targets", `no live route has the variable ${name}`);
+    }
+    const targetKeys = new Set([...targets.keys, ...(props.targetKeys ?? [])].map((key) => key.keyArn));
+    return {
+      ...targets.values,
+      Name: props.name ?? Names.uniqueResourceName(this, { maxLength: 48, separator: "-", allowedSpecialCharacters: "-" }),
+      TableName: props.table.tableName,
+      StreamArn: streamOf(props.table),
+      Writes: props.writes ? "on" : "off",
+      Routes: props.routes ? "on" : "off",
+      MemorySize: props.memorySize,
+      BatchSize: props.batchSize,
+      BatchWindowSeconds: props.batchWindow?.toSeconds(),
+      ParallelizationFactor: props.parallelizationFactor,
+      AlarmTopicArn: props.alarmTopic?.topicArn,
+      TableKeyArn: props.table.encryptionKey?.keyArn,
+      TargetKeyArns: [...targetKeys].join(","),
+      BucketKeyArn: props.bucketKey?.keyArn,
+      LogsKeyArn: props.logsKey?.keyArn,
+      PermissionsBoundaryArn: props.permissionsBoundary?.managedPolicyArn,
+    };
+  }
+
+  private include({ template }: Synthesized, values: Values, folder: string): CfnInclude {
+    const settled = settle(template, values);
+    const templateFile = join(folder, "settled.json");
+    writeFileSync(templateFile, JSON.stringify(settled.template));
+    const stack = new CfnInclude(this, "Stack", { templateFile, parameters: settled.parameters, preserveLogicalIds: false });
+    for (const [name, file] of settled.packages) {
+      const asset = new Asset(this, `${name}Code`, { path: join(folder, file) });
+      (stack.getResource(name) as CfnFunction).code = { s3Bucket: asset.s3BucketName, s3Key: asset.s3ObjectKey };
+    }
+    return stack;
+  }
+}
+
+function streamOf(table: ITable): string {
+  // An imported table does not tell its view. `typestamp doctor` checks that one.
+  const declared = (table.node.defaultChild as CfnTable | undefined)?.streamSpecification;
+  const view: unknown = Stack.of(table).resolve(declared)?.streamViewType;
+  if (!table.tableStreamArn || (view ?? "NEW_AND_OLD_IMAGES") !== "NEW_AND_OLD_IMAGES") {
+    throw new Error("the table needs a stream with the view NEW_AND_OLD_IMAGES; for an imported one, give tableStreamArn");
+  }
+  return table.tableStreamArn;
+}

@@ -1,0 +1,132 @@
+//! When to log the counters of a batch. On a busy stream, logging each batch would cost more than processing it.
+//!
+//! # Guarantee
+//! Every count is given out once, with a time in the minute in which it was counted. That is CloudWatch's finest period.
+//!
+//! # Assumption
+//! The caller takes the rest before its process ends.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Counters;
+
+/// A stream with no batch for this long is quiet. A busy shard has one for each batch window, or more.
+pub const QUIET: SignedDuration = SignedDuration::from_secs(2);
+
+/// Counters to log now.
+#[derive(Debug)]
+pub struct Figures {
+    pub counters: Counters,
+    pub counted_at: Timestamp,
+}
+
+#[derive(Debug, Default)]
+pub struct Gathering {
+    held: Option<Figures>,
+    last_batch_ended: Option<Timestamp>,
+}
+
+impl Figures {
+    pub fn of_batch(mut counters: Counters, ended: Timestamp) -> Self {
+        counters.lag = counters.oldest.map(|oldest| ended.as_second().saturating_sub(oldest).max(0).unsigned_abs());
+        Self { counters, counted_at: ended }
+    }
+
+    fn minute(&self) -> i64 {
+        self.counted_at.as_second().div_euclid(60)
+    }
+}
+
+impl Gathering {
+    /// Gives what is due.
+    pub fn add(&mut self, began: Timestamp, mut batch: Figures) -> Vec<Figures> {
+        let was_quiet = self.is_quiet(began);
+        self.last_batch_ended = Some(batch.counted_at);
+        let mut due = Vec::from_iter(self.held.take_if(|held| was_quiet || held.minute() != batch.minute()));
+        if was_quiet {
+            due.push(batch);
+            return due;
+        }
+        due.extend(batch.counters.take_alarming().map(|counters| Figures { counters, counted_at: batch.counted_at }));
+        match &mut self.held {
+            Some(held) => held.counters.merge(batch.counters),
+            None => self.held = Some(batch),
+        }
+        due
+    }
+
+    /// Between batches.
+    pub fn is_quiet(&self, now: Timestamp) -> bool {
+        self.last_batch_ended.is_none_or(|ended| now.duration_since(ended) >= QUIET)
+    }
+
+    pub fn take_rest(&mut self) -> Option<Figures> {
+        self.held.take()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use typestamp_core::decide::Finding;
+
+    use super::super::{Metric, Scope};
+    use super::*;
+    use crate::rules_file::parse_rules;
+
+    fn at(milliseconds: i64) -> Timestamp {
+        Timestamp::from_millisecond(milliseconds).unwrap()
+    }
+
+    fn one_record(ended: i64) -> Figures {
+        let mut counters = Counters::with_rows(2, 1);
+        counters.add(Scope::Type(0), Metric::Records, 1);
+        Figures::of_batch(counters, at(ended))
+    }
+
+    #[test]
+    fn every_count_is_given_once_and_in_its_own_minute() {
+        let (mut rng, mut gathering, mut now) = (fastrand::Rng::with_seed(1), Gathering::default(), 0);
+        let (mut counted, mut given) = (BTreeMap::new(), BTreeMap::new());
+        let mut due = Vec::new();
+        for _ in 0..5_000 {
+            let began = now + if rng.u8(..100) == 0 { rng.i64(0..200_000) } else { rng.i64(0..500) };
+            now = began + rng.i64(0..3_000);
+            *counted.entry(now / 60_000).or_insert(0) += 1;
+            due.extend(gathering.add(at(began), one_record(now)));
+        }
+        assert!(due.len() < 500, "{}", due.len());
+        for figures in due.into_iter().chain(gathering.take_rest()) {
+            *given.entry(figures.minute()).or_insert(0) += figures.counters.total(Metric::Records);
+        }
+        assert_eq!(given, counted);
+    }
+
+    #[test]
+    fn a_quiet_stream_shows_each_batch() {
+        let mut gathering = Gathering::default();
+        let due = [0, 3_000, 6_000, 6_100, 9_000].map(|time| gathering.add(at(time), one_record(time)).len());
+        assert_eq!(due, [1, 1, 1, 0, 2]);
+    }
+
+    #[test]
+    fn what_an_alarm_reads_is_never_held_and_takes_nothing_else_along() {
+        let rules =
+            parse_rules("[table]\npartition_key = 'PK'\n[[routes]]\nname = 'r'\nto = { lambda = 'f' }", "").unwrap();
+        let mut gathering = Gathering::default();
+        gathering.add(at(0), one_record(0));
+        let mut batch = one_record(100);
+        batch.counters.add_finding(1, Finding::Unknown);
+        batch.counters.add_finding(0, Finding::Contested);
+        batch.counters.add(Scope::Route(0), Metric::Quarantined, 1);
+
+        let text = |figures: Figures| String::from_utf8(figures.counters.embedded_metrics(&rules, "n", at(0))).unwrap();
+        let [due, held] =
+            [gathering.add(at(100), batch).pop(), gathering.take_rest()].map(|figures| text(figures.unwrap()));
+        for name in ["\"unknown\":1", "\"contested\":1", "\"Quarantined\":1"] {
+            assert!(due.contains(name) && !held.contains(name), "{name}");
+        }
+        assert!(held.contains("\"Records\":1") && !due.contains("Records"));
+    }
+}
