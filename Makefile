@@ -15,7 +15,8 @@ packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7
 packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 export NODE_PATH := $(TOOLS)/node/node_modules
 
-.PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build functions dist watch tools
+.PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build \
+	functions functions-arm64 dist watch tools
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -58,14 +59,17 @@ fuzz:
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked
 
+# cargo-lambda has rustup add the library for arm64.
+functions-arm64: .tools/lambda/ready
+	cargo lambda build --release --locked --arm64 --lambda-dir target/lambda-arm64
+
 WRITES ?= off
 ROUTES ?= off
 watch: .tools/lambda/ready
 	$(OFFLINE) cargo lambda watch --bin processor --invoke-address 127.0.0.1 --env-file scripts/local.env \
 		--env-var TYPESTAMP_WRITES=$(WRITES),TYPESTAMP_ROUTES=$(ROUTES)
 
-dist: functions .tools/node/ready
-	scripts/build-arm64.sh
+dist: functions functions-arm64 .tools/node/ready
 	cargo build --release --locked -p typestamp-cli
 	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda --arm64 target/lambda-arm64 --out dist
 
@@ -76,8 +80,7 @@ e2e-dist: dist .tools/aws/ready .tools/sam/ready .tools/terraform/ready
 	.tools/terraform/bin/actionlint
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py --release dist/*.tar.gz
 
-test-arm64: build .tools/lambda/ready .tools/aws/ready
-	scripts/build-arm64.sh
+test-arm64: build functions-arm64 .tools/aws/ready
 	cargo build --workspace --locked --examples
 	$(OFFLINE) TEST_PROCESSOR=$(CURDIR)/scripts/bin/processor-arm64 cargo test --workspace --locked --test function
 

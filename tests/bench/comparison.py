@@ -1,10 +1,7 @@
 """typestamp beside its peers. The contenders take turns, so that other load on the machine hits all alike."""
 
-import ssl
-import tempfile
 from collections import defaultdict
 from contextlib import AsyncExitStack
-from pathlib import Path
 from statistics import median
 
 import tools
@@ -21,41 +18,42 @@ NEEDS: dict[Need, str] = {
     "repair": "every item repaired",
     "route": "every record sent to SQS",
 }
-# Node.js needs a few batches to compile its hot code.
-WARM_UPS, ROUNDS, STARTS = 5, 15, 15
+# Node.js needs some work to compile its hot code.
+WARM_UP_RECORDS, ROUNDS, STARTS = 5_000, 15, 15
 
 
 def working(contenders: Contenders) -> Contenders:
     return {name: command for name, command in contenders.items() if name != FLOOR}
 
 
-async def costs(contenders: Contenders) -> None:
+def compare(title: str, samples: dict[str, dict[str, list[float]]]) -> None:
+    """`samples` are by figure, then by contender."""
+    rows = []
+    for label, by_name in samples.items():
+        medians = {name: median(values) for name, values in by_name.items()}
+        row: list[str | float] = [label, *medians.values(), f"{medians[NODE] / medians[OURS]:.1f}x"]
+        rows.append(row)
+    table([title, *next(iter(samples.values())), f"{NODE} / {OURS}"], rows)
+
+
+async def costs(contenders: Contenders, count: int) -> None:
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    warm_ups = WARM_UP_RECORDS // count
     for need, label in NEEDS.items():
-        batch = documents(need)
+        batch = documents(need, count)
         async with AsyncExitStack() as stack:
             functions = {name: await stack.enter_async_context(started(run, RULES)) for name, run in contenders.items()}
-            for turn in range(WARM_UPS + ROUNDS):
+            for turn in range(warm_ups + ROUNDS):
                 for name, function in functions.items():
                     invocation = await function.invoke(batch.payload)
                     if name != FLOOR:
                         check(batch, invocation)
-                    if turn >= WARM_UPS:
+                    if turn >= warm_ups:
                         samples[f"CPU, {label} (ms)"][name].append(invocation.cpu_ms)
                         samples[f"Wall time, {label} (ms)"][name].append(invocation.wall_ms)
             for name, function in functions.items():
                 samples[f"Peak memory, {label} (MB)"][name].append(function.memory_mb())
-    for _ in range(STARTS):
-        for name, command in contenders.items():
-            async with started(command, RULES) as function:
-                samples["Start to first poll (ms)"][name].append(function.start_ms)
-
-    rows = []
-    for label, by_name in sorted(samples.items()):
-        medians = {name: median(values) for name, values in by_name.items()}
-        row: list[str | float] = [label, *medians.values(), f"{medians[NODE] / medians[OURS]:.1f}x"]
-        rows.append(row)
-    table(["1,000 modifies", *contenders, f"{NODE} / {OURS}"], rows)
+    compare(f"{count:,} modifies", dict(sorted(samples.items())))
 
 
 async def writes(contenders: Contenders) -> None:
@@ -78,14 +76,7 @@ async def writes(contenders: Contenders) -> None:
 async def first_request(contenders: Contenders) -> None:
     batch = documents("repair", 1)
     samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with tempfile.TemporaryDirectory() as folder:
-        authority, identity = tools.certificates(Path(folder))
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(identity)
-        # The system's roots stay in the bundle: reading them is part of the cost.
-        bundle, system = Path(folder, "bundle.pem"), ssl.get_default_verify_paths().cafile
-        bundle.write_text(authority.read_text() + (Path(system).read_text() if system else ""))
-        trust = {"SSL_CERT_FILE": str(bundle), "AWS_CA_BUNDLE": str(bundle), "NODE_EXTRA_CA_CERTS": str(authority)}
+    with tools.https() as (tls, trust):
         for _ in range(STARTS):
             for name, command in working(contenders).items():
                 async with started(command, RULES, trust, tls=tls) as function:
@@ -95,5 +86,4 @@ async def first_request(contenders: Contenders) -> None:
                 samples["First invocation"][name].append(first.wall_ms)
                 samples["Both together"][name].append(function.start_ms + first.wall_ms)
                 samples["Second invocation"][name].append(second.wall_ms)
-    rows: list[list[str | float]] = [[label, *map(median, by_name.values())] for label, by_name in samples.items()]
-    table(["One repair over HTTPS (ms)", *working(contenders)], rows)
+    compare("One repair over HTTPS (ms)", samples)

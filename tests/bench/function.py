@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import ssl
 import subprocess
@@ -11,6 +12,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from server import Connection, listen, response
 from services import Services
@@ -30,6 +32,7 @@ class Function:
     process: subprocess.Popen[bytes]
     poller: Connection
     start_ms: float
+    log: IO[str]
 
     def __init__(self) -> None:
         self.services = Services()
@@ -37,7 +40,11 @@ class Function:
         self.answers: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue()
 
     def handle(self, connection: Connection, head: bytes, body: bytes) -> None:
-        if head.startswith(b"GET"):
+        if b"/extension/register " in head:
+            connection.send(response(b"{}", "Lambda-Extension-Identifier: 1\r\n"))
+        elif b"/extension/" in head:
+            pass
+        elif head.startswith(b"GET"):
             self.polls.put_nowait((time.perf_counter(), connection))
         else:
             self.answers.put_nowait((time.perf_counter(), body))
@@ -55,6 +62,12 @@ class Function:
         """The peak resident set, or another line of proc_pid_status(5)."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(rf"{kind}:\s*(\d+)", status)[0]) / 1024
+
+    async def logged_bytes(self) -> int:
+        """Ends the process as Lambda does, so that it logs what it still holds."""
+        self.process.terminate()
+        await asyncio.to_thread(self.process.wait)
+        return self.log.seek(0, os.SEEK_END)
 
     async def invoke(self, payload: bytes) -> Invocation:
         headers = (
@@ -106,7 +119,7 @@ async def started(
             "SEARCH_QUEUE_URL": f"{endpoint}/123456789012/{queue}",
             **(variables or {}),
         }
-        began = time.perf_counter()
+        function.log, began = log, time.perf_counter()
         function.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)  # noqa: ASYNC220
         try:
             function.start_ms = (await function.polled() - began) * 1000

@@ -1,5 +1,6 @@
 """typestamp alone, at the edges: full batches, many types, batch sizes and one hot item."""
 
+import asyncio
 import json
 from contextlib import AsyncExitStack
 from statistics import median
@@ -8,7 +9,7 @@ from check import check, require
 from comparison import FLOOR, NEEDS
 from function import started
 from output import table
-from workloads import RULES, Batch, documents, full, hot_item, huge, many_types, tiny
+from workloads import RULES, Batch, documents, everyday, full, hot_item, huge, many_types, tiny
 
 Row = list[str | float]
 
@@ -105,3 +106,12 @@ async def fifo(command: list[str]) -> None:
         row: Row = [label, len(invocation.sends), invocation.wall_ms, round(1e6 / invocation.wall_ms)]
         rows.append(row)
     table(["1,000 changes on a FIFO route, to", "Requests", "Wall time (ms)", "Events a second"], rows)
+
+
+async def logs(command: list[str]) -> None:
+    """Lambda calls a function that keeps up with its shard once a second. Here that takes two minutes."""
+    batch, invocations = everyday(100), 120
+    async with started(command, RULES) as function:
+        for _ in range(invocations):
+            await asyncio.gather(function.invoke(batch.payload), asyncio.sleep(1))
+        table(["Logs", "Bytes an invocation"], [["One invocation a second", await function.logged_bytes() / invocations]])

@@ -23,13 +23,15 @@ async def main(wanted: list[str]) -> None:
     # A collection would stall the stubs in the middle of a measurement.
     gc.disable()
     parts: dict[str, Callable[[], Awaitable[None]]] = {
-        "costs": lambda: comparison.costs(contenders),
+        "costs": lambda: comparison.costs(contenders, 1000),
+        "small": lambda: comparison.costs(contenders, 100),
         "writes": lambda: comparison.writes(contenders),
         "https": lambda: comparison.first_request(contenders),
         "memory": lambda: limits.memory(processor),
         "parts": lambda: limits.memory_parts(processor, contenders[comparison.FLOOR]),
         "types": lambda: limits.types(processor),
         "sizes": lambda: limits.sizes(processor, contenders[comparison.FLOOR]),
+        "logs": lambda: limits.logs(processor),
         "fifo": lambda: limits.fifo(processor),
     }
     for name in wanted or parts:

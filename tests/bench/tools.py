@@ -1,8 +1,12 @@
 """Installs what the benchmarks need under .tools/, at fixed versions."""
 
 import shutil
+import ssl
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -64,3 +68,16 @@ def certificates(folder: Path) -> tuple[Path, Path]:
         subprocess.run(request + options, cwd=folder, check=True, capture_output=True)
     (folder / "stub.pem").write_text((folder / "stub.key").read_text() + (folder / "stub.crt").read_text())
     return folder / "ca.pem", folder / "stub.pem"
+
+
+@contextmanager
+def https() -> Iterator[tuple[ssl.SSLContext, dict[str, str]]]:
+    """A stub's side of TLS, and the variables that make a function trust it."""
+    with tempfile.TemporaryDirectory() as folder:
+        authority, identity = certificates(Path(folder))
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(identity)
+        # The system's roots stay in the bundle: reading them is part of the cost.
+        bundle, system = Path(folder, "bundle.pem"), ssl.get_default_verify_paths().cafile
+        bundle.write_text(authority.read_text() + (Path(system).read_text() if system else ""))
+        yield tls, {"SSL_CERT_FILE": str(bundle), "AWS_CA_BUNDLE": str(bundle), "NODE_EXTRA_CA_CERTS": str(authority)}

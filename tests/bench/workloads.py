@@ -153,3 +153,16 @@ def many_types(types: int, is_stamped: bool) -> tuple[str, Batch]:
         old |= {"EntityType": name} if is_stamped else {}
         records.append(modify(number, old, {**old, "revision": "v2"}))
     return RULES.replace("[types]\n", "[types]\n" + "".join(lines)), Batch.of(records, "nothing")
+
+
+def everyday(count: int) -> Batch:
+    """Of 11 records, one needs a repair and two go to the queue, as in the estimate of docs/cost.md. Two types."""
+    needs: list[Need] = ["repair", "route", "route"]
+    records = []
+    for number in range(count):
+        if number % 11 < len(needs):
+            records.append(document(number, needs[number % 11], usual, number))
+        else:
+            old = {"PK": f"WS#{number % 50}", "SK": f"TASK#{number}", "EntityType": "Task", **usual(number)}
+            records.append(modify(number, old, {**old, "revision": "v2"}))
+    return Batch.of(records, "nothing")

@@ -47,6 +47,13 @@ def check_architecture(scratch: Path) -> None:
         expect(f"Architecture={architecture} builds with {flag}", flags, [flag] * len(FILES))
 
 
+def check_bad_rules(scratch: Path) -> None:
+    rules = (ROOT / "typestamp.toml").read_text().replace("type_field", "type_feild")
+    project = copy_project(scratch / "misspelt", (ROOT / "template.yaml").read_text(), rules)
+    refusal = sam("build", status=1, cwd=project, env={"CARGO": "true", "BOOTSTRAPS": "target/lambda"})
+    expect("sam build refuses bad rules, and shows why", "type_feild" in refusal)
+
+
 def check(scratch: Path, reuse: bool) -> Path:
     sam("validate", "--lint")
     passed("sam validate --lint")
@@ -56,4 +63,5 @@ def check(scratch: Path, reuse: bool) -> Path:
     needed = max(glibc_needed(template.parent / name / "bootstrap") for name in FILES)
     expect(f"the bootstraps need glibc {needed[0]}.{needed[1]}, which Lambda has", needed <= NEWEST_GLIBC)
     check_architecture(scratch)
+    check_bad_rules(scratch)
     return template

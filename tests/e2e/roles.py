@@ -66,6 +66,7 @@ def credentials_for(name: str, policy: str) -> dict[str, str]:
     # ministack does not find a stream's ARN in these calls.
     of_streams = [action for action, resource in grants(json.loads(policy)) if resource.endswith("/stream/*")]
     translation = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": of_streams, "Resource": "*"}]}
-    iam.put_user_policy(UserName=name, PolicyName="translations", PolicyDocument=json.dumps(translation))
+    if of_streams:
+        iam.put_user_policy(UserName=name, PolicyName="translations", PolicyDocument=json.dumps(translation))
     key = iam.create_access_key(UserName=name)["AccessKey"]
     return {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}

@@ -11,13 +11,38 @@ import attached
 import bad_rule
 import build
 import cargo_lambda
+import consumers
 import drafts
 import emulator
 import failed_start
 import new_table
+import own_repository
 import own_routes
+import release
 import schema
+import upgrade
 from harness import ROOT, Failure
+from ways import Cdk, Sam, Terraform
+
+
+def check_this_build(scratch: Path, reuse: bool) -> None:
+    schema.check()
+    template = build.check(scratch, reuse)
+    failed_start.check(template)
+    new_table.check(template)
+    attached.check(template)
+    own_routes.check(scratch)
+    bad_rule.check(scratch)
+    drafts.check(scratch)
+    cargo_lambda.check()
+    consumers.check(scratch)
+    own_repository.check(scratch, release.unpack(scratch, release.pack_this_build(scratch)), [Sam, Cdk])
+
+
+def check_release(scratch: Path, archive: Path) -> None:
+    unpacked = release.unpack(scratch, archive.resolve())
+    own_repository.check(scratch, unpacked, [Sam, Cdk, Terraform])
+    upgrade.check(scratch, unpacked)
 
 
 def main() -> None:
@@ -25,22 +50,18 @@ def main() -> None:
     parser.add_argument(
         "--reuse", action="store_true", help="take the bootstraps in target/lambda, and compile nothing"
     )
-    reuse = parser.parse_args().reuse
+    parser.add_argument("--release", type=Path, help="deploy this archive of `make dist` in every way, and no more")
+    given = parser.parse_args()
     os.environ["PATH"] = f"{ROOT / '.tools/lambda/bin'}{os.pathsep}{os.environ['PATH']}"
     # Unwinding is what stops the emulator.
     for ending in [signal.SIGTERM, signal.SIGHUP]:
         signal.signal(ending, lambda *_: sys.exit(1))
 
-    schema.check()
     with tempfile.TemporaryDirectory(prefix="typestamp-e2e-") as folder, emulator.running(Path(folder)):
-        template = build.check(Path(folder), reuse)
-        failed_start.check(template)
-        new_table.check(template)
-        attached.check(template)
-        own_routes.check(Path(folder))
-        bad_rule.check(Path(folder))
-        drafts.check(Path(folder))
-        cargo_lambda.check()
+        if given.release:
+            check_release(Path(folder), given.release)
+        else:
+            check_this_build(Path(folder), given.reuse)
 
 
 if __name__ == "__main__":

@@ -65,6 +65,9 @@ class Stack:
 
     def logs(self, function: str) -> list[dict[str, Any]]:
         """The JSON lines of a function's log."""
+        if function == "Processor":
+            # It logs what it has gathered, and ministack collects a log only at an invocation.
+            self.invoke(function, {"typestamp": "describe"})
         pages = client("logs").get_paginator("filter_log_events").paginate(logGroupName=self.ids[f"{function}Logs"])
         lines = [line for page in pages for event in page["events"] for line in event["message"].splitlines()]
         return [json.loads(line) for line in lines if line.startswith("{")]
@@ -74,7 +77,7 @@ class Stack:
         return sum(line.get(metric, 0) for line in lines if "Type" not in line and "Route" not in line)
 
     def invoke(self, function: str, payload: object) -> Any:
-        answer = client("lambda").invoke(FunctionName=self.ids[function], Payload=json.dumps(payload))
+        answer = client("lambda").invoke(FunctionName=self.ids[function], Payload=json.dumps(payload, separators=(",", ":")))
         return json.load(answer["Payload"])
 
     def quarantine_a_record(self) -> None:

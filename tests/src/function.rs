@@ -75,7 +75,7 @@ impl Function {
     /// The function's answer, or its error object.
     pub fn invoke(&self, payload: impl ToString, time: Duration) -> Value {
         let payload = payload.to_string();
-        self.batches.update(|batches| batches + usize::from(payload.starts_with(r#"{"Records""#)));
+        self.batches.update(|batches| batches + usize::from(payload.contains(r#""Records""#)));
         self.invocations.send((payload, time)).unwrap();
         self.answers
             .recv_timeout(time + Duration::from_secs(60))

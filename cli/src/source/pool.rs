@@ -35,7 +35,10 @@ impl Pool {
         loop {
             let must_wait = |state: &mut State| !state.is_closed && state.idle.is_empty() && state.held > 0;
             let mut state = self.returned.wait_while(self.lock(), must_wait).unwrap_or_else(PoisonError::into_inner);
-            let Some(mut part) = state.idle.pop_front().filter(|_| !state.is_closed) else { return Ok(None) };
+            if state.is_closed {
+                return Ok(None);
+            }
+            let Some(mut part) = state.idle.pop_front() else { return Ok(None) };
             state.held += 1;
             drop(state);
 

@@ -49,7 +49,12 @@ fn every_form_of_file_gives_the_same_items() {
     .map(|set| json!({ "type": "Document", "by": "match", "set": set, "remove": [], "findings": [] }));
     for (number, form) in forms.iter().enumerate() {
         sandbox.write("items", form);
-        assert_eq!(sandbox.typestamp("explain items --json").exits(0).json_lines(), expected, "form {number}");
+        let mut explained = sandbox.typestamp("explain items --json").exits(0).json_lines();
+        // Only a stream event has these.
+        for line in explained.iter_mut().filter_map(Value::as_object_mut) {
+            line.retain(|name, _| !["op", "routes", "skipped"].contains(&name.as_str()));
+        }
+        assert_eq!(explained, expected, "form {number}");
     }
     let piped = sandbox
         .command("typestamp")

@@ -111,7 +111,7 @@ fn an_untyped_table_gets_names_and_index_rules_that_reproduce_its_keys() {
 }
 
 #[test]
-fn index_rules_are_found_although_some_items_are_stale() {
+fn an_index_rule_that_would_change_stale_keys_is_found_and_left_as_a_comment() {
     let item = |number: usize| {
         let (workspace, day) = (format!("WS#w{}", number % 17), format!("2026-01-{:02}", 1 + number % 28));
         let status = if number.is_multiple_of(2) { "open" } else { "closed" };
@@ -126,7 +126,7 @@ fn index_rules_are_found_although_some_items_are_stale() {
     let (draft, _) = infer(&Vec::from_iter((0..400).map(item)), "");
     for line in [
         "{ when = { status = \"open\" }",
-        "Of 400 sampled items, 8 would enter the index, and 18 have keys that look stale",
+        "is left out: it would change the keys of 18 of 400 sampled items",
         "8 sampled items are in the index against their `status`",
         "GSI1SK = \"{day}\"",
     ] {

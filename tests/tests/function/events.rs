@@ -27,7 +27,7 @@ fn the_message_is_the_documented_cloud_event() {
     let expected = json!({
         "specversion": "1.0", "id": "event-7", "source": "arn:aws:dynamodb:us-east-1:000000000000:table/docs/stream/1",
         "type": "Document.modify", "time": "2026-01-01T00:00:00Z",
-        "data": { "table": "docs", "entity": "Document", "op": "modify", "sequence": "7", "keys": doc(1, json!({})), "new": new, "old": old, "changed": ["gone", "title"] },
+        "data": { "table": "docs", "entity": "Document", "op": "modify", "sequence": "7", "captures": { "workspace": "acme", "doc": "1" }, "keys": doc(1, json!({})), "new": new, "old": old, "changed": ["gone", "title"] },
     });
     assert_eq!(sent(&services), [expected]);
     let entry = &entries(&services.requests("SendMessageBatch")[0])[0];

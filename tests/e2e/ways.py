@@ -1,0 +1,108 @@
+"""The three ways to deploy from a user's repository, each as docs/deploy.md has it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from emulator import ACCOUNT, REGION, client
+from harness import ROOT, expect, passed, sam
+from release import Release
+from stack import deploy
+from table import Table
+
+HERE = Path(__file__).parent
+NODE_TOOLS = ROOT / "node_modules/.bin"
+
+
+class Way:
+    """`folder` is the user's repository, with the rules in it. Every resource's name starts with `name`."""
+
+    name: str
+
+    def __init__(self, release: Release, folder: Path, table: Table) -> None:
+        self.release, self.folder, self.table = release, folder, table
+
+    def deploy(self, switches: str | None) -> None:
+        """`switches` is what writes and routes are set to, if to anything."""
+        raise NotImplementedError
+
+    def create_targets(self) -> tuple[str, str, str]:
+        """The queue by its URL, the bus by its name and the stream by its ARN."""
+        client("events").create_event_bus(Name=f"{self.name}-bus")
+        client("kinesis").create_stream(StreamName=f"{self.name}-stream", ShardCount=1)
+        queue = client("sqs").create_queue(QueueName=f"{self.name}-queue")["QueueUrl"]
+        return queue, f"{self.name}-bus", f"arn:aws:kinesis:{REGION}:{ACCOUNT}:stream/{self.name}-stream"
+
+
+class Sam(Way):
+    name = "viasam"
+
+    def __init__(self, release: Release, folder: Path, table: Table) -> None:
+        super().__init__(release, folder, table)
+        self.parameters = dict(zip(["BillingQueueUrl", "AuditBus", "Changes"], self.create_targets(), strict=True))
+        self.parameters |= {"TableName": table.name, "StreamArn": table.stream()}
+
+    def deploy(self, switches: str | None) -> None:
+        self.release.run("typestamp", "synth", "--stack", "sam", "--out", "stack", cwd=self.folder)
+        template = self.folder / "stack/template.yaml"
+        if switches is None:
+            sam("validate", "--lint", "--template-file", template)
+        deploy(template, self.name, self.parameters | dict.fromkeys(["Writes", "Routes"] if switches else [], switches or ""))
+
+
+class Cdk(Way):
+    name = "viacdk"
+
+    def __init__(self, release: Release, folder: Path, table: Table) -> None:
+        super().__init__(release, folder, table)
+        [package] = release.folder.glob("typestamp-cdk-*.tgz")
+        (folder / "package.json").write_text("{}")
+        release.run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", package, cwd=folder)
+        for source in (HERE / "cdk").iterdir():
+            shutil.copy(source, folder)
+        options = ["--strict", "--skipLibCheck", "--module", "node16", "--target", "es2022", "--types", "node"]
+        options += ["--typeRoots", str(ROOT / "node_modules/@types")]
+        release.run(NODE_TOOLS / "tsc", *options, "app.ts", "checks.ts", cwd=folder)
+        passed("the construct installs from its package, and an app that uses it type-checks")
+        release.run("node", "--test", "checks.js", cwd=folder)
+        sam("validate", "--lint", "--template-file", folder / "everything.json")
+        passed("its own checks hold, and the template with every setting passes the linter")
+        client("s3").create_bucket(Bucket="cdk-assets")
+
+    def deploy(self, switches: str | None) -> None:
+        variables = {"STREAM_ARN": self.table.stream(), "SWITCHES": switches or "", "CDK_DISABLE_CLI_TELEMETRY": "true"}
+        variables |= {"CDK_HOME": str(self.folder / "home"), "CDK_S3_FORCE_PATH_STYLE": "true", "CDK_DISABLE_VERSION_CHECK": "true"}
+        options = ["--app", "node app.js", "--require-approval", "never", "--no-notices", "--no-version-reporting"]
+        self.release.run(NODE_TOOLS / "cdk", "deploy", *options, cwd=self.folder, env=variables)
+
+
+class Terraform(Way):
+    name = "viatofu"
+
+    def __init__(self, release: Release, folder: Path, table: Table) -> None:
+        super().__init__(release, folder, table)
+        self.values = dict(zip(["billing_queue_url", "audit_bus", "changes"], self.create_targets(), strict=True))
+        self.values |= {"name": self.name, "table_name": table.name, "stream_arn": table.stream()}
+        mirror = ROOT / ".tools/terraform/plugins"
+        (folder / "tofurc").write_text(f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n}}\n')
+
+    def tofu(self, *arguments: str) -> str:
+        variables = {"TF_CLI_CONFIG_FILE": str(self.folder / "tofurc"), "CHECKPOINT_DISABLE": "1"}
+        return self.release.run(ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables)
+
+    def deploy(self, switches: str | None) -> None:
+        self.release.run("typestamp", "synth", "--stack", "terraform", "--out", "stack", cwd=self.folder)
+        services = ["cloudwatch", "iam", "lambda", "logs", "s3", "s3control", "sfn", "sts"]
+        provider = {
+            "endpoints": dict.fromkeys(services, os.environ["AWS_ENDPOINT_URL"]),
+            "s3_use_path_style": True,
+            "skip_metadata_api_check": True,
+        }
+        values = self.values | dict.fromkeys(["writes", "routes"] if switches else [], switches or "")
+        own = {"provider": {"aws": provider}, "module": {"typestamp": {"source": "./stack", **values}}}
+        (self.folder / "main.tf.json").write_text(json.dumps(own))
+        if switches is None:
+            self.tofu("init", "-input=false")
+            expect("the module is laid out as `fmt` would", self.tofu("fmt", "-check", "stack"), "")
+        self.tofu("apply", "-input=false", "-auto-approve", "-no-color")
