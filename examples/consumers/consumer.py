@@ -5,6 +5,7 @@ from typing import Any, assert_never
 from urllib.parse import urlparse
 
 import boto3
+
 from events import Change, TypestampEvent, to_event
 
 s3 = boto3.client("s3")

@@ -114,4 +114,6 @@ async def logs(command: list[str]) -> None:
     async with started(command, RULES) as function:
         for _ in range(invocations):
             await asyncio.gather(function.invoke(batch.payload), asyncio.sleep(1))
-        table(["Logs", "Bytes an invocation"], [["One invocation a second", await function.logged_bytes() / invocations]])
+        table(
+            ["Logs", "Bytes an invocation"], [["One invocation a second", await function.logged_bytes() / invocations]]
+        )

@@ -57,7 +57,12 @@ async def main() -> None:
                         worst = await billed_ms(function, documents("repair", count), count, 3_000 // count)
                 each = usual / 1000 * megabytes / 1024 * DOLLARS_A_GB_SECOND + DOLLARS_AN_INVOCATION
                 rates = [round(count / milliseconds * 1000) for milliseconds in [usual, worst]]
-                row: list[str | float] = [f"{megabytes:,} MB, {count:,}", usual, *rates, round(each * RECORDS_A_MONTH / count)]
+                row: list[str | float] = [
+                    f"{megabytes:,} MB, {count:,}",
+                    usual,
+                    *rates,
+                    round(each * RECORDS_A_MONTH / count),
+                ]
                 rows.append(row)
     headings = ["Billed (ms)", "Records a second", "If all need a repair", "Dollars a month"]
     output.table(["Memory and batch", *headings], rows)

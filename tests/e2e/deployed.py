@@ -51,7 +51,10 @@ class Deployed:
             "roles": [sorted(granted(role.rsplit("/", 1)[1])) for role in roles],
             "bucket": [
                 s3.get_public_access_block(Bucket=self.bucket)["PublicAccessBlockConfiguration"],
-                [rule["Expiration"]["Days"] for rule in s3.get_bucket_lifecycle_configuration(Bucket=self.bucket)["Rules"]],
+                [
+                    rule["Expiration"]["Days"]
+                    for rule in s3.get_bucket_lifecycle_configuration(Bucket=self.bucket)["Rules"]
+                ],
             ],
             "alarms": sorted(
                 (alarm for alarm in alarms if any(name in json.dumps(alarm) for name in ours)),

@@ -137,8 +137,8 @@ def check_library(library: Library, bundle: Path, folder: Path) -> int:
 
     items_before, reads_before = application.items(), application.reads()
     expect(f"{name}: its reads find items", sum(map(bool, reads_before.values())) > len(reads_before) * 2 / 3)
-    backfill = ["backfill", "--table", name, "--rules", rules, "--state", folder / "state.json", "--allow-removals"]
-    report = report_of(*backfill)
+    options: list[str | Path] = ["--table", name, "--rules", rules, "--state", folder / "state.json"]
+    report = report_of("backfill", *options, "--allow-removals")
     items = application.items()
     expect(
         f"{name}: the unedited draft repairs {report['repaired']} legacy items", 0 < report["repaired"] <= len(legacy)

@@ -18,7 +18,7 @@ ACCOUNT = "000000000000"
 REGION = "us-east-1"
 
 
-def client(service: str, **credentials: str) -> Any:
+def client(service: Any, **credentials: Any) -> Any:
     return boto3.client(service, endpoint_url=os.environ["AWS_ENDPOINT_URL"], **credentials)
 
 

@@ -53,7 +53,9 @@ def listen_to_bus(name: str) -> str:
 
 def records_in(stream: str) -> int:
     kinesis = client("kinesis")
-    start = kinesis.get_shard_iterator(StreamName=stream, ShardId="shardId-000000000000", ShardIteratorType="TRIM_HORIZON")
+    start = kinesis.get_shard_iterator(
+        StreamName=stream, ShardId="shardId-000000000000", ShardIteratorType="TRIM_HORIZON"
+    )
     return len(kinesis.get_records(ShardIterator=start["ShardIterator"])["Records"])
 
 
@@ -75,15 +77,29 @@ def check_way(kind: type[Way], release: Release, folder: Path) -> dict[str, Any]
 
     first = deploy(way, None)
     variables = first.processor["Environment"]["Variables"]
-    expect(f"{kind.__name__} deploys, with writes and routes off", [variables["TYPESTAMP_WRITES"], variables["TYPESTAMP_ROUTES"]], ["off"] * 2)
+    expect(
+        f"{kind.__name__} deploys, with writes and routes off",
+        [variables["TYPESTAMP_WRITES"], variables["TYPESTAMP_ROUTES"]],
+        ["off"] * 2,
+    )
     check_on_failure_grant(first.role, first.bucket)
-    sends = {(action, on.rsplit(":", 1)[1]) for action, on in granted(first.role) if action.startswith(("sqs", "kinesis", "events:Put"))}
+    sends = {
+        (action, on.rsplit(":", 1)[1])
+        for action, on in granted(first.role)
+        if action.startswith(("sqs", "kinesis", "events:Put"))
+    }
     least = {("sqs:SendMessage", f"{name}-queue"), ("events:PutEvents", f"event-bus/{name}-bus")}
-    expect("each route has its permission, and no more", sends, least | {("kinesis:PutRecords", f"stream/{name}-stream")})
+    expect(
+        "each route has its permission, and no more", sends, least | {("kinesis:PutRecords", f"stream/{name}-stream")}
+    )
 
     (folder / "typestamp.toml").write_text(RULES + '[types.Task]\nmatch = { SK = "TASK#{task}" }\n')
     second = deploy(way, "on")
-    expect("new rules keep the bucket and the mapping", (second.bucket, second.mapping["UUID"]), (first.bucket, first.mapping["UUID"]))
+    expect(
+        "new rules keep the bucket and the mapping",
+        (second.bucket, second.mapping["UUID"]),
+        (first.bucket, first.mapping["UUID"]),
+    )
     queues = [client("sqs").get_queue_url(QueueName=f"{name}-queue")["QueueUrl"], listen_to_bus(name)]
     table.put(document("1"), {"PK": "WS#1", "SK": "TASK#1"})
     eventually("items are stamped by the new rules", table.types, {"DOC#1": "Document", "TASK#1": "Task"})

@@ -77,7 +77,9 @@ class Stack:
         return sum(line.get(metric, 0) for line in lines if "Type" not in line and "Route" not in line)
 
     def invoke(self, function: str, payload: object) -> Any:
-        answer = client("lambda").invoke(FunctionName=self.ids[function], Payload=json.dumps(payload, separators=(",", ":")))
+        answer = client("lambda").invoke(
+            FunctionName=self.ids[function], Payload=json.dumps(payload, separators=(",", ":"))
+        )
         return json.load(answer["Payload"])
 
     def quarantine_a_record(self) -> None:

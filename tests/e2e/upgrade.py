@@ -31,7 +31,9 @@ def check(scratch: Path, release: Release) -> None:
 
     def from_a_checkout(folder: str, template: str) -> Stack:
         project = copy_project(scratch / folder, template, RULES)
-        return Stack(build(project / "build", cargo="true", project=project), "upgraded", Examples="false", **parameters)
+        return Stack(
+            build(project / "build", cargo="true", project=project), "upgraded", Examples="false", **parameters
+        )
 
     old = from_a_checkout("released", run("git", "show", f"{RELEASED}:template.yaml"))
     client("s3").put_object(Bucket=old.ids["Bucket"], Key="quarantine/kept.json", Body=b"{}")

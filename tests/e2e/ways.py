@@ -48,7 +48,11 @@ class Sam(Way):
         template = self.folder / "stack/template.yaml"
         if switches is None:
             sam("validate", "--lint", "--template-file", template)
-        deploy(template, self.name, self.parameters | dict.fromkeys(["Writes", "Routes"] if switches else [], switches or ""))
+        deploy(
+            template,
+            self.name,
+            self.parameters | dict.fromkeys(["Writes", "Routes"] if switches else [], switches or ""),
+        )
 
 
 class Cdk(Way):
@@ -72,7 +76,11 @@ class Cdk(Way):
 
     def deploy(self, switches: str | None) -> None:
         variables = {"STREAM_ARN": self.table.stream(), "SWITCHES": switches or "", "CDK_DISABLE_CLI_TELEMETRY": "true"}
-        variables |= {"CDK_HOME": str(self.folder / "home"), "CDK_S3_FORCE_PATH_STYLE": "true", "CDK_DISABLE_VERSION_CHECK": "true"}
+        variables |= {
+            "CDK_HOME": str(self.folder / "home"),
+            "CDK_S3_FORCE_PATH_STYLE": "true",
+            "CDK_DISABLE_VERSION_CHECK": "true",
+        }
         options = ["--app", "node app.js", "--require-approval", "never", "--no-notices", "--no-version-reporting"]
         self.release.run(NODE_TOOLS / "cdk", "deploy", *options, cwd=self.folder, env=variables)
 
@@ -85,7 +93,9 @@ class Terraform(Way):
         self.values = dict(zip(["billing_queue_url", "audit_bus", "changes"], self.create_targets(), strict=True))
         self.values |= {"name": self.name, "table_name": table.name, "stream_arn": table.stream()}
         mirror = ROOT / ".tools/terraform/plugins"
-        (folder / "tofurc").write_text(f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n}}\n')
+        (folder / "tofurc").write_text(
+            f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n}}\n'
+        )
 
     def tofu(self, *arguments: str) -> str:
         variables = {"TF_CLI_CONFIG_FILE": str(self.folder / "tofurc"), "CHECKPOINT_DISABLE": "1"}
