@@ -160,3 +160,18 @@ fn a_value_in_an_electro_key_may_be_the_separator() {
     assert!(draft.contains("60 get that same type") && draft.contains("\n[[indexes]]"), "{draft}");
     assert!(explain(&sandbox, (60..66).map(subscription)).iter().all(|line| line["findings"] == json!([])), "{draft}");
 }
+
+#[test]
+fn a_fixed_word_stays_fixed_when_another_attribute_repeats_it() {
+    for (words, copy) in [(&["PROFILE"][..], "GSI1SK"), (&["PROFILE"], "section"), (&["PROFILE", "SETTINGS"], "GSI1PK")]
+    {
+        let item = |number: usize| {
+            let word = words[number % words.len()];
+            json!({ "PK": format!("USER#{number}"), "SK": word, copy: word })
+        };
+        let (sandbox, draft) = drafted((0..24).map(item), "");
+        assert_eq!(type_names(&draft).len(), words.len(), "{draft}");
+        let unseen = explain(&sandbox, [json!({ "PK": "USER#1", "SK": "LOCK" })]);
+        assert_eq!(unseen[0]["findings"], json!(["unknown"]), "{draft}");
+    }
+}

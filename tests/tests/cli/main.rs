@@ -20,6 +20,7 @@ mod sources;
 mod split;
 mod synth;
 mod tools;
+mod tutorial;
 mod types;
 mod undo;
 mod undo_stream;

@@ -2,6 +2,7 @@
 
 use super::pattern::{Part, Shape};
 use super::tokens::{Class, Row, plain};
+use crate::commands::infer::indexes::is_named_like_an_index_key;
 
 /// Enough to rule out a coincidence.
 const MAX_ROWS: usize = 200;
@@ -26,7 +27,7 @@ pub fn name_captures(shape: &mut Shape, rows: &[Row<'_>], keys: &[String]) {
             .find(|word| is_simple_name(word));
         let is_free = |name: &str| !names.iter().flatten().any(|taken| taken == name);
         let mut equal = equal_attributes(shape, &rows, position, prefix.len());
-        equal.retain(|name| is_free(name) && !keys.iter().any(|key| key == name));
+        equal.retain(|name| is_free(name) && !keys.iter().any(|key| key == name) && !is_named_like_an_index_key(name));
         equal.sort_by_key(|name| word.as_ref().is_none_or(|word| !plain(name).starts_with(word)));
         let stem = match class {
             Class::Time => "time".to_owned(),

@@ -7,12 +7,15 @@ use typestamp_core::item::Value;
 use super::electro::Labels;
 use super::pattern::{Part, Shape, tag_before};
 use super::tokens::{Class, Row, group, is_capitals, is_word, likeness, prefix};
+use crate::commands::infer::indexes::is_named_like_an_index_key;
 use crate::commands::infer::type_field::is_named_like_a_type;
 
 /// Longer keys are paths of some kind, which no fixed pattern fits.
 const MAX_TOKENS: usize = 24;
 /// More different words than this in one place are data.
 const FEW: usize = 16;
+/// A word that this many rows share, with no other in its place, is fixed.
+const ROWS_OF_A_CONSTANT: usize = 5;
 
 pub struct Learner<'l> {
     pub rows: &'l [Row<'l>],
@@ -163,10 +166,7 @@ impl Learner<'_> {
                     row.get(name).and_then(Value::string).is_some_and(|text| text.eq_ignore_ascii_case(word))
                 })
             };
-            let names = rows[0]
-                .names()
-                .into_iter()
-                .filter(|name| !self.keys.iter().any(|key| key == name) && !is_named_like_a_type(name));
+            let names = rows[0].names().into_iter().filter(|name| self.is_own_data(name));
             names.filter(is_echo).for_each(|name| words_by_attribute.entry(name).or_default().push((word, rows[0])));
         }
         let are_values = |echoes: &Vec<(&str, &Row<'_>)>| {
@@ -190,12 +190,18 @@ impl Learner<'_> {
         if node.position >= first.lengths[0] && first.lengths[0] == 1 && repeats(&self.keys[0]) {
             return true;
         }
+        // Data would vary. And a pattern that is too narrow only leaves items alone.
+        if node.tokens.len() == 1 && rows.len() >= ROWS_OF_A_CONSTANT {
+            return false;
+        }
         let names = first.names();
         let are_alike = || rows.iter().all(|row| likeness(&names, &row.names()) >= 0.6);
-        names
-            .iter()
-            .any(|name| !self.keys.iter().any(|key| key == name) && !is_named_like_a_type(name) && repeats(name))
-            && are_alike()
+        names.iter().any(|name| self.is_own_data(name) && repeats(name)) && are_alike()
+    }
+
+    /// Other keys and the type often repeat a fixed word, so they say nothing of it.
+    fn is_own_data(&self, name: &str) -> bool {
+        !self.keys.iter().any(|key| key == name) && !is_named_like_a_type(name) && !is_named_like_an_index_key(name)
     }
 
     /// Marks an id that is always the same as an earlier one, where that is no coincidence.
