@@ -1,6 +1,5 @@
 // The routes' variables, bound to the constructs that the user gave.
 
-import { Token } from "aws-cdk-lib";
 import type { IEventBus } from "aws-cdk-lib/aws-events";
 import type { IStream } from "aws-cdk-lib/aws-kinesis";
 import type { IDeliveryStream } from "aws-cdk-lib/aws-kinesisfirehose";
@@ -55,10 +54,6 @@ export function bindTargets(variables: readonly Variable[], targets: Readonly<Re
   for (const { name, parameter, service } of variables) {
     const target = targets[name];
     if (typeof target === "string") {
-      // The permission is worked out from the text, which CloudFormation cannot do for what it has yet to create.
-      if (Token.isUnresolved(target) && service !== null && service !== "sns") {
-        throw new Error(`the text for ${name} is not known until deployment; give the construct itself`);
-      }
       values[parameter] = target;
       continue;
     }

@@ -92,7 +92,13 @@ class Terraform(Way):
         super().__init__(release, folder, table)
         self.values = dict(zip(["billing_queue_url", "audit_bus", "changes"], self.create_targets(), strict=True))
         self.values |= {"name": self.name, "table_name": table.name, "stream_arn": table.stream()}
-        mirror = ROOT / ".tools/terraform/plugins"
+        # conda-forge files the provider under Terraform's registry, and OpenTofu looks under its own.
+        mirror = folder / "mirror"
+        shutil.copytree(
+            ROOT / ".tools/terraform/plugins/registry.terraform.io",
+            mirror / "registry.opentofu.org",
+            copy_function=os.symlink,
+        )
         (folder / "tofurc").write_text(
             f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n}}\n'
         )

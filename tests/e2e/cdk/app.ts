@@ -18,7 +18,8 @@ new Typestamp(stack, "Stamp", {
   rules: "typestamp.toml",
   targets: {
     BILLING_QUEUE_URL: new Queue(stack, "Queue", { queueName: "viacdk-queue" }),
-    AUDIT_BUS: new EventBus(stack, "Bus", { eventBusName: "viacdk-bus" }),
+    // Text works too, even if only the deployment knows it.
+    AUDIT_BUS: new EventBus(stack, "Bus", { eventBusName: "viacdk-bus" }).eventBusName,
     CHANGES: new Stream(stack, "Stream", { streamName: "viacdk-stream", encryption: StreamEncryption.UNENCRYPTED }),
   },
   ...switches,

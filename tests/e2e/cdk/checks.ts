@@ -32,7 +32,6 @@ test("mistakes fail at synth", () => {
     [() => ({ rules: "bad.toml" }), /bad\.toml:2:1/],
     [() => ({ targets: AS_TEXT }), /the routes need BILLING_QUEUE_URL/],
     [(stack) => ({ targets: { ...AS_TEXT, BILLING_QUEUE_URL: new Topic(stack, "T") } }), /a target for sqs/],
-    [(stack) => ({ targets: { ...AS_TEXT, BILLING_QUEUE_URL: new Queue(stack, "Q").queueUrl } }), /the construct itself/],
     [(stack) => ({ table: new Table(stack, "T", { partitionKey, stream: StreamViewType.KEYS_ONLY }) }), /needs a stream/],
     [() => ({ batchSize: 20_000 }), /from 1 to 10000/],
     [() => ({ command: "./absent" }), /cannot run/],

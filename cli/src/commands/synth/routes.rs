@@ -30,7 +30,7 @@ pub struct Variable {
 }
 
 /// With `takes_arns`, a variable that is a whole address also gets an optional parameter for its target's ARN. A CDK
-/// construct knows its ARN, while its address cannot be taken apart before it exists.
+/// construct knows its ARN, which reads better in `cdk diff` than one worked out from its address.
 pub fn add(template: &mut Template, rules: &Rules, takes_arns: bool) -> Result<Vec<Variable>> {
     let mut variables = Vec::new();
     for route in &rules.routes {
@@ -40,13 +40,12 @@ pub fn add(template: &mut Template, rules: &Rules, takes_arns: bool) -> Result<V
         let Some(tooling) = tooling(service) else { continue };
         let mut arns = Vec::new();
         let mut addresses = Vec::new();
-        for (position, route) in rules.routes.iter().enumerate().filter(|(_, route)| route.to.service == service) {
+        for route in rules.routes.iter().filter(|route| route.to.service == service) {
             if addresses.contains(&route.to.address.as_str()) {
                 continue;
             }
             addresses.push(route.to.address.as_str());
-            let arn =
-                target_arn(template, route, position, tooling).with_context(|| format!("route `{}`", route.name))?;
+            let arn = target_arn(route, tooling).with_context(|| format!("route `{}`", route.name))?;
             arns.push(match whole_variable(route).filter(|_| takes_arns) {
                 Some(name) => given_arn_or(template, name, arn),
                 None => arn,
@@ -166,26 +165,31 @@ fn select(position: usize, separator: &str, text: &Value) -> Value {
     json!({ "Fn::Select": [position, { "Fn::Split": [separator, text] }] })
 }
 
-/// Where the address starts with a variable, only the deployment knows its form. The stack then gets a condition.
-fn target_arn(template: &mut Template, route: &Route, position: usize, tooling: &dyn Tooling) -> Result<Value> {
+/// What follows `start` in the address or, if it does not start so, in `otherwise`.
+///
+/// Both are put in one list, and the first that starts so is taken. No address has a comma. A condition would be
+/// plainer, but CloudFormation allows no other resource's value in one.
+fn after(start: &str, address: &str, otherwise: &str) -> Value {
+    select(1, &format!(",{start}"), &substituted(&format!(",{address},{otherwise}")))
+}
+
+/// Where the address has a variable, only the deployment knows its form. The template then takes it apart.
+fn target_arn(route: &Route, tooling: &dyn Tooling) -> Result<Value> {
     let address = address_of(route)?;
-    let of_any_partition = |arn: String| substituted(&arn.replacen("arn:aws:", "arn:${AWS::Partition}:", 1));
-    let (given, is_known) = (substituted(&address), !address.starts_with("${"));
-    let mut condition = |question: &str, separator: &str, start: &str| {
-        let name = format!("Route{}{question}", position + 1);
-        template.0["Conditions"][&name] = json!({ "Fn::Equals": [select(0, separator, &given), start] });
-        name
-    };
+    let given = substituted(&address);
     if route.to.service == Service::Sqs && address.contains("${") {
-        let region = json!({ "Fn::If": [condition("NamesItsRegion", ".", "https://sqs"), select(1, ".", &given), { "Ref": "AWS::Region" }] });
+        let region = select(0, ".", &after("https://sqs.", &address, "https://sqs.${AWS::Region}"));
         let parts = json!({ "Region": region, "Account": select(3, "/", &given), "Queue": select(4, "/", &given) });
         return Ok(json!({ "Fn::Sub": ["arn:${AWS::Partition}:sqs:${Region}:${Account}:${Queue}", parts] }));
     }
     if address.starts_with("arn:") || route.to.service == Service::Sns {
         return Ok(given);
     }
-    let by_name = of_any_partition(tooling.arn(&address, STACK));
-    Ok(if is_known { by_name } else { json!({ "Fn::If": [condition("HasAnArn", ":", "arn"), given, by_name] }) })
+    let by_name = tooling.arn(&address, STACK).replacen("arn:aws:", "arn:${AWS::Partition}:", 1);
+    if !address.starts_with("${") {
+        return Ok(substituted(&by_name));
+    }
+    Ok(json!({ "Fn::Sub": ["arn:${Rest}", { "Rest": after("arn:", &address, &by_name) }] }))
 }
 
 fn given_arn_or(template: &mut Template, variable: &str, otherwise: Value) -> Value {
