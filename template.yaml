@@ -736,6 +736,9 @@ Outputs:
     Value: !Ref Bucket
   ProcessorFunction:
     Value: !Ref Processor
+  ProcessorRoleArn:
+    Description: For the policy of a key, or of a target in another account.
+    Value: !GetAtt ProcessorRole.Arn
   BackfillStateMachine:
     Description: For typestamp backfill --distributed --state-machine.
     Value: !Ref BackfillMachine

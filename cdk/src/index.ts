@@ -1,8 +1,8 @@
 // The construct. The stack itself comes from `typestamp synth`, so it is the same as with SAM and Terraform.
 
-import { Annotations, Names, Stack, type Duration } from "aws-cdk-lib";
+import { Annotations, Names, Stack, Stage, type Duration } from "aws-cdk-lib";
 import type { CfnTable, ITable } from "aws-cdk-lib/aws-dynamodb";
-import { Grant, Role, type IGrantable, type IManagedPolicy, type IRole } from "aws-cdk-lib/aws-iam";
+import { Grant, Policy, Role, type IGrantable, type IManagedPolicy, type IRole } from "aws-cdk-lib/aws-iam";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import { Architecture, Function as LambdaFunction, type CfnFunction, type IFunction } from "aws-cdk-lib/aws-lambda";
 import { Bucket, type IBucket } from "aws-cdk-lib/aws-s3";
@@ -10,10 +10,10 @@ import { Asset } from "aws-cdk-lib/aws-s3-assets";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
 import { CfnInclude } from "aws-cdk-lib/cloudformation-include";
 import { Construct } from "constructs";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { synth, type Synthesized } from "./command";
+import { arnOfKey } from "./keys";
 import { bindTargets, type Target } from "./targets";
 import { settle, type Values } from "./template";
 
@@ -42,7 +42,7 @@ export interface TypestampProps {
   readonly parallelizationFactor?: number;
   /** Without one, the alarms only change state. */
   readonly alarmTopic?: ITopic;
-  /** Keys of targets that do not tell theirs, such as those given as text. */
+  /** Keys of targets that do not tell theirs: Firehose streams, buses, and those given as text. */
   readonly targetKeys?: readonly IKey[];
   /** Encrypts the bucket, which holds item contents. */
   readonly bucketKey?: IKey;
@@ -72,17 +72,13 @@ export class Typestamp extends Construct {
 
   constructor(scope: Construct, id: string, props: TypestampProps) {
     super(scope, id);
-    const folder = mkdtempSync(join(tmpdir(), "typestamp-"));
-    let stack: CfnInclude;
-    try {
-      const architecture = (props.architecture ?? Architecture.X86_64).name;
-      const synthesized = synth({ ...props, architecture, folder });
-      synthesized.warnings.forEach((warning) => Annotations.of(this).addWarningV2("typestamp:rules", warning));
-      this.routeNames = synthesized.routes;
-      stack = this.include(synthesized, this.values(props, synthesized), folder);
-    } finally {
-      rmSync(folder, { recursive: true, force: true });
-    }
+    // It must outlive the app: without staging, the assets are read from here.
+    const folder = join(Stage.of(this)?.assetOutdir ?? "cdk.out", `typestamp.${this.node.addr}`);
+    const architecture = (props.architecture ?? Architecture.X86_64).name;
+    const synthesized = synth({ ...props, architecture, folder });
+    synthesized.warnings.forEach((warning) => Annotations.of(this).addWarningV2("typestamp:rules", warning));
+    this.routeNames = synthesized.routes;
+    const stack = this.include(synthesized, this.values(props, synthesized), folder);
 
     const arnOf = (name: string): string => stack.getResource(name).getAtt("Arn").toString();
     this.table = props.table;
@@ -104,12 +100,17 @@ export class Typestamp extends Construct {
       throw new Error(`the rules have no route \`${route}\`; their routes are: ${this.routeNames.join(", ")}`);
     }
     const folder = `events/${this.table.tableName}/route-${route.replaceAll(":", "=")}/`;
-    this.bucket.encryptionKey?.grantDecrypt(subscriber);
-    return Grant.addToPrincipal({
-      grantee: subscriber,
-      actions: ["s3:GetObject"],
-      resourceArns: [this.bucket.arnForObjects(`${folder}*`)],
-    });
+    const grantee = this.inThisStack(subscriber, route);
+    const key = arnOfKey(this.bucket.encryptionKey);
+    if (key) Grant.addToPrincipal({ grantee, actions: ["kms:Decrypt"], resourceArns: [key] });
+    return Grant.addToPrincipal({ grantee, actions: ["s3:GetObject"], resourceArns: [this.bucket.arnForObjects(`${folder}*`)] });
+  }
+
+  /** This stack depends on the subscriber's for its queue. A policy over there that named the bucket would close a cycle. */
+  private inThisStack(subscriber: IGrantable, route: string): IGrantable {
+    const role = subscriber.grantPrincipal;
+    if (!Role.isRole(role) || Stack.of(role) === Stack.of(this)) return subscriber;
+    return new Policy(this, `Read-${route}-${role.node.addr}`, { roles: [role] });
   }
 
   /** The template's parameters. One that is undefined keeps its default. */
@@ -118,7 +119,7 @@ export class Typestamp extends Construct {
     for (const name of targets.unused) {
       Annotations.of(this).addWarningV2("typestamp:targets", `no live route has the variable ${name}`);
     }
-    const targetKeys = new Set([...targets.keys, ...(props.targetKeys ?? [])].map((key) => key.keyArn));
+    const targetKeys = new Set([...targets.keys, ...(props.targetKeys ?? [])].flatMap((key) => arnOfKey(key) ?? []));
     return {
       ...targets.values,
       Name: props.name ?? Names.uniqueResourceName(this, { maxLength: 48, separator: "-", allowedSpecialCharacters: "-" }),
@@ -131,10 +132,10 @@ export class Typestamp extends Construct {
       BatchWindowSeconds: props.batchWindow?.toSeconds(),
       ParallelizationFactor: props.parallelizationFactor,
       AlarmTopicArn: props.alarmTopic?.topicArn,
-      TableKeyArn: props.table.encryptionKey?.keyArn,
+      TableKeyArn: arnOfKey(props.table.encryptionKey),
       TargetKeyArns: [...targetKeys].join(","),
-      BucketKeyArn: props.bucketKey?.keyArn,
-      LogsKeyArn: props.logsKey?.keyArn,
+      BucketKeyArn: arnOfKey(props.bucketKey),
+      LogsKeyArn: arnOfKey(props.logsKey),
       PermissionsBoundaryArn: props.permissionsBoundary?.managedPolicyArn,
     };
   }
@@ -154,9 +155,9 @@ export class Typestamp extends Construct {
 
 function streamOf(table: ITable): string {
   // An imported table does not tell its view. `typestamp doctor` checks that one.
-  const declared = (table.node.defaultChild as CfnTable | undefined)?.streamSpecification;
-  const view: unknown = Stack.of(table).resolve(declared)?.streamViewType;
-  if (!table.tableStreamArn || (view ?? "NEW_AND_OLD_IMAGES") !== "NEW_AND_OLD_IMAGES") {
+  const own = table.node.defaultChild as CfnTable | undefined;
+  const view: unknown = Stack.of(table).resolve(own?.streamSpecification)?.streamViewType;
+  if (!table.tableStreamArn || (own && view !== "NEW_AND_OLD_IMAGES")) {
     throw new Error("the table needs a stream with the view NEW_AND_OLD_IMAGES; for an imported one, give tableStreamArn");
   }
   return table.tableStreamArn;

@@ -36,6 +36,7 @@ class Common(TypedDict):
 
 
 TicketImage = TypedDict("TicketImage", {
+    "EntityType": NotRequired[String],
     "PK": String,
     "SK": String,
     "priority": NotRequired[Number],

@@ -24,6 +24,7 @@ export interface ChangeOf<Entity, Captures, Image> {
 }
 
 export type UserImage = {
+  "EntityType"?: string;
   "PK": string;
   "SK": string;
   "email": string;
@@ -35,6 +36,7 @@ export type UserCaptures = {
 export type UserChange = ChangeOf<"User", UserCaptures, UserImage>;
 
 export type TicketImage = {
+  "EntityType"?: string;
   "PK": string;
   "SK": string;
   "priority"?: number;
@@ -75,6 +77,6 @@ const ENTITIES: readonly unknown[] = [
 /** Takes an event's parsed JSON. An unlisted type becomes null, so that a switch on `entity` misses no event. */
 export function toEvent(json: unknown): TypestampEvent {
   const event = json as TypestampEvent;
-  if (ENTITIES.includes(event.data.entity)) return event;
+  if (ENTITIES.some((entity) => entity === event.data.entity)) return event;
   return { ...event, data: { ...event.data, entity: null } as UntypedChange };
 }

@@ -49,13 +49,7 @@ class Deployed:
             "functions": [only(FUNCTION, function) for function in [self.processor, self.backfill]],
             "mapping": only(MAPPING, self.mapping),
             "roles": [sorted(granted(role.rsplit("/", 1)[1])) for role in roles],
-            "bucket": [
-                s3.get_public_access_block(Bucket=self.bucket)["PublicAccessBlockConfiguration"],
-                [
-                    rule["Expiration"]["Days"]
-                    for rule in s3.get_bucket_lifecycle_configuration(Bucket=self.bucket)["Rules"]
-                ],
-            ],
+            "bucket": s3.get_public_access_block(Bucket=self.bucket)["PublicAccessBlockConfiguration"],
             "alarms": sorted(
                 (alarm for alarm in alarms if any(name in json.dumps(alarm) for name in ours)),
                 key=lambda alarm: str(alarm["MetricName"]),

@@ -114,6 +114,8 @@ class Terraform(Way):
             "endpoints": dict.fromkeys(services, os.environ["AWS_ENDPOINT_URL"]),
             "s3_use_path_style": True,
             "skip_metadata_api_check": True,
+            # With the account's id, it would put that in front of the endpoint's host to read a bucket's tags.
+            "skip_requesting_account_id": True,
         }
         values = self.values | dict.fromkeys(["writes", "routes"] if switches else [], switches or "")
         own = {"provider": {"aws": provider}, "module": {"typestamp": {"source": "./stack", **values}}}

@@ -3,8 +3,8 @@
 import { App, Stack, Tags } from "aws-cdk-lib";
 import { Template } from "aws-cdk-lib/assertions";
 import { AttributeType, StreamViewType, Table, TableEncryptionV2, TableV2 } from "aws-cdk-lib/aws-dynamodb";
-import { ManagedPolicy, User } from "aws-cdk-lib/aws-iam";
-import { Key } from "aws-cdk-lib/aws-kms";
+import { AccountRootPrincipal, ManagedPolicy, Role, User } from "aws-cdk-lib/aws-iam";
+import { Alias, Key } from "aws-cdk-lib/aws-kms";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { Queue } from "aws-cdk-lib/aws-sqs";
 import assert from "node:assert/strict";
@@ -33,6 +33,8 @@ test("mistakes fail at synth", () => {
     [() => ({ targets: AS_TEXT }), /the routes need BILLING_QUEUE_URL/],
     [(stack) => ({ targets: { ...AS_TEXT, BILLING_QUEUE_URL: new Topic(stack, "T") } }), /a target for sqs/],
     [(stack) => ({ table: new Table(stack, "T", { partitionKey, stream: StreamViewType.KEYS_ONLY }) }), /needs a stream/],
+    [(stack) => ({ table: new TableV2(stack, "T", { partitionKey }) }), /needs a stream/],
+    [(stack) => ({ bucketKey: Alias.fromAliasName(stack, "A", "alias/mine") }), /import it by its ARN/],
     [() => ({ batchSize: 20_000 }), /from 1 to 10000/],
     [() => ({ command: "./absent" }), /cannot run/],
   ];
@@ -77,7 +79,24 @@ test("keys, a boundary, tags and a subscriber's grant follow from the constructs
   assert.match(texts("AWS::S3::Bucket").join(), /aws:kms.*"team"/);
   assert.match(texts("AWS::IAM::Policy", "Subscriber").join(), /\/route-billing\/\*/);
   assert.equal(texts("AWS::Logs::LogGroup").filter((logs) => logs.includes("KeyOfLogs")).length, 2);
-  assert.doesNotMatch(JSON.stringify(template.toJSON().Conditions), /Fn::GetAtt|Stamp.*"Ref"/);
+  assert.equal(template.toJSON().Conditions, undefined);
   const functions = Object.values(template.findResources("AWS::Lambda::Function"));
   assert.equal(new Set(functions.map(({ Properties }) => JSON.stringify(Properties.FunctionName))).size, 4);
+});
+
+test("a subscriber may have its own stack, and a key may come as an alias", () => {
+  const app = new App();
+  const [billing, stack] = [new Stack(app, "billing"), new Stack(app, "app")];
+  const queue = new Queue(billing, "Queue", { encryptionMasterKey: new Key(billing, "KeyOfQueue").addAlias("alias/mine") });
+  const typestamp = new Typestamp(stack, "Stamp", {
+    table: new Table(stack, "Table", { partitionKey, stream: StreamViewType.NEW_AND_OLD_IMAGES }),
+    rules: "typestamp.toml",
+    targets: { ...AS_TEXT, BILLING_QUEUE_URL: queue },
+    targetKeys: [Alias.fromAliasName(stack, "OfAws", "alias/aws/sns")],
+  });
+  typestamp.grantReadEvents("billing", new Role(billing, "Subscriber", { assumedBy: new AccountRootPrincipal() }));
+  const template = JSON.stringify(Template.fromStack(stack).toJSON());
+  assert.match(template, /KeyOfQueue/);
+  assert.match(template, /route-billing/);
+  assert.doesNotMatch(template, /alias\//);
 });

@@ -69,6 +69,8 @@ fn a_view_that_cannot_mean_what_it_says_is_refused_or_warned_of() {
     check("omit = ['a']\nattributes = ['b']").exits(1).says("not both");
     check("omit = ['cards[*].number']").exits(1).says("looks like a wildcard");
     check("omit = ['PK']").exits(0).says("`PK` is a table key");
+    check("omit = ['EntityType']").exits(0).says("is the item's type");
+    check("omit = ['workspace']").exits(0).says("is a part of a table key");
     check("now = { a = 1 }\non = ['remove']").exits(0).says("this route takes nothing");
 }
 
@@ -99,4 +101,48 @@ fn local_stands_in_for_both_streams() {
     sandbox.write("items.json", doc(1, json!({})).to_string());
     let local = Running::start(sandbox.command("typestamp").args(["local", "--port", "0", "--load", "items.json"]));
     local.wait_until(|log| log.matches("Document.insert").count() == 2);
+}
+
+#[test]
+fn explain_prints_what_one_route_would_send_and_no_copy_of_what_it_omits() {
+    let rules = "
+[[indexes]]
+name = 'Paused'
+types = ['Document']
+keys = { PausedPK = 'E#{email}' }
+observe = true
+[[indexes]]
+name = 'Cards'
+types = ['Document']
+keys = { CardsPK = '{cards[0].number}' }
+[[routes]]
+name = 'crm'
+omit = ['email', 'cards.number']
+images = 'json'
+to = { lambda = 'f' }
+";
+    let sandbox = Sandbox::new(&format!("{DOCS}{rules}"));
+    let cards = json!([{ "number": "secret", "kind": "a" }, [{ "number": "secret" }]]);
+    let item = doc(1, json!({ "email": "secret", "PausedPK": "E#secret", "CardsPK": "secret", "cards": cards }));
+    let records = [record(1, item.clone(), Value::Null), record(2, item.clone(), item.clone())];
+    sandbox.write("event.json", format!("{:#}", json!({ "Records": records })));
+    let [event] = &sandbox.typestamp("explain event.json --route crm").exits(0).json_lines()[..] else { panic!() };
+    assert_eq!(event["data"]["new"], doc(1, json!({ "cards": [{ "kind": "a" }, [{}]] })));
+
+    sandbox.write("item.json", item.to_string());
+    sandbox.typestamp("explain item.json --route crm").exits(2).says("needs a stream event");
+}
+
+#[test]
+fn a_stream_is_a_name_or_its_own_kind_of_arn() {
+    for (to, status) in [
+        ("kinesis = 'arn:aws:kinesis:us-east-1:1:stream/a.b-c'", 0),
+        ("kinesis = 'my stream!'", 1),
+        ("kinesis = 'arn:aws:kinesis:us-east-1:1:stream/k/consumer/c:1'", 1),
+        ("firehose = 'arn:aws:firehose:us-east-1:1:deliverystream/lake'", 0),
+        ("firehose = 'arn:aws:kinesis:us-east-1:1:deliverystream/lake'", 1),
+        ("firehose = 'arn:aws:firehose:us-east-1:1:deliverystream/'", 1),
+    ] {
+        Sandbox::new(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ {to} }}")).typestamp("check").exits(status);
+    }
 }

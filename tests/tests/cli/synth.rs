@@ -95,6 +95,7 @@ fn each_variable_is_a_parameter_and_each_target_is_granted_once() {
 
     let text = sandbox.read("out/template.yaml");
     assert_eq!(text.matches("Default: 'off'").count(), 2);
+    assert!(text.find("\n  TableName:") < text.find("\n  AlarmTopicArn:"), "what has no default is asked first");
     assert!(["Example", "firehose", "Later", "SearchQueue"].iter().all(|word| !text.contains(word)));
 }
 
@@ -117,6 +118,7 @@ fn what_could_not_run_is_refused_before_anything_is_written() {
     ] {
         refuses(project(&[to]), reason);
     }
+    refuses(project(&["kinesis = '${EVENTS}'", "firehose = '${EVENTS}'"]), "two kinds of target");
     let with = |file: &str, content: Vec<u8>| {
         let sandbox = project(&[]);
         sandbox.write(file, content);

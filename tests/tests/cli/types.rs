@@ -39,6 +39,7 @@ fn an_attribute_is_required_only_if_every_event_will_have_it() {
     assert_eq!(image(&hiding, "")["required"], json!(["PK", "SK"]));
     assert_eq!(image(&hiding, " --route crm")["required"], json!(["PK", "SK", "size", "title"]));
     assert!(!image(&hiding, " --route crm").to_string().contains("hash"));
+    assert_eq!(image(&format!("{hiding}\nimages = 'none'"), " --route crm")["required"], json!(["PK", "SK"]));
 }
 
 #[test]
@@ -47,5 +48,8 @@ fn routes_with_different_images_need_one_to_be_named() {
         "[[routes]]\nname = 'a'\nto = { lambda = 'f' }\n[[routes]]\nname = 'b'\nimages = 'json'\nto = { lambda = 'f' }";
     let sandbox = Sandbox::new(&format!("{DOCS}{routes}"));
     sandbox.typestamp("types --lang python").exits(2).says("name the subscriber's with --route");
+    Sandbox::new(&format!("{DOCS}{}", routes.replace("name = 'a'", "name = 'a'\nimages = 'none'")))
+        .typestamp("types --lang python")
+        .exits(2);
     sandbox.typestamp("types --lang python --route b").exits(0).says(r#""PK": str | float,"#);
 }

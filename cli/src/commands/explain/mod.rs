@@ -1,10 +1,11 @@
 //! `typestamp explain`.
 
+mod events;
 mod routes;
 
 use std::io::{BufWriter, Write as _};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use typestamp_core::decide::{By, Decision, Finding, Repair, Unbuilt, decide};
@@ -12,8 +13,8 @@ use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
 
-use crate::commands::{Common, Status};
-use crate::output::{key_text, repair_text};
+use crate::commands::{Common, Status, route_named};
+use crate::output::{key_text, repair_text, say};
 use crate::source::{FileArgs, Source};
 use routes::Routing;
 
@@ -25,6 +26,9 @@ use routes::Routing;
 pub struct Args {
     /// Items as JSON, export lines, a scan's output, a stream event or a Workbench model; - is standard input
     file: String,
+    /// Print the events that this route would send for a stream event, one on each line, and nothing else
+    #[arg(long, value_name = "NAME")]
+    route: Option<String>,
     #[command(flatten)]
     reading: FileArgs,
 }
@@ -47,8 +51,11 @@ struct Line<'a, Set> {
 
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = common.rules()?;
-    let mut out = BufWriter::new(std::io::stdout());
     let mut source = Source::file(&args.file, &args.reading)?;
+    if let Some(name) = &args.route {
+        return print_events(&rules, name, &source);
+    }
+    let mut out = BufWriter::new(std::io::stdout());
     let (records, mut position) = (std::mem::take(&mut source.records), 0);
     source.each_in_order(|item| {
         let record = records.get(&position).map(String::as_str);
@@ -68,6 +75,18 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
         Ok(writeln!(out, "{text}")?)
     })?;
     out.flush()?;
+    Ok(Status::Fine)
+}
+
+fn print_events(rules: &Rules, name: &str, source: &Source) -> Result<Status> {
+    route_named(rules, name)?;
+    ensure!(!source.records.is_empty(), "--route needs a stream event, and this file has only items");
+    let is_live = rules.routes.iter().any(|route| route.name.as_str() == name);
+    let rules = if is_live { rules } else { rules.with_observed() };
+    let position = rules.routes.iter().take_while(|route| route.name.as_str() != name).count();
+    for record in source.records.values() {
+        events::event_of(rules, position, record)?.iter().try_for_each(|event| say!("{event}"))?;
+    }
     Ok(Status::Fine)
 }
 

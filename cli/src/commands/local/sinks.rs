@@ -7,7 +7,7 @@ use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, Method, Uri};
-use typestamp_core::rules::{Rules, Service};
+use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::{DynamoDb, S3Bucket};
 use typestamp_engine::batch::{Engine, Services, Settings};
 use typestamp_engine::services::Target;
@@ -37,13 +37,9 @@ impl Sinks {
 
     /// A processor whose routes and bucket all lead here.
     pub fn engine(&self, rules: Rules, table: &DynamoDb) -> Result<Engine> {
-        let addresses = stand_in_addresses(&rules);
-        let variables = |name: &str| {
-            let used_in = addresses.iter().find(|(written, _)| written.contains(&format!("${{{name}}}")));
-            Some(used_in.map_or("local".to_owned(), |(_, address)| address.clone()))
-        };
         let (config, mut targets) = (loopback(&self.url), Vec::<Box<dyn Target>>::new());
         for route in &rules.routes {
+            let variables = |_: &str| Some(stand_in_value(route));
             targets.push(match endpoint_of(route, &config, &variables).map_err(anyhow::Error::msg)? {
                 Endpoint::Aws(target) => target,
                 Endpoint::Handler(_) => Box::new(handler(self.arrivals.clone())),
@@ -55,16 +51,12 @@ impl Sinks {
     }
 }
 
-/// A value for each `${VARIABLE}` that names its route.
-fn stand_in_addresses(rules: &Rules) -> Vec<(String, String)> {
-    let addresses = rules.routes.iter().map(|route| {
-        let address = match tooling(route.to.service) {
-            Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
-            _ => route.name.to_string(),
-        };
-        (route.to.address.to_string(), address)
-    });
-    addresses.collect()
+/// For a `${VARIABLE}`. It names the route, even where several routes share the variable.
+fn stand_in_value(route: &Route) -> String {
+    match tooling(route.to.service) {
+        Some(service) if route.to.address.starts_with("${") => service.stand_in_address(&route.name),
+        _ => route.name.to_string(),
+    }
 }
 
 async fn accept(

@@ -92,7 +92,12 @@ fn declare_variables(template: &mut Template, route: &Route, variables: &mut Vec
     let position = Service::ALL.iter().position(|&service| service == route.to.service);
     let service = whole_variable(route).and(position).map(|position| Service::NAMES[position]);
     for name in parts(route).into_iter().filter_map(|(_, name)| name).filter(|name| !OF_THE_REGION.contains(name)) {
-        if variables.iter().any(|known| known.name == name) {
+        if let Some(known) = variables.iter().find(|known| known.name == name) {
+            let is_of_another_kind = known.service.zip(service).is_some_and(|(earlier, this)| earlier != this);
+            ensure!(
+                !is_of_another_kind,
+                "the variable {name} is the address of two kinds of target; give each its own"
+            );
             continue;
         }
         let parameter = parameter_of(name);
@@ -132,7 +137,8 @@ fn check_name(template: &Template, variable: &str, parameter: &str) -> Result<()
 /// So that a wrong value fails the deployment, and not the running function.
 fn pattern_of(whole_address_of: Option<Service>) -> String {
     match whole_address_of {
-        Some(Service::Sqs) => "^https?://[A-Za-z0-9.:-]+/[0-9]+/[A-Za-z0-9_.-]+$".to_owned(),
+        // The old form, `REGION.queue.amazonaws.com`, would get its permission in the wrong region. HTTP is for emulators.
+        Some(Service::Sqs) => "^(https://sqs[.]|http://)[A-Za-z0-9.:-]+/[0-9]+/[A-Za-z0-9_.-]+$".to_owned(),
         Some(Service::Sns) => format!("^arn:[{ADDRESS_LETTERS}]+$"),
         _ => format!("^[${ADDRESS_LETTERS}]+$"),
     }

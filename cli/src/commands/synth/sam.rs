@@ -1,7 +1,7 @@
 //! The stack as a SAM template.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_norway::{Mapping, Value};
 
 use super::MARK;
 use super::template::Template;
@@ -12,9 +12,21 @@ const SECTIONS: [&str; 7] =
 pub fn render(template: &Template) -> Result<String> {
     let mut text = format!("# {MARK}. Do not edit it: change the rules, and run that again.\n");
     for section in SECTIONS {
-        text += &serde_norway::to_string(&json!({ section: template.0[section] }))?;
+        let mut content = serde_norway::to_value(&template.0[section])?;
+        if section == "Parameters" {
+            content = in_the_order_to_ask(template)?;
+        }
+        text += &serde_norway::to_string(&Mapping::from_iter([(section.into(), content)]))?;
     }
     // CloudFormation reads YAML 1.1, in which these are booleans and dates. The library writes 1.2.
     let misread = regex::Regex::new(r"(?m)(: |- )(on|off|\d{4}-\d\d-\d\d)$")?;
     Ok(misread.replace_all(&text, "$1'$2'").into_owned())
+}
+
+/// `sam deploy --guided` asks in the template's order. Those without a default come first.
+fn in_the_order_to_ask(template: &Template) -> Result<Value> {
+    let mut parameters = Vec::from_iter(template.section("Parameters"));
+    parameters.sort_by_key(|(_, parameter)| parameter.get("Default").is_some());
+    let entries = parameters.into_iter().map(|(name, parameter)| Ok((name.into(), serde_norway::to_value(parameter)?)));
+    Ok(Value::Mapping(entries.collect::<Result<_>>()?))
 }

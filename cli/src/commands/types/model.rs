@@ -52,13 +52,13 @@ impl Model {
 }
 
 fn is_plain(rules: &Rules, route: Option<&Route>) -> Result<bool> {
-    let sends = |form| rules.routes.iter().any(|route| route.images == form);
+    let some_send = |plain: bool| rules.routes.iter().any(|route| (route.images == Images::Json) == plain);
     match route {
         Some(route) => Ok(route.images == Images::Json),
-        None if sends(Images::Json) && sends(Images::Dynamodb) => {
+        None if some_send(true) && some_send(false) => {
             bail!("some routes send plain JSON and some DynamoDB JSON; name the subscriber's with --route")
         }
-        None => Ok(sends(Images::Json)),
+        None => Ok(some_send(true)),
     }
 }
 
@@ -79,9 +79,18 @@ fn unused_stem(name: &str, taken: &mut BTreeSet<String>) -> String {
 }
 
 fn captures(rule: &TypeRule, route: Option<&Route>) -> Vec<String> {
-    let view = route.and_then(|route| route.view.as_ref());
-    let names = rule.matcher.iter().flat_map(|matcher| matcher.capture_names());
-    names.filter(|name| !view.is_some_and(|view| view.omits(name))).map(str::to_owned).collect()
+    let is_sent = |name: &&str| {
+        route.is_none_or(|route| !omits(route, name) && !rule.sources_of(name).any(|source| hides(route, source)))
+    };
+    rule.matcher.iter().flat_map(|matcher| matcher.capture_names()).filter(is_sent).map(str::to_owned).collect()
+}
+
+fn omits(route: &Route, capture: &str) -> bool {
+    route.view.as_ref().is_some_and(|view| view.omits(capture))
+}
+
+fn hides(route: &Route, attribute: &str) -> bool {
+    route.images == Images::None || route.view.as_ref().is_some_and(|view| view.hides_all_of(attribute))
 }
 
 fn attributes(rules: &Rules, route: Option<&Route>, seen: &Seen) -> Vec<Field> {
@@ -90,6 +99,9 @@ fn attributes(rules: &Rules, route: Option<&Route>, seen: &Seen) -> Vec<Field> {
     let may_be_hidden = route.is_none() && rules.routes.iter().any(|route| route.view.is_some());
     let mut by_name = BTreeMap::new();
     for used in seen.attributes.ranked() {
+        if route.is_some_and(|route| hides(route, &used.name)) && !rules.table.is_key(&used.name) {
+            continue;
+        }
         let is_always_there = used.items == seen.items && !managed.contains(used.name.as_str()) && !may_be_hidden;
         let field = Field {
             kinds: used.kinds.iter().filter_map(|tag| tag.parse().ok()).collect(),

@@ -1,7 +1,7 @@
 //! The attributes that each declared type's items have in a source.
 
 use anyhow::Result;
-use typestamp_core::decide::classify;
+use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
 use typestamp_core::rules::{Route, Rules};
 
@@ -18,7 +18,11 @@ pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<
     let view = route.and_then(|route| route.view.as_ref());
     let nothing = || Vec::from_iter(rules.types.iter().map(|_| Seen { items: 0, attributes: Attributes::new() }));
     let workers = source.fold(nothing, |by_type, item| {
-        let Some(rule) = classify(rules, item).rule() else { return Ok(()) };
+        let decision = decide(rules, item);
+        let Some(rule) = decision.class.rule() else { return Ok(()) };
+        // Its later events have the stamp and the index keys.
+        let repaired = decision.repair.applied_to(item);
+        let item = &Item::parse(&repaired)?;
         let seen = &mut by_type[rule.position];
         seen.items += 1;
         match view {

@@ -24,6 +24,12 @@ fn after<'r>(rests: &Rests<'r>, step: Step<'_>) -> Rests<'r> {
     rests.iter().filter(|rest| rest.first() == Some(&step)).map(|rest| &rest[1..]).collect()
 }
 
+/// To hide, `cards.number` means the `number` of every card.
+fn in_element<'r>(rests: &Rests<'r>, keep: Keep, position: usize) -> Rests<'r> {
+    let of_every_element = rests.iter().filter(|rest| keep == Keep::AllBut && matches!(rest[0], Step::Member(_)));
+    after(rests, Step::Position(position)).into_iter().chain(of_every_element.copied()).collect()
+}
+
 fn select_members(map: &Item<'_>, keep: Keep, rests: &Rests<'_>) -> Vec<String> {
     let mut members = Vec::new();
     for attribute in map.attributes() {
@@ -38,18 +44,22 @@ fn select_members(map: &Item<'_>, keep: Keep, rests: &Rests<'_>) -> Vec<String> 
 
 /// `None` when nothing of it is kept.
 fn select_value(value: Value<'_>, keep: Keep, rests: &Rests<'_>) -> Option<String> {
-    let is_named = rests.iter().any(|rest| rest.is_empty());
-    if is_named || rests.is_empty() || !matches!(value.kind(), Kind::M | Kind::L) {
-        let mut whole = String::new();
-        return (is_named == (keep == Keep::Only)).then(|| {
-            value.write_json(&mut whole);
-            whole
-        });
+    let whole = || {
+        let mut json = String::new();
+        value.write_json(&mut json);
+        json
+    };
+    if rests.iter().any(|rest| rest.is_empty()) {
+        return (keep == Keep::Only).then(whole);
+    }
+    let no_path_goes_on = rests.is_empty() || !matches!(value.kind(), Kind::M | Kind::L);
+    if no_path_goes_on {
+        return (keep == Keep::AllBut).then(whole);
     }
     let (parts, [open, close]) = match value.kind() {
         Kind::M => (select_members(&value.map()?, keep, rests), [r#"{"M":{"#, "}}"]),
         _ => {
-            let element = |(position, element)| select_value(element, keep, &after(rests, Step::Position(position)));
+            let element = |(position, element)| select_value(element, keep, &in_element(rests, keep, position));
             (value.members().into_iter().enumerate().filter_map(element).collect(), [r#"{"L":["#, "]}"])
         }
     };

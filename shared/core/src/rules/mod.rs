@@ -98,7 +98,11 @@ impl Rules {
         if reader.problem_count() > 0 || !observe::cut_observed(top) {
             return whole;
         }
-        Self { observed: Some(Box::new(whole)), ..Self::read(reader, &document, limits) }
+        let mut live = Self::read(reader, &document, limits);
+        for view in live.routes.iter_mut().filter_map(|route| route.view.as_mut()) {
+            view.also_hide_what_is_built_by(&whole);
+        }
+        Self { observed: Some(Box::new(whole)), ..live }
     }
 
     fn read(reader: &mut Reader<'_>, document: &document::Node<'_>, limits: LimitsOf) -> Self {

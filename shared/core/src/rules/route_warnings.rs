@@ -2,7 +2,7 @@
 
 use super::condition::Condition;
 use super::problem::Mistake;
-use super::{Name, Route, Rules};
+use super::{Name, Route, Rules, TypeRule};
 use crate::item::Keep;
 use crate::stream::Op;
 
@@ -23,14 +23,29 @@ impl Rules {
 
     fn warn_of_view(&self, route: &Route, warnings: &mut Vec<Mistake>) {
         let Some(view) = &route.view else { return };
-        for key in view.names.iter().filter(|name| view.keep == Keep::AllBut && self.table.is_key(name)) {
-            let message = format!("`{key}` is a table key, which every event has");
-            warnings.push(Mistake::new(key.at, message, "take it off the list, and keep secrets out of keys"));
+        for name in view.names.iter().filter(|_| view.keep == Keep::AllBut) {
+            let Some(what) = self.always_sent(name) else { continue };
+            let message = format!("`{name}` is {what}, which every event has");
+            warnings.push(Mistake::new(name.at, message, "keep secrets out of keys and types"));
         }
         let is_a_transition = route.was.is_some() || route.now.is_some();
         for name in route.changed.iter().filter(|name| !is_a_transition && view.hides_all_of(name)) {
             let message = format!("this route hides `{name}`, so a change of it alone is not sent");
             warnings.push(Mistake::new(name.at, message, "to send it all the same, add a `now` that the item meets"));
+        }
+    }
+
+    fn always_sent(&self, name: &Name) -> Option<&'static str> {
+        let is_from_a_key = |rule: &TypeRule| {
+            let mut captures = rule.matcher.iter().flat_map(|matcher| matcher.capture_names());
+            captures.any(|capture| capture == name.as_str()) && rule.sources_of(name).next().is_none()
+        };
+        if self.table.is_key(name) {
+            Some("a table key")
+        } else if self.table.discriminators.contains(name) {
+            Some("the item's type")
+        } else {
+            self.types.iter().any(is_from_a_key).then_some("a part of a table key")
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::condition::Condition;
 use super::document::{Name, Reader, Section};
 use super::{IndexRule, Rules, Stamp, TypeRule};
-use crate::item::{Item, Keep, Path};
+use crate::item::{Item, Keep, Path, Step};
 
 #[derive(Debug)]
 pub struct View {
@@ -31,7 +31,7 @@ impl View {
         let names = reader.names(list);
         // Taken as a plain name, it would hide nothing, and nobody would notice.
         for name in names.iter().filter(|name| keep == Keep::AllBut && (name.contains('*') || name.contains("[]"))) {
-            let remedy = "omit the whole list or map, or name what may go under `attributes`";
+            let remedy = "write `cards.number` for every element of a list, or name what may go under `attributes`";
             reader.refuse(name.at, format!("`{name}` looks like a wildcard, and paths have none"), remedy);
         }
         let table_keys = rules.table.keys().map(str::to_owned).collect();
@@ -60,11 +60,11 @@ impl View {
     }
 
     /// Whether nothing of this attribute or path is ever sent.
-    pub(super) fn hides_all_of(&self, name: &str) -> bool {
+    pub fn hides_all_of(&self, name: &str) -> bool {
         match self.keep {
             _ if self.table_keys.iter().any(|key| key == name) => false,
             Keep::Only => !self.overlaps(name),
-            Keep::AllBut => self.listed().any(|listed| is_within(name, listed)),
+            Keep::AllBut => self.derived.contains(name) || self.listed().any(|listed| is_within(name, listed)),
         }
     }
 
@@ -76,9 +76,17 @@ impl View {
         self.listed().any(|listed| is_within(name, listed) || is_within(listed, name))
     }
 
+    /// A rule that is only observed may have been live, and its keys are still on the items.
+    pub(super) fn also_hide_what_is_built_by(&mut self, rules: &Rules) {
+        self.derived.extend(self.derived_attributes(rules));
+    }
+
     /// They are hidden on every type, since an item that changes its type keeps them until its repair.
     fn derived_attributes(&self, rules: &Rules) -> BTreeSet<String> {
         let mut derived = BTreeSet::new();
+        if rules.table.discriminators.iter().any(|name| self.omits(name)) {
+            derived.extend(rules.table.type_field.iter().map(Name::to_string));
+        }
         for rule in rules.types.iter().filter(|_| self.keep == Keep::AllBut) {
             let indexes = rules.indexes.iter().filter(|index| index.types.contains(&rule.name));
             let inputs = indexes.flat_map(inputs_of_keys).chain(inputs_of_stamps(rule));
@@ -90,10 +98,14 @@ impl View {
     }
 }
 
-/// Whether a name is the other, or a path into it.
+/// Whether a name is the other, or a path into it. `cards[0].number` is within `cards.number` too.
 fn is_within(inner: &str, outer: &str) -> bool {
-    let steps = |name| Vec::from_iter(Path::nested(name).unwrap_or_else(|| Path::top_level(name)).all_steps());
-    steps(inner).starts_with(&steps(outer))
+    let [inner, outer] = [inner, outer].map(|name| Path::nested(name).unwrap_or_else(|| Path::top_level(name)));
+    let mut inner = inner.all_steps();
+    outer.all_steps().all(|step| match step {
+        Step::Member(_) => inner.find(|next| matches!(next, Step::Member(_))) == Some(step),
+        Step::Position(_) => inner.next() == Some(step),
+    })
 }
 
 /// Each key with each name that it depends on. A condition counts, since a key tells which case held.

@@ -36,6 +36,7 @@ impl<'s> Shown<'s> {
             (shown.new, shown.old) = (None, None);
         }
         let rule = change.latest().and_then(|image| image.entity.as_ref()?.rule());
+        // A capture from a table key has no sources, so it is shown even without images.
         for (name, text) in &change.captures {
             let is_shown = |source| shows(new.or(old), shown.new.as_deref().or(shown.old.as_deref()), source);
             let is_omitted = route.view.as_ref().is_some_and(|view| view.omits(name));

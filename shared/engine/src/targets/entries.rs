@@ -22,6 +22,16 @@ pub(super) fn cannot_build(error: impl std::error::Error) -> Fault {
     Fault::new(Cause::Configuration, "cannot build the request").with_detail(error.to_string())
 }
 
+/// Whether it is the name or the ARN of a Kinesis or Firehose stream.
+pub(super) fn is_stream(address: &str, service: &str, resource: &str) -> bool {
+    let name = match address.split(':').collect::<Vec<_>>()[..] {
+        ["arn", _, named, _, _, rest] if named == service => rest.strip_prefix(&format!("{resource}/")),
+        _ => Some(address),
+    };
+    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+    name.is_some_and(|name| !name.is_empty() && name.bytes().all(is_legal))
+}
+
 /// The attributes that subscribers of a queue or topic can filter on.
 pub(super) fn attributes<'m>(message: &Message<'m>) -> [(&'static str, &'m str); 2] {
     [("entity", message.delivery.label()), ("op", message.delivery.change.op.as_str())]

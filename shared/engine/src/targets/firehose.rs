@@ -6,7 +6,7 @@ use serde_json::json;
 use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
-use super::entries::{cannot_build, in_order, listed_result, records_of};
+use super::entries::{cannot_build, in_order, is_stream, listed_result, records_of};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Cause, Fault, KnownErrors};
@@ -28,11 +28,18 @@ fn name_of(address: &str) -> &str {
     address.rsplit('/').next().unwrap_or(address)
 }
 
+/// Firehose joins records as they are. In JSON, a line break can only be white space.
+fn as_a_line(json: String) -> Vec<u8> {
+    let mut line = json.into_bytes();
+    line.retain(|byte| !b"\r\n".contains(byte));
+    line.push(b'\n');
+    line
+}
+
 impl AwsService for Firehose {
     fn limits(&self) -> TargetLimits {
         let address_remedy = |address: &str| {
-            let is_a_stream = !address.contains([':', '/']) || address.contains(":deliverystream/");
-            (!is_a_stream).then_some("give the Firehose stream's name, or its ARN")
+            (!is_stream(address, "firehose", "deliverystream")).then_some("give the Firehose stream's name, or its ARN")
         };
         TargetLimits { default_bytes: MAX_RECORD_BYTES, max_bytes: MAX_RECORD_BYTES, address_remedy }
     }
@@ -119,8 +126,7 @@ impl Target for Stream {
                 ));
             }
             let count = messages.len();
-            // Firehose joins records as they are.
-            let line = |message: Message<'_>| Record::builder().data((message.body + "\n").into_bytes().into()).build();
+            let line = |message: Message<'_>| Record::builder().data(as_a_line(message.body).into()).build();
             let records = messages.into_iter().map(line).collect::<Result<_, _>>().map_err(cannot_build)?;
             let request = self.client.put_record_batch().delivery_stream_name(name_of(&self.address));
             let put = answer(&ERRORS, request.set_records(Some(records)).send()).await.map_err(as_throttle)?;
@@ -130,5 +136,13 @@ impl Target for Stream {
             });
             Ok(in_order(count, results))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_event_from_an_indented_file_is_still_one_line() {
+        assert_eq!(super::as_a_line("{\r\n \"a\": \"\\n\"\n}".to_owned()), b"{ \"a\": \"\\n\"}\n");
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
 
-use super::entries::{MIB, cannot_build, in_order, listed_result, records_of};
+use super::entries::{MIB, cannot_build, in_order, is_stream, listed_result, records_of};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
 use crate::retry::{Fault, KnownErrors};
@@ -30,9 +30,7 @@ fn name_or_arn(address: &str) -> (Option<String>, Option<String>) {
 impl AwsService for Kinesis {
     fn limits(&self) -> TargetLimits {
         let address_remedy = |address: &str| {
-            let is_a_stream =
-                !address.contains([':', '/']) || (address.contains(":kinesis:") && address.contains(":stream/"));
-            (!is_a_stream).then_some("give the Kinesis stream's name, or its ARN")
+            (!is_stream(address, "kinesis", "stream")).then_some("give the Kinesis stream's name, or its ARN")
         };
         TargetLimits { default_bytes: MIB, max_bytes: 10 * MIB, address_remedy }
     }

@@ -16,12 +16,13 @@ use expression::{Translator, quoted};
 pub const RESERVED: [&str; 9] =
     ["source", "version", "providers", "count", "for_each", "lifecycle", "depends_on", "locals", "tags"];
 
+// Some earlier providers plan a change to a new bucket's encryption on every run.
 const PREAMBLE: &str = r#"terraform {
   required_version = ">= 1.5"
   required_providers {
     aws = {
       source  = "hashicorp/aws"
-      version = ">= 6.0"
+      version = ">= 6.40"
     }
   }
 }
@@ -77,6 +78,7 @@ fn variable(name: &str, parameter: &Value) -> Block {
     let mut block = Block::new(&format!("variable \"{name}\""));
     block.set("description", quoted(parameter["Description"].as_str().unwrap_or_default()));
     block.set("type", if parameter["Type"] == "Number" { "number" } else { "string" }.to_owned());
+    block.set("nullable", "false".to_owned());
     if let Some(default) = parameter.get("Default") {
         block.set("default", default.to_string());
     }

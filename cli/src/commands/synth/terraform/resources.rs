@@ -97,7 +97,7 @@ const KINDS: [Kind; 8] = [
     ] },
     Kind { cloudformation: "AWS::IAM::Role", reference: "name", parts: &[
         ("aws_iam_role", &[
-            ("name_prefix", Expression("\"${substr(var.name, 0, 36)}-\"")),
+            ("name_prefix", Expression("\"${substr(var.name, 0, 16)}-RESOURCE-\"")),
             ("permissions_boundary", Property("/PermissionsBoundary")),
             TAGS,
             ("assume_role_policy", Document("/AssumeRolePolicyDocument")),
