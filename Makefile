@@ -4,7 +4,8 @@ OFFLINE := . scripts/env.sh &&
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS)/lambda/bin:$(PATH)
 
-packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0 pynamodb==6.1.0
+# ministack needs cbor2 for the CloudWatch calls of Terraform.
+packages.aws := ministack==1.5.33 aws-sam-translator==1.115.0 pynamodb==6.1.0 cbor2
 packages.lambda := cargo-lambda==1.9.2
 packages.sam := aws-sam-cli==1.170.0
 packages.lint := ruff mypy boto3-stubs[s3]==1.45.8

@@ -6,10 +6,14 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import boto3
 from harness import Failure
@@ -37,6 +41,23 @@ def point_at(port: int) -> None:
         AWS_EC2_METADATA_DISABLED="true",
         SAM_CLI_TELEMETRY="0",
     )
+
+
+class Forward(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        emulator = HTTPConnection(urlsplit(os.environ["AWS_ENDPOINT_URL"]).netloc)
+        emulator.request("GET", urlsplit(self.path).path, headers=dict(self.headers))
+        answer = emulator.getresponse()
+        self.send_response_only(answer.status)
+        self.end_headers()
+        self.wfile.write(answer.read())
+
+
+def start_proxy() -> str:
+    """An HTTP proxy that sends each GET to the emulator, whatever its host. It ends with this process."""
+    proxy = HTTPServer(("127.0.0.1", 0), Forward)
+    threading.Thread(target=proxy.serve_forever, daemon=True).start()
+    return f"http://127.0.0.1:{proxy.server_port}"
 
 
 def await_port(server: subprocess.Popen[bytes], port: int) -> None:

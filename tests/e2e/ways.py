@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from emulator import ACCOUNT, REGION, client
+from emulator import ACCOUNT, REGION, client, start_proxy
 from harness import ROOT, expect, passed, sam
 from release import Release
 from stack import deploy
@@ -92,6 +92,8 @@ class Terraform(Way):
         super().__init__(release, folder, table)
         self.values = dict(zip(["billing_queue_url", "audit_bus", "changes"], self.create_targets(), strict=True))
         self.values |= {"name": self.name, "table_name": table.name, "stream_arn": table.stream()}
+        # For a bucket's tags, the provider puts the account's id in front of the endpoint's host.
+        self.proxy = start_proxy()
         # conda-forge files the provider under Terraform's registry, and OpenTofu looks under its own.
         mirror = folder / "mirror"
         shutil.copytree(
@@ -114,8 +116,7 @@ class Terraform(Way):
             "endpoints": dict.fromkeys(services, os.environ["AWS_ENDPOINT_URL"]),
             "s3_use_path_style": True,
             "skip_metadata_api_check": True,
-            # With the account's id, it would put that in front of the endpoint's host to read a bucket's tags.
-            "skip_requesting_account_id": True,
+            "http_proxy": self.proxy,
         }
         values = self.values | dict.fromkeys(["writes", "routes"] if switches else [], switches or "")
         own = {"provider": {"aws": provider}, "module": {"typestamp": {"source": "./stack", **values}}}
@@ -123,4 +124,4 @@ class Terraform(Way):
         if switches is None:
             self.tofu("init", "-input=false")
             expect("the module is laid out as `fmt` would", self.tofu("fmt", "-check", "stack"), "")
-        self.tofu("apply", "-input=false", "-auto-approve", "-no-color")
+        self.tofu("apply", "-input=false", "-auto-approve", "-no-color", "-concise")
