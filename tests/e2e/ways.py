@@ -70,7 +70,9 @@ class Cdk(Way):
         release.run(NODE_TOOLS / "tsc", *options, "app.ts", "checks.ts", cwd=folder)
         passed("the construct installs from its package, and an app that uses it type-checks")
         release.run("node", "--test", "checks.js", cwd=folder)
-        sam("validate", "--lint", "--template-file", folder / "everything.json")
+        # CDK puts values into the template's `Fn::Sub`s, and the linter warns that some are then not needed.
+        (folder / ".cfnlintrc").write_text("ignore_checks: [W1020]")
+        sam("validate", "--lint", "--template-file", "everything.json", cwd=folder)
         passed("its own checks hold, and the template with every setting passes the linter")
         client("s3").create_bucket(Bucket="cdk-assets")
 
