@@ -19,7 +19,7 @@ fn now() -> Timestamp {
 pub(crate) struct BatchLog<'e> {
     engine: &'e Engine,
     gathering: RefCell<Gathering>,
-    /// Of the batch that is under way.
+    /// When the batch that is under way began.
     began: Cell<Option<Timestamp>>,
 }
 
@@ -43,7 +43,7 @@ impl<'e> BatchLog<'e> {
         self.gathering.borrow_mut().take_rest().iter().for_each(|figures| log(self.engine, figures));
     }
 
-    /// Lambda freezes a function between invocations, so this is for a stream that ends anywhere else.
+    /// Lambda freezes a function between invocations, so this is for runs outside Lambda, such as `make watch`.
     pub(crate) async fn flush_when_quiet(&self) -> Infallible {
         loop {
             tokio::time::sleep(QUIET.unsigned_abs() / 4).await;

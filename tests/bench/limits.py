@@ -109,8 +109,8 @@ async def fifo(command: list[str]) -> None:
 
 
 async def logs(command: list[str]) -> None:
-    """Lambda calls a function that keeps up with its shard once a second. Here that takes two minutes."""
-    batch, invocations = everyday(100), 120
+    """Lambda calls a function that keeps up with its shard once a second. Here that takes five minutes."""
+    batch, invocations = everyday(100), 300
     async with started(command, RULES) as function:
         for _ in range(invocations):
             await asyncio.gather(function.invoke(batch.payload), asyncio.sleep(1))

@@ -31,7 +31,7 @@ pub fn run(common: &Common) -> Result<Status> {
             (rules.types.len(), "type"),
             (rules.indexes.len(), "index rule"),
             (rules.routes.len(), "route"),
-            (rules.examples.len(), "passing example"),
+            (rules.examples.len(), if rules.examples.is_empty() { "example" } else { "passing example" }),
         ];
         let size = |rules: &Rules| rules.types.len() + rules.indexes.len() + rules.routes.len();
         let observed =

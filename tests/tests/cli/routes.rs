@@ -127,7 +127,7 @@ to = { lambda = 'f' }
     let records = [record(1, item.clone(), Value::Null), record(2, item.clone(), item.clone())];
     sandbox.write("event.json", format!("{:#}", json!({ "Records": records })));
     let [event] = &sandbox.typestamp("explain event.json --route crm").exits(0).json_lines()[..] else { panic!() };
-    assert_eq!(event["data"]["new"], doc(1, json!({ "cards": [{ "kind": "a" }, [{}]] })));
+    assert_eq!(event["data"]["new"], json!({ "PK": "WS#acme", "SK": "DOC#1", "cards": [{ "kind": "a" }, [{}]] }));
 
     sandbox.write("item.json", item.to_string());
     sandbox.typestamp("explain item.json --route crm").exits(2).says("needs a stream event");

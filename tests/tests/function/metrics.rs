@@ -38,11 +38,10 @@ fn an_alarms_metric_is_logged_before_the_answer_and_the_rest_once_the_stream_is_
     let sandbox = Sandbox::new(DOCS);
     let function = Function::start(&sandbox, "processor");
     let stray = record(9, typed(json!({ "PK": "?", "SK": "?" })), Value::Null);
-    for batch in [inserts(1), inserts(2), vec![stray]] {
-        assert_eq!(function.process(&batch), None);
-    }
+    (0..10).for_each(|_| assert_eq!(function.process(&inserts(1)), None));
+    assert_eq!(function.process(&[stray]), None);
     assert_eq!(total(&function.printed(), "unknown"), 1);
-    function.process.wait_until(|log| log.ends_with('\n') && total(&function.printed(), "Records") == 4);
+    function.process.wait_until(|log| log.ends_with('\n') && total(&function.printed(), "Records") == 11);
 }
 
 #[test]

@@ -19,7 +19,7 @@ use census::{Census, Layout};
 use keys::KeyList;
 use report::Report;
 
-/// Count types, findings and drift, and price a backfill. Writes nothing to the table
+/// Count types, findings and needed repairs, and price a backfill. Writes nothing to the table
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  typestamp audit --table app --sample 100000\n  typestamp audit s3://exports/AWSDynamoDB/01234-abcd --html audit.html"

@@ -56,7 +56,7 @@ impl<'r> Routing<'r> {
         let mut text = match (self.op, &self.refused) {
             (Some(op), _) => format!("\n  change   {}\n  routes   {}", op.as_str(), self.taken()),
             (None, reason) => format!(
-                "\n  routes   none, as the function refuses the record: {}",
+                "\n  routes   none, as the processor refuses the record: {}",
                 printable(reason.as_deref().unwrap_or_default())
             ),
         };

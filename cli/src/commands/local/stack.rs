@@ -184,7 +184,8 @@ fn record_line(rules: &Rules, change: &Change<'_>) -> String {
         let stamp =
             change.new.as_ref().and_then(|new| rules.table.discriminators.iter().find_map(|name| new.get(name)));
         let stored = stamp.map(|value| format!(" as {}", brief(value)));
-        let typed = if change.new.is_some() { stored.as_deref().unwrap_or(", untyped") } else { "" };
+        let could_be_typed = change.new.is_some() && !rules.table.discriminators.is_empty();
+        let typed = if could_be_typed { stored.as_deref().unwrap_or(", untyped") } else { "" };
         return format!("  write   {keys:<26} {}{typed}", change.op.as_str());
     };
     let (decision, old_class) = (decide(rules, new), classify(rules, old));

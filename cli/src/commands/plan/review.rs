@@ -89,7 +89,7 @@ fn changes(report: &Report) -> Vec<Block> {
         (
             Effect::Removed,
             "Removed",
-            "The function removes these at an item's next change, and a backfill with --allow-removals.",
+            "The processor removes these at an item's next change, and a backfill with --allow-removals.",
         ),
         (
             Effect::Orphaned,

@@ -53,7 +53,7 @@ pub struct Args {
     /// Count what would be sent and written
     #[arg(long)]
     dry_run: bool,
-    /// Go on although the function on the table's stream has other rules, and would write the repairs back
+    /// Go on although the deployed processor has other rules, and would write the repairs back
     #[arg(long, conflicts_with = "function")]
     ignore_deployed: bool,
 }

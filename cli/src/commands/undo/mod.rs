@@ -32,7 +32,7 @@ use summary::{LeftLists, Ran};
 /// Names the lists of a run on this machine.
 const LOCAL_RUN: &str = "here";
 
-/// Take repairs back: a backfill's from its journal, the function's from the stream. Switch writes off first
+/// Take repairs back: a backfill's from its journal, the processor's from the stream. Switch writes off first
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("sources").required(true).multiple(true),

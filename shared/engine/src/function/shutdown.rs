@@ -15,11 +15,15 @@ const REGISTERING_TIME: Duration = Duration::from_secs(1);
 /// Await this before the first poll for an invocation. The future that it gives ends on SIGTERM.
 pub async fn listen_for_shutdown() -> impl Future<Output = ()> {
     let terminated = terminated();
-    let registered = tokio::time::timeout(REGISTERING_TIME, register()).await;
-    if let Err(reason) = registered.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+    if let Err(reason) = register_in_time().await {
         tracing::warn!(%reason, "cannot register for shutdown, so the metrics of the last minute may be lost");
     }
     terminated
+}
+
+/// The task goes on past the timeout. An extension that Lambda accepts late must still ask for its first event.
+async fn register_in_time() -> Result<(), Error> {
+    tokio::time::timeout(REGISTERING_TIME, tokio::spawn(register())).await??
 }
 
 async fn register() -> Result<(), Error> {

@@ -10,8 +10,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::Counters;
 
-/// A stream with no batch for this long is quiet. A busy shard has one for each batch window, or more.
+/// An instance with no batch for this long is quiet. The default batch window is one second.
 pub const QUIET: SignedDuration = SignedDuration::from_secs(2);
+
+/// After a quiet time, this many batches are logged one by one. A lone write is soon followed by the record of its
+/// repair, and Lambda would freeze the process while that batch's counters are still held.
+const SHOWN_BATCHES: u32 = 5;
 
 /// Counters to log now.
 #[derive(Debug)]
@@ -24,6 +28,7 @@ pub struct Figures {
 pub struct Gathering {
     held: Option<Figures>,
     last_batch_ended: Option<Timestamp>,
+    batches_since_quiet: u32,
 }
 
 impl Figures {
@@ -38,12 +43,13 @@ impl Figures {
 }
 
 impl Gathering {
-    /// Gives what is due.
+    /// Takes a finished batch, and returns what is to be logged now.
     pub fn add(&mut self, began: Timestamp, mut batch: Figures) -> Vec<Figures> {
         let was_quiet = self.is_quiet(began);
         self.last_batch_ended = Some(batch.counted_at);
+        self.batches_since_quiet = if was_quiet { 1 } else { self.batches_since_quiet.saturating_add(1) };
         let mut due = Vec::from_iter(self.held.take_if(|held| was_quiet || held.minute() != batch.minute()));
-        if was_quiet {
+        if self.batches_since_quiet <= SHOWN_BATCHES {
             due.push(batch);
             return due;
         }
@@ -55,7 +61,7 @@ impl Gathering {
         due
     }
 
-    /// Between batches.
+    /// Ask this only between batches.
     pub fn is_quiet(&self, now: Timestamp) -> bool {
         self.last_batch_ended.is_none_or(|ended| now.duration_since(ended) >= QUIET)
     }
@@ -96,7 +102,7 @@ mod tests {
             *counted.entry(now / 60_000).or_insert(0) += 1;
             due.extend(gathering.add(at(began), one_record(now)));
         }
-        assert!(due.len() < 500, "{}", due.len());
+        assert!(due.len() < 700, "{}", due.len());
         for figures in due.into_iter().chain(gathering.take_rest()) {
             *given.entry(figures.minute()).or_insert(0) += figures.counters.total(Metric::Records);
         }
@@ -104,10 +110,17 @@ mod tests {
     }
 
     #[test]
-    fn a_quiet_stream_shows_each_batch() {
+    fn a_quiet_stream_shows_each_write_and_the_record_of_its_repair() {
         let mut gathering = Gathering::default();
-        let due = [0, 3_000, 6_000, 6_100, 9_000].map(|time| gathering.add(at(time), one_record(time)).len());
-        assert_eq!(due, [1, 1, 1, 0, 2]);
+        let times = [0, 1_000, 10_000, 11_000, 20_000, 21_000, 30_000];
+        assert_eq!(times.map(|time| gathering.add(at(time), one_record(time)).len()), [1; 7]);
+    }
+
+    #[test]
+    fn a_run_of_batches_is_held_from_the_sixth_until_it_ends() {
+        let mut gathering = Gathering::default();
+        let times = [0, 1_000, 2_000, 3_000, 4_000, 5_000, 6_000, 9_000];
+        assert_eq!(times.map(|time| gathering.add(at(time), one_record(time)).len()), [1, 1, 1, 1, 1, 0, 0, 2]);
     }
 
     #[test]
@@ -115,7 +128,7 @@ mod tests {
         let rules =
             parse_rules("[table]\npartition_key = 'PK'\n[[routes]]\nname = 'r'\nto = { lambda = 'f' }", "").unwrap();
         let mut gathering = Gathering::default();
-        gathering.add(at(0), one_record(0));
+        (0..SHOWN_BATCHES).for_each(|_| _ = gathering.add(at(0), one_record(0)));
         let mut batch = one_record(100);
         batch.counters.add_finding(1, Finding::Unknown);
         batch.counters.add_finding(0, Finding::Contested);
