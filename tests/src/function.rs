@@ -16,6 +16,8 @@ pub enum Extensions {
     Accepted,
     Refused,
     Unanswered,
+    /// After the function has stopped waiting.
+    AcceptedLate,
 }
 
 pub struct Function {
@@ -27,11 +29,16 @@ pub struct Function {
 }
 
 fn answer_extension(request: &Request, extensions: Extensions) -> Reply {
-    while request.operation == "GET" || extensions == Extensions::Unanswered {
-        std::thread::park();
+    if request.operation == "GET" || extensions == Extensions::Unanswered {
+        loop {
+            std::thread::park();
+        }
+    }
+    if extensions == Extensions::AcceptedLate {
+        std::thread::sleep(Duration::from_secs(2));
     }
     match extensions {
-        Extensions::Accepted => {
+        Extensions::Accepted | Extensions::AcceptedLate => {
             Reply { headers: vec![("lambda-extension-identifier", "7".to_owned())], ..Reply::ok("{}") }
         }
         _ => Reply::error(403, "Extension.Forbidden", ""),

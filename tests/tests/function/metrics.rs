@@ -24,13 +24,15 @@ fn a_busy_stream_logs_little_and_shutdown_makes_the_totals_exact() {
 
 #[test]
 fn the_extension_asks_for_no_events_and_lets_the_start_end() {
-    let sandbox = Sandbox::new(DOCS);
-    let function = Function::start(&sandbox, "processor");
-    let next =
-        || function.api.requests("GET").into_iter().find(|request| request.path.ends_with("/extension/event/next"));
-    function.process.wait_until(|_| next().is_some());
-    assert_eq!(next().unwrap().header("lambda-extension-identifier"), Some("7"));
-    assert_eq!(function.api.requests("POST")[0].json(), json!({ "events": [] }));
+    for extensions in [Extensions::Accepted, Extensions::AcceptedLate] {
+        let sandbox = Sandbox::new(DOCS);
+        let function = Function::start_with(&sandbox, "processor", extensions);
+        let next =
+            || function.api.requests("GET").into_iter().find(|request| request.path.ends_with("/extension/event/next"));
+        function.process.wait_until(|_| next().is_some());
+        assert_eq!(next().unwrap().header("lambda-extension-identifier"), Some("7"));
+        assert_eq!(function.api.requests("POST")[0].json(), json!({ "events": [] }));
+    }
 }
 
 #[test]
