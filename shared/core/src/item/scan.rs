@@ -68,14 +68,14 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     pub fn string(&mut self) -> Scanned<Cow<'a, str>> {
-        let (quoted, escaped) = self.spanned(Self::skip_string).map(|(escaped, text)| (text, escaped))?;
+        let (escaped, quoted) = self.quoted()?;
         Ok(unquote(quoted, escaped))
     }
 
     /// The text of the next JSON value, whatever it is.
     pub fn any(&mut self) -> Scanned<&'a str> {
         if self.peek() == Some(b'"') {
-            return Ok(self.spanned(Self::skip_string)?.1);
+            return Ok(self.quoted()?.1);
         }
         let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter::<&RawValue>();
         let value = values.next().and_then(Result::ok).ok_or(self.expected("a JSON value"))?;
@@ -234,9 +234,18 @@ impl<'a> Scanner<'a> {
 
     #[inline(always)]
     fn skip_number(&mut self) -> Scanned<bool> {
-        let (escaped, quoted) = self.spanned(Self::skip_string)?;
+        let (escaped, quoted) = self.quoted()?;
         let valid = Decimal::is_valid(&unquote(quoted, escaped));
         valid.then_some(escaped).ok_or(self.expected("a number that DynamoDB can hold"))
+    }
+
+    /// Whether the next string has escapes, and its text with the quotes. Through `spanned`, it would not be inlined.
+    #[inline(always)]
+    fn quoted(&mut self) -> Scanned<(bool, &'a str)> {
+        self.peek();
+        let start = self.at;
+        let escaped = self.skip_string()?;
+        Ok((escaped, &self.text[start..self.at]))
     }
 
     /// Returns whether the string has escapes.
