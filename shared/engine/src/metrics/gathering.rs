@@ -102,7 +102,7 @@ mod tests {
             *counted.entry(now / 60_000).or_insert(0) += 1;
             due.extend(gathering.add(at(began), one_record(now)));
         }
-        assert!(due.len() < 700, "{}", due.len());
+        assert!(due.len() < 500, "{}", due.len());
         for figures in due.into_iter().chain(gathering.take_rest()) {
             *given.entry(figures.minute()).or_insert(0) += figures.counters.total(Metric::Records);
         }
