@@ -100,7 +100,6 @@ impl Function {
                     dry_run: options.dry_run,
                     worklist: &self.folder(worklist.prefix.clone())?,
                     parts: worklist.parts,
-                    run: &plan.run,
                     writes,
                     reads,
                     concurrency,

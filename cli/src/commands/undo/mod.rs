@@ -20,17 +20,14 @@ use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Worklist};
 use typestamp_engine::retry::with_retries;
 use typestamp_engine::services::{Folder as _, Segment};
 use typestamp_engine::table_checks::{key_names, key_problem, problem_of_other_regions};
-use typestamp_engine::undo::{Part, Undo, left_prefix};
+use typestamp_engine::undo::{Part, Undo};
 
-use crate::aws::{self, Objects};
+use crate::aws;
 use crate::commands::{Common, Status};
 use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
 use crate::output::{note, progress};
 use state::{Gathered, Sources, Workspace};
-use summary::{LeftLists, Ran};
-
-/// Names the lists of a run on this machine.
-const LOCAL_RUN: &str = "here";
+use summary::Ran;
 
 /// Take repairs back: a backfill's from its journal, the processor's from the stream. Switch writes off first
 #[derive(clap::Args)]
@@ -122,8 +119,7 @@ async fn run_here(
     let (resumed, parts) = (workspace.state.segments.clone(), workspace.parts());
     let (of, worklist, workspace) = (u32::try_from(resumed.len())?, &workspace.folder.clone(), RefCell::new(workspace));
     let (table, dry_run) = (job.table.as_str(), job.dry_run);
-    let undo =
-        Undo { client, table, time_to_live, dry_run, worklist, parts, run: LOCAL_RUN, writes, reads, concurrency };
+    let undo = Undo { client, table, time_to_live, dry_run, worklist, parts, writes, reads, concurrency };
     let interrupted = tokio::signal::ctrl_c().map(drop).shared();
     let result = jobs::run_segments(resumed, async |number, mut progress| {
         let saved = async |progress: &Progress| {
@@ -140,7 +136,7 @@ async fn run_here(
         "the undo stopped; the same command resumes it"
     })?;
     let segments = workspace.into_inner().state.segments.clone();
-    Ok(Ran { segments, left: LeftLists::OnDisk { folder: worklist.0.clone(), prefix: left_prefix(LOCAL_RUN) } })
+    Ok(Ran { segments, worklist: Box::new(worklist.clone()) })
 }
 
 async fn run_distributed(
@@ -158,11 +154,8 @@ async fn run_distributed(
     let worklist = Worklist { prefix: prefix.clone(), parts: workspace.parts(), single_writer_region };
     let request = BackfillRequest { undo: Some(worklist), ..job.request() };
     let finished = machine.run(&request, |counts| show(bar, counts)).await?;
-    let left = LeftLists::InBucket {
-        objects: Objects::new(config, &machine.bucket),
-        prefix: prefix + &left_prefix(&finished.run),
-    };
-    Ok(Ran { segments: finished.segments, left })
+    let worklist = S3Folder { bucket: S3Bucket::new(config, machine.bucket.clone()), prefix };
+    Ok(Ran { segments: finished.segments, worklist: Box::new(worklist) })
 }
 
 /// Returns the worklist's prefix. It is under `backfill/`, which the function may read and which expires.

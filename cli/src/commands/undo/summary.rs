@@ -1,59 +1,33 @@
 //! What an undo has done, and every item that it left, with the old values.
 
-use std::fs;
 use std::io::{BufWriter, Write};
-use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use typestamp_core::item::Item;
 use typestamp_core::text::printable;
 use typestamp_engine::backfill::{Counts, Progress};
-use typestamp_engine::undo::LeftItem;
+use typestamp_engine::services::Folder;
+use typestamp_engine::undo::{LeftItem, for_each_left};
 
 use super::state::Gathered;
-use crate::aws::Objects;
 use crate::commands::{Common, Status};
 use crate::jobs::{JobArgs, reasons_table};
 use crate::output::{count, counted, note};
 
-/// The files whose names start with `prefix`.
-pub enum LeftLists {
-    OnDisk { folder: PathBuf, prefix: String },
-    InBucket { objects: Objects, prefix: String },
-}
-
 pub struct Ran {
     pub segments: Vec<Progress>,
-    pub left: LeftLists,
+    /// It holds the lists of the items that were left.
+    pub worklist: Box<dyn Folder>,
 }
 
 impl Ran {
     pub fn is_finished(&self) -> bool {
         self.segments.iter().all(|segment| segment.done)
     }
-}
 
-impl LeftLists {
-    /// A file at a time, since there can be millions of items.
-    async fn each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
-        match self {
-            Self::OnDisk { folder, prefix } => {
-                let mut names =
-                    fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
-                names.retain(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()));
-                names.sort_unstable();
-                names
-                    .iter()
-                    .try_for_each(|name| fs::read_to_string(folder.join(name))?.lines().try_for_each(&mut visit))
-            }
-            Self::InBucket { objects, prefix } => {
-                for (key, _) in objects.list(prefix).await? {
-                    objects.text(&key).await?.lines().try_for_each(&mut visit)?;
-                }
-                Ok(())
-            }
-        }
+    async fn for_each_left(&self, visit: impl FnMut(LeftItem) -> Result<()>) -> Result<()> {
+        for_each_left(&*self.worklist, &self.segments, visit).await
     }
 }
 
@@ -76,7 +50,7 @@ pub async fn print(
             "dry_run": job.dry_run,
             "warning": gathered.warning,
         });
-        write_json(&mut out, &report, &ran.left).await?;
+        write_json(&mut out, &report, ran).await?;
     } else {
         write_words(&mut out, job.dry_run, key_names, &counts, ran).await?;
     }
@@ -86,11 +60,15 @@ pub async fn print(
 }
 
 /// The report, with `skipped_items` as its last member. serde would want them all in memory.
-async fn write_json(out: &mut impl Write, report: &Value, left: &LeftLists) -> Result<()> {
+async fn write_json(out: &mut impl Write, report: &Value, ran: &Ran) -> Result<()> {
     let members = format!("{report:#}");
     write!(out, "{},\n  \"skipped_items\": [", members.strip_suffix("\n}").unwrap_or(&members))?;
     let mut separator = "";
-    left.each(|line| Ok(write!(out, "{}\n    {line}", std::mem::replace(&mut separator, ","))?)).await?;
+    let write_item = |item| {
+        write!(out, "{}\n    ", std::mem::replace(&mut separator, ","))?;
+        Ok(write!(out, "{}", serde_json::to_string(&item)?)?)
+    };
+    ran.for_each_left(write_item).await?;
     Ok(writeln!(out, "\n  ]\n}}")?)
 }
 
@@ -103,9 +81,7 @@ async fn write_words(
 ) -> Result<()> {
     if !counts.skipped.is_empty() {
         writeln!(out, "Skipped, with what they had before the repairs")?;
-        ran.left
-            .each(|line| Ok(writeln!(out, "  {}", printable(&in_words(&serde_json::from_str(line)?, key_names)?))?))
-            .await?;
+        ran.for_each_left(|item| Ok(writeln!(out, "  {}", printable(&in_words(&item, key_names)?))?)).await?;
         writeln!(out, "\n{}\n", reasons_table(counts))?;
     }
     let (verb, caveat) = if dry_run { ("would restore", ", index writes aside") } else { ("restored", "") };

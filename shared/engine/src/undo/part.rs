@@ -52,12 +52,12 @@ impl<'w> PartWrites<'w> {
         (ended().count(), left.collect())
     }
 
-    pub fn count(&self, passed: usize, left: &[LeftItem], counts: &mut Counts) {
+    pub fn count(&self, passed: usize, reasons: &[Reason], counts: &mut Counts) {
         counts.scanned += passed as u64;
         // Also past the cursor: the next look will find those items restored.
         counts.repaired += self.outcomes.borrow().iter().flatten().filter(|outcome| outcome.is_written).count() as u64;
         counts.write_units += self.write_units.get();
-        left.iter().for_each(|item| *counts.skipped.entry(item.reason).or_default() += 1);
+        reasons.iter().for_each(|reason| *counts.skipped.entry(*reason).or_default() += 1);
     }
 
     async fn restore(&self, history: &History) -> Result<Outcome, Fault> {

@@ -15,7 +15,7 @@ use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal, Progress, R
 use typestamp_engine::repair::{Cost, NoWitness, Repairer};
 use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
 use typestamp_engine::services::Segment;
-use typestamp_engine::undo::{LeftItem, Part, Undo};
+use typestamp_engine::undo::{LeftItem, Part, Undo, for_each_left};
 
 use crate::world::Seen;
 use crate::{crashing_after, rules};
@@ -85,8 +85,8 @@ async fn backfill(world: &Shared, restamp: &[&str]) {
     }
 }
 
-/// Returns why each item that it lists was left.
-async fn undo(world: &Shared, reads_the_stream: bool) -> BTreeMap<String, Reason> {
+/// Returns the number of its parts.
+fn make_worklist(world: &Shared, reads_the_stream: bool) -> u32 {
     let mut by_item: BTreeMap<String, Vec<Step>> = BTreeMap::new();
     let mut steps = world.borrow().steps(reads_the_stream);
     // With `SEED`, this is what explains a failure.
@@ -98,36 +98,56 @@ async fn undo(world: &Shared, reads_the_stream: bool) -> BTreeMap<String, Reason
     let histories: Vec<_> = by_item.into_values().filter_map(History::fold).collect();
     let parts = (0..).zip(histories.chunks(2)).map(|(number, items)| (Part::name(number), Part::text(items.to_vec())));
     world.borrow_mut().files = parts.collect();
+    histories.len().div_ceil(2) as u32
+}
 
-    let (fake, mut saved) = (Fake { world: Rc::clone(world), actor: Actor::Undo }, Progress::default());
+/// Goes on from `saved`, and keeps it up to date.
+async fn run_undo(world: &Shared, parts: u32, saved: &mut Progress, stop: impl Future<Output = ()>) {
+    let fake = Fake { world: Rc::clone(world), actor: Actor::Undo };
     let undo = Undo {
         client: &fake,
         table: "sim",
         time_to_live: None,
         dry_run: false,
         worklist: &fake,
-        parts: histories.len().div_ceil(2) as u32,
-        run: "sim",
+        parts,
         writes: &RateLimiter::new(1e6),
         reads: &RateLimiter::new(1e6),
         concurrency: &ConcurrencyLimit::new(4),
     };
+    let mut progress = saved.clone();
+    let save = async |progress: &Progress| {
+        *saved = progress.clone();
+        Ok::<_, Fault>(())
+    };
+    // After a fault, the caller resumes as a user would.
+    let _ = undo.run(Segment { number: 0, of: 1 }, &mut progress, stop, save).await;
+}
+
+/// Why each listed item was left.
+async fn listed(world: &Shared, progress: &Progress) -> BTreeMap<String, Reason> {
+    let (mut left, mut counted) = (BTreeMap::new(), BTreeMap::new());
+    let note = |item: LeftItem| {
+        *counted.entry(item.reason).or_default() += 1;
+        let key = item.key["PK"]["S"].as_str().unwrap().to_owned();
+        assert_eq!(left.insert(key, item.reason), None, "an item is listed twice");
+        Ok::<_, Fault>(())
+    };
+    let folder = Fake { world: Rc::clone(world), actor: Actor::Undo };
+    for_each_left(&folder, std::slice::from_ref(progress), note).await.unwrap();
+    assert_eq!(counted, progress.counts.skipped, "the lists and the counts differ");
+    left
+}
+
+async fn undo(world: &Shared, reads_the_stream: bool) -> BTreeMap<String, Reason> {
+    let (parts, mut saved) = (make_worklist(world, reads_the_stream), Progress::default());
     while !saved.done {
-        let mut progress = saved.clone();
-        let save = async |progress: &Progress| {
-            saved = progress.clone();
-            Ok::<_, Fault>(())
-        };
-        let running = undo.run(Segment { number: 0, of: 1 }, &mut progress, pause(900), save);
-        if crashing_after(polls_before_a_crash(), running).await.is_none() {
+        if crashing_after(polls_before_a_crash(), run_undo(world, parts, &mut saved, pause(900))).await.is_none() {
             world.borrow_mut().note("crashed undos");
         }
     }
     settle(world).await;
-    let world = world.borrow();
-    let lines = world.files.iter().filter(|(name, _)| name.starts_with("left-")).flat_map(|(_, lines)| lines.lines());
-    let left = lines.map(|line| serde_json::from_str::<LeftItem>(line).unwrap());
-    left.map(|item| (item.key["PK"]["S"].as_str().unwrap().to_owned(), item.reason)).collect()
+    listed(world, &saved).await
 }
 
 /// A call that was sent arrives, even if its sender has crashed.
@@ -171,4 +191,30 @@ pub async fn simulate() -> Seen {
         assert_eq!(world.table.get(key), Some(item), "a second undo wrote");
     }
     world.seen.clone()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_a_crashed_run_sent_neither_hides_nor_repeats_an_item() {
+    fastrand::seed(1);
+    let test = async {
+        let world = Rc::new(RefCell::new(World::with_old_items()));
+        world.borrow_mut().fault_rate = 0;
+        backfill(&world, &[]).await;
+        settle(&world).await;
+        let parts = make_worklist(&world, false);
+        world.borrow_mut().table.clear();
+        let repaired: BTreeSet<_> = world.borrow().journal.iter().map(|step| step.key()["PK"].to_string()).collect();
+        assert!(repaired.len() > 2);
+
+        for crash_at_ms in 0..200 {
+            // This run's progress is lost, and its lists arrive again after the next run has ended.
+            run_undo(&world, parts, &mut Progress::default(), sleep(Duration::from_millis(crash_at_ms))).await;
+            let late = world.borrow().files.clone();
+            let mut saved = Progress::default();
+            run_undo(&world, parts, &mut saved, std::future::pending()).await;
+            world.borrow_mut().files.extend(late);
+            assert_eq!(listed(&world, &saved).await.len(), repaired.len());
+        }
+    };
+    tokio::task::LocalSet::new().run_until(test).await;
 }

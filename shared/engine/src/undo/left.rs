@@ -1,0 +1,60 @@
+//! The lists of what an undo left. They can hold millions of items, so they are files beside the worklist.
+//!
+//! A run that crashed may have written a list which its progress does not cover, and that write may even arrive after
+//! the run has resumed. So no two lists share a name. Each names the one before it, and the progress names the last.
+
+use serde::{Deserialize, Serialize};
+use typestamp_core::undo::{Key, OldValues};
+
+use super::{Cursor, WORKLIST_VERSION, read_file};
+use crate::backfill::{Progress, Reason, json_line};
+use crate::retry::{Fault, through_outages};
+use crate::services::Folder;
+
+/// An item of which something was not put back.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LeftItem {
+    pub key: Key,
+    pub reason: Reason,
+    /// What each attribute that was left had before the repairs. Null is absent.
+    pub old_values: OldValues,
+    /// DynamoDB's words, if it refused the write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct List {
+    version: u32,
+    previous: Option<String>,
+    items: Vec<LeftItem>,
+}
+
+/// Returns the new list's name.
+pub(super) async fn write_list(
+    worklist: &dyn Folder,
+    previous: Option<String>,
+    items: Vec<LeftItem>,
+) -> Result<String, Fault> {
+    let name = format!("left-{:032x}.json", fastrand::u128(..));
+    let text = json_line(&List { version: WORKLIST_VERSION, previous, items });
+    through_outages(async || worklist.write(&name, text.clone()).await).await?;
+    Ok(name)
+}
+
+/// Visits exactly the items that these segments count as skipped, reading one list at a time.
+pub async fn for_each_left<E: From<Fault>>(
+    worklist: &dyn Folder,
+    segments: &[Progress],
+    mut visit: impl FnMut(LeftItem) -> Result<(), E>,
+) -> Result<(), E> {
+    for progress in segments {
+        let mut next = Cursor::of(progress)?.and_then(|cursor| cursor.last_list);
+        while let Some(name) = next {
+            let list: List = read_file(worklist, &name).await?;
+            list.items.into_iter().try_for_each(&mut visit)?;
+            next = list.previous;
+        }
+    }
+    Ok(())
+}
