@@ -174,7 +174,7 @@ Resources:
         Rules:
           - { Id: BackfillProgress, Prefix: backfill/, Status: Enabled, ExpirationInDays: 90 }
 
-  # The stream function.
+  # The processor.
 
   Processor:
     Type: AWS::Serverless::Function

@@ -60,7 +60,7 @@ export interface TypestampProps {
 
 /** Keeps the types, sparse index keys and events of a table, as its rules file says. */
 export class Typestamp extends Construct {
-  /** The stream function, for `typestamp replay --function`. */
+  /** The processor, for `typestamp replay --function`. */
   readonly processor: IFunction;
   /** The processor's role, for the policy of a target in another account. */
   readonly role: IRole;

@@ -1,4 +1,4 @@
-//! A stream function with a Rust handler, and its tests. Its rules have a route with `to = { handler = "cars" }`.
+//! A processor with a Rust handler, and its tests. Its rules have a route with `to = { handler = "cars" }`.
 
 use serde::Deserialize;
 use typestamp::{Builder, Error, Event, PermanentError, Processor};

@@ -1,4 +1,4 @@
-//! A writer that repairs each item before it puts it, so that the table is spared the stream function's write.
+//! A writer that repairs each item before it puts it, so that the table is spared the processor's write.
 //!
 //! Run it as `writer TABLE`. Its AWS settings come from the usual places.
 
@@ -8,7 +8,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use serde::Serialize;
 use typestamp::{Error, Rules};
 
-/// In a real writer, `include_str!` of the very file that the stream function is deployed with.
+/// In a real writer, `include_str!` of the very file that the processor is deployed with.
 const RULES: &str = r#"
     table = { partition_key = "PK", sort_key = "SK", type_field = "EntityType" }
     types.Document.match = { PK = "WS#{workspace}", SK = "DOC#{doc}" }

@@ -1,4 +1,4 @@
-//! What the stream function prints of its batches.
+//! What the processor prints of its batches.
 
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;

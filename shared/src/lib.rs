@@ -3,7 +3,7 @@
 //!
 //! The ready-made function needs no Rust. This crate is for three other jobs.
 //!
-//! # Handling changes in the stream function
+//! # Handling changes in the processor
 //!
 //! A route with `to = { handler = "cars" }` calls the handler of that name with your own struct, in order
 //! per item. Repairs, retries and the checkpoint work as they do for any other target.
@@ -34,7 +34,7 @@
 //!
 //! # Stamping in the writer
 //!
-//! [`Rules::repair`] stamps an item and sets its index keys before you put it, so the stream function has nothing to
+//! [`Rules::repair`] stamps an item and sets its index keys before you put it, so the processor has nothing to
 //! write.
 //!
 //! # Reading events downstream

@@ -1,4 +1,4 @@
-//! The stream function as users of the crate build it.
+//! The processor as users of the crate build it.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -24,14 +24,14 @@ use typestamp_engine::targets::{Endpoint, endpoint_of};
 use crate::batch_log::BatchLog;
 use crate::{Error, Event, Rules, SetupError, SetupErrorKind, handler};
 
-/// Collects handlers, then starts the stream function.
+/// Collects handlers, then starts the processor.
 #[must_use]
 pub struct Builder {
     handlers: Vec<(String, Handler)>,
     rules: Option<Rules>,
 }
 
-/// The stream function: it repairs items and routes changes as the rules file says.
+/// The processor: it repairs items and routes changes as the rules file says.
 ///
 /// It reads its rules and settings from the environment, as the ready-made function does.
 pub struct Processor {

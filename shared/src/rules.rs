@@ -62,7 +62,7 @@ impl Rules {
         Ok(classify(&self.0, &Item::parse(&json).map_err(ItemError::new)?).name().map(str::to_owned))
     }
 
-    /// Makes the very change that the stream function would make after a `PutItem` of this item: it stamps the type,
+    /// Makes the very change that the processor would make after a `PutItem` of this item: it stamps the type,
     /// and sets or removes index keys. The function then has nothing to write, and readers never see the item
     /// without its keys.
     ///

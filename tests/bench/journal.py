@@ -17,7 +17,7 @@ from workloads import RULES
 SEGMENTS = 8
 PAGES = 3
 ITEMS_A_PAGE = 2_000
-ROUNDS = 5
+ROUNDS = 11
 
 
 def answer(document: object) -> bytes:

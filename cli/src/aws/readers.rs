@@ -8,11 +8,14 @@ use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
 use typestamp_engine::aws::answer_with_retries;
 use typestamp_engine::function::Description;
-use typestamp_engine::retry::Fault;
+use typestamp_engine::retry::{Fault, KnownErrors};
 use typestamp_engine::targets::lambda;
 
 use super::Deployed;
 use crate::output::note;
+
+const LISTING_ERRORS: KnownErrors =
+    KnownErrors { remedy: "check that this endpoint serves Lambda, which a local table does not", ..lambda::ERRORS };
 
 #[derive(Default)]
 pub struct Readers {
@@ -34,7 +37,7 @@ impl Readers {
         let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
         let list = || listing.clone().into_paginator().items().send().try_collect();
         let (named, mut readers) = (named.map(function_name), Self::default());
-        for mapping in answer_with_retries(&lambda::ERRORS, list).await? {
+        for mapping in answer_with_retries(&LISTING_ERRORS, list).await? {
             let name = function_name(mapping.function_arn().unwrap_or_default()).to_owned();
             let is_named = named == Some(&name);
             match Deployed::read(config, &name).await {
@@ -55,7 +58,7 @@ impl Readers {
     }
 }
 
-/// What to do about a deployed function that would write this command's changes back.
+/// What to do about a deployed processor that would write this command's changes back.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnConflict {
     Refuse,
@@ -63,7 +66,7 @@ pub enum OnConflict {
 }
 
 fn cannot_tell(reason: &str) {
-    note!("warning: cannot tell whether a deployed function would write these changes back: {}", printable(reason));
+    note!("warning: cannot tell whether a deployed processor would write these changes back: {}", printable(reason));
 }
 
 /// What each of our functions on the table's stream says of itself, by name. Where that cannot be learned, it warns.

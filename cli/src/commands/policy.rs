@@ -33,7 +33,7 @@ pub struct Args {
     /// The stack's bucket. Without one, the processor's policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
-    /// The deployed stream function, which `backfill`, `plan`, `undo` and `replay` ask for its rules
+    /// The deployed processor, which `backfill`, `plan`, `undo` and `replay` ask for its rules
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
@@ -44,7 +44,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Role {
-    /// The stream function, logs aside
+    /// The processor, logs aside
     Processor,
     /// `typestamp backfill`, `plan`, `audit`, `infer` and `split` on a live table
     Backfill,

@@ -40,10 +40,10 @@ pub struct JobArgs {
     /// Read units a second [default: a quarter of the table's capacity, 4000 at most]
     #[arg(long, value_name = "N", value_parser = at_least::<1>)]
     max_rcu: Option<f64>,
-    /// Go on although the deployed function would write the changes back
+    /// Go on although the deployed processor would write the changes back
     #[arg(long)]
     pub ignore_deployed: bool,
-    /// The stream function to ask [default: every reader with a TYPESTAMP_ variable]
+    /// The processor to ask [default: every reader with a TYPESTAMP_ variable]
     #[arg(long, value_name = "NAME", conflicts_with = "ignore_deployed")]
     pub function: Option<String>,
     /// Segments that work side by side [default: 8, or 16 with --distributed]

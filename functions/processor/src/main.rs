@@ -1,4 +1,4 @@
-//! The stream function. The rules file beside it says what it does.
+//! The processor. The rules file beside it says what it does.
 
 use std::process::ExitCode;
 

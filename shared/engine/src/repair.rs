@@ -53,7 +53,7 @@ pub trait Witness {
     fn after_write(&self, answer: &Result<Updated, Fault>);
 }
 
-/// For the stream function, whose writes are on the stream.
+/// For the processor, whose writes are on the stream.
 pub struct NoWitness;
 
 impl Witness for NoWitness {

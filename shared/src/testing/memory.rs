@@ -152,7 +152,7 @@ impl Table for Memory {
     }
 
     fn scan<'c>(&'c self, _: &'c str, _: ScanRequest<'c>) -> Call<'c, Page> {
-        Box::pin(ready(Err(fault("the stream function's role may not scan"))))
+        Box::pin(ready(Err(fault("the processor's role may not scan"))))
     }
 
     fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {

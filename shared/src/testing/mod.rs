@@ -50,7 +50,7 @@ pub use typestamp_event::EventBuilder;
 /// The template's timeout.
 const INVOCATION_TIME: Duration = Duration::from_secs(60);
 
-/// A table with its stream, the stream function and its targets, all in memory.
+/// A table with its stream, the processor and its targets, all in memory.
 ///
 /// The function is the real one. Handlers are called, and every other target only keeps its events. The table
 /// evaluates the repairs' conditions, but has no indexes and none of DynamoDB's limits. The brake works too: after

@@ -18,7 +18,7 @@ fn it_survives_racing_writers_and_kill_9_and_leaves_a_clean_table() {
     }));
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
     let command = "backfill --table docs --state state.json --segments 40 --max-wcu 100000";
-    // These writers leave their items right, as the stream function would.
+    // These writers leave their items right, as the processor would.
     let theirs = |number| numbered(number, json!({ "EntityType": "Document", "status": "closed", "theirs": true }));
     let (is_over, raced) = (AtomicBool::new(false), AtomicUsize::new(0));
     let resumed = std::thread::scope(|scope| {

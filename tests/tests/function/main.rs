@@ -1,4 +1,4 @@
-//! The stream function's real process, against emulators and stubs.
+//! The processor's real process, against emulators and stubs.
 
 mod events;
 mod faults;

@@ -22,7 +22,7 @@ pub const BUCKET: usize = 4;
 pub struct Fake {
     pub world: Rc<RefCell<World>>,
     pub route: usize,
-    /// The stream function has no permission to read items.
+    /// The processor has no permission to read items.
     pub may_read: bool,
 }
 
@@ -77,13 +77,13 @@ impl Table for Fake {
     }
 
     fn get<'c>(&'c self, _: &'c str, key: &'c str) -> Call<'c, Option<String>> {
-        assert!(self.may_read, "the stream function read an item");
+        assert!(self.may_read, "the processor read an item");
         let key = key.to_owned();
         self.call(TABLE, move |world| Ok(table::get(&world.table, &key)))
     }
 
     fn scan<'c>(&'c self, _: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
-        assert!(self.may_read, "the stream function scanned the table");
+        assert!(self.may_read, "the processor scanned the table");
         let after = request.after.map(str::to_owned);
         self.call(TABLE, move |world| Ok(table::scan(&world.table, after.as_deref())))
     }

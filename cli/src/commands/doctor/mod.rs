@@ -15,13 +15,13 @@ use crate::aws;
 use crate::commands::{Common, Status};
 use crate::output::{print_json, say};
 
-/// Check a table, its stream, the deployed function and the targets against the rules
+/// Check a table, its stream, the deployed processor and the targets against the rules
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  typestamp doctor --table app")]
 pub struct Args {
     #[arg(long, value_name = "NAME")]
     table: String,
-    /// The stream function [default: the stream's reader that has a TYPESTAMP_ variable]
+    /// The processor [default: the stream's reader that has a TYPESTAMP_ variable]
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
 }

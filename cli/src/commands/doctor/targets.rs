@@ -15,14 +15,14 @@ pub async fn checks(config: &SdkConfig, rules: &Rules, home: Location<'_>, varia
         let Some(service) = tooling(route.to.service) else { continue };
         checks.push(match route.address(variables) {
             Ok(address) => target(config, route, service, &address, home).await,
-            Err(unset) => Check::warn("target", unset, "deploy the function with it"),
+            Err(unset) => Check::warn("target", unset, "deploy the processor with it"),
         });
     }
     checks.push(match variables("TYPESTAMP_BUCKET") {
         None => Check::warn(
             "bucket",
             "none is named, and without one a bad record stalls its shard",
-            "set TYPESTAMP_BUCKET on the function",
+            "set TYPESTAMP_BUCKET on the processor",
         ),
         Some(name) => {
             match answer_with_retries(&BUCKET_ERRORS, || s3_client(config).head_bucket().bucket(&name).send()).await {

@@ -43,7 +43,7 @@ pub async fn checks(
             None => Check::warn(
                 "function",
                 "no typestamp function reads this stream",
-                "deploy the stack, or name the function with --function",
+                "deploy the stack, or name the processor with --function",
             ),
         });
         return (checks, None);
@@ -86,7 +86,7 @@ fn settings(mapping: &Mapping) -> Vec<Check> {
         ),
         (
             !mapping.function_response_types().contains(&FunctionResponseType::ReportBatchItemFailures),
-            "it ignores the function's answer, so unfinished records are lost",
+            "it ignores the processor's answer, so unfinished records are lost",
             "add ReportBatchItemFailures to FunctionResponseTypes",
         ),
         (
@@ -131,7 +131,7 @@ fn last_result(mapping: &Mapping) -> Option<Check> {
     Some(if result.starts_with("OK") || result.starts_with("No records") {
         Check::ok("mapping", detail)
     } else {
-        Check::fail("mapping", detail, "read the function's log and check its role; the stream keeps 24 hours")
+        Check::fail("mapping", detail, "read the processor's log and check its role; the stream keeps 24 hours")
     })
 }
 

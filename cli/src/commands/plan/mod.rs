@@ -31,7 +31,7 @@ pub struct Args {
     /// The rules until now. With them it also finds orphaned attributes, and routes that gain or lose items
     #[arg(long = "from", value_name = "OLD.toml")]
     old_rules: Option<PathBuf>,
-    /// Take the rules until now from this deployed function
+    /// Take the rules until now from this deployed processor
     #[arg(long, value_name = "NAME", conflicts_with = "old_rules")]
     function: Option<String>,
     /// Print Markdown, for a pull request. It shows keys and values of a few items

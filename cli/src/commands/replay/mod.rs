@@ -38,7 +38,7 @@ const AT_ONCE: usize = 8;
     after_help = "Examples:\n  typestamp replay --function app-processor --dry-run\n  SEARCH_QUEUE_URL=https://… typestamp replay --bucket app-quarantine --route search"
 )]
 pub struct Args {
-    /// The deployed function, whose variables name the bucket and the targets
+    /// The deployed processor, whose variables name the bucket and the targets
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// The bucket [default: TYPESTAMP_BUCKET]
@@ -109,7 +109,7 @@ async fn check_deployed_functions(
             }
             Err(error) => {
                 note!(
-                    "warning: cannot tell whether a deployed function has other rules: {}",
+                    "warning: cannot tell whether a deployed processor has other rules: {}",
                     printable(&format!("{error:#}"))
                 );
             }
@@ -217,7 +217,7 @@ fn target_of(
         (Ok(Endpoint::Aws(target)), _) => target,
         (Ok(Endpoint::Handler(_)), Some(function)) => Box::new(handler_in(function.clone())),
         (Ok(Endpoint::Handler(_)), None) => Box::new(unreachable_target(
-            "only the deployed function has this handler: name it with --function".to_owned(),
+            "only the deployed processor has this handler: name it with --function".to_owned(),
         )),
         (Err(reason), _) => Box::new(unreachable_target(reason)),
     }

@@ -51,7 +51,7 @@ impl<'r> Repair<'r> {
 
     /// The repaired item as DynamoDB JSON.
     pub fn applied_to(&self, item: &Item<'_>) -> String {
-        let mut json = String::new();
+        let mut json = String::with_capacity(item.json().len() + 2 * self.bytes_set());
         self.write_applied(item, &mut json);
         json
     }

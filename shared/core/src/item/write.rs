@@ -5,7 +5,9 @@
 
 /// Appends `text` as a JSON string.
 pub fn write_string(out: &mut String, text: &str) {
-    if text.bytes().any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
+    let needs_escape = |byte: u8| (byte < 0x20) | (byte == b'"') | (byte == b'\\');
+    // Unlike `any`, a fold has no early exit, so the compiler checks many bytes at once.
+    if text.bytes().fold(false, |found, byte| found | needs_escape(byte)) {
         out.push_str(&serde_json::Value::from(text).to_string());
     } else {
         out.extend(["\"", text, "\""]);

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::decide::{Decision, decide};
 use crate::item::{Item, Malformed, Value};
-use crate::rules::{IndexRule, Rules};
+use crate::rules::Rules;
 use crate::text::fingerprint;
 
 /// An item's key, as canonical DynamoDB JSON.
@@ -121,17 +121,17 @@ impl Repaired {
         let repair = &decision.repair;
         let types = decision.class.rule().into_iter().chain(decision.replaced_rule());
         let exclusive = rules.indexes.iter().filter(|index| index.exclusive);
-        let in_play: Vec<&IndexRule> = types.flat_map(|rule| rules.indexes_of(rule)).chain(exclusive).collect();
-        let keys_of = |index: &IndexRule| Vec::from_iter(index.keys().iter().map(|key| key.attribute.to_string()));
+        let in_play = types.flat_map(|rule| rules.indexes_of(rule)).chain(exclusive);
+        let keys_by_index: Vec<Vec<&str>> =
+            in_play.map(|index| index.keys().iter().map(|key| key.attribute.as_str()).collect()).collect();
 
         let touched = || repair.set.iter().map(|(name, _)| *name).chain(repair.remove.iter().copied());
-        let index_of =
-            |name: &str| in_play.iter().map(|index| keys_of(index)).find(|keys| keys.iter().any(|key| key == name));
+        let index_of = |name: &str| keys_by_index.iter().find(|keys| keys.contains(&name));
         let indexes: BTreeSet<_> = touched().filter_map(index_of).filter(|keys| keys.len() > 1).collect();
-        let names = touched().chain(indexes.iter().flatten().map(String::as_str));
+        let names: BTreeSet<_> = touched().chain(indexes.iter().flat_map(|keys| keys.iter().copied())).collect();
         Self {
-            attributes: names.map(|name| (name.to_owned(), values(name, old, new))).collect(),
-            indexes: Vec::from_iter(indexes),
+            attributes: names.into_iter().map(|name| (name.to_owned(), values(name, old, new))).collect(),
+            indexes: indexes.iter().map(|keys| keys.iter().map(ToString::to_string).collect()).collect(),
             digests: [old.digest(), new.digest()],
         }
     }

@@ -176,6 +176,6 @@ fn a_digest_depends_on_meaning_alone() {
     let digest = |json: &str| Item::parse(json).unwrap().digest();
     let one = digest(r#"{"b":{"M":{"y":{"NS":["2","1.0"]},"x":{"NULL":true}}},"a":{"S":"\u00e9"}}"#);
     assert_eq!(one, digest(r#"{ "a": {"S":"é"}, "b": {"M":{"x":{"NULL":true},"y":{"NS":["1","2"]}}} }"#));
-    assert_eq!(one, "ef3ccde530a41b5d50e8a9f388a80f5e");
+    assert_eq!(one, "418d71a196c7bdd1096f38fe243eab53");
     assert_ne!(digest(r#"{"a":{"L":[{"N":"1"},{"N":"2"}]}}"#), digest(r#"{"a":{"L":[{"N":"2"},{"N":"1"}]}}"#));
 }

@@ -1,4 +1,4 @@
-//! What the command line can ask of a deployed stream function.
+//! What the command line can ask of a deployed processor.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

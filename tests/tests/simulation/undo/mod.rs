@@ -37,7 +37,7 @@ async fn write(world: Shared) {
     }
 }
 
-/// The stream function, on images of any age.
+/// The processor, on images of any age.
 async fn repair_from_the_stream(world: Shared) {
     let (rules, client) = (rules(), Fake { world: Rc::clone(&world), actor: Actor::Function });
     for _ in 0..8 {
