@@ -50,18 +50,29 @@ impl StateMachine {
         format!("s3://{}/{JOURNAL_PREFIX}{run}", self.bucket)
     }
 
-    /// Calls `show` with the counts so far, until the execution ends.
-    pub async fn run(&self, request: &BackfillRequest, show: impl Fn(&Counts)) -> Result<Finished> {
-        let Self { config, client, arn, bucket } = self;
+    /// Returns the ARN of a new execution, or of the one that already runs this request.
+    pub async fn start(&self, request: &BackfillRequest) -> Result<String> {
         // The function cuts the segments down by the same rule. This only tells the user.
-        if let Ok(concurrency) = unreserved_concurrency(config).await {
+        if let Ok(concurrency) = unreserved_concurrency(&self.config).await {
             let segments = segments_within(request.segments, concurrency);
             note!(
                 "Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}."
             );
         }
-        let execution = start_or_join(client, arn, request).await?;
-        note!("Following {execution}\nIt goes on without this command; run the command again to follow it.");
+        start_or_join(&self.client, &self.arn, request).await
+    }
+
+    pub async fn has_succeeded(&self, execution: &str) -> Result<bool> {
+        let describe = || self.client.describe_execution().execution_arn(execution).send();
+        Ok(answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?.status == ExecutionStatus::Succeeded)
+    }
+
+    /// Calls `show` with the counts so far, until the execution ends.
+    pub async fn follow(&self, execution: &str, request: &BackfillRequest, show: impl Fn(&Counts)) -> Result<Finished> {
+        let Self { config, client, bucket, .. } = self;
+        note!(
+            "Following {execution}\nIt goes on without this command. While it runs, the same command follows it again."
+        );
         let run = execution.rsplit(':').next().unwrap_or_default().to_owned();
         if request.keeps_a_journal() {
             note!("Its journal is at {}", self.journal_of(&run));
@@ -71,7 +82,7 @@ impl StateMachine {
         let mut pause = Duration::from_millis(250);
         loop {
             pause = (pause * 5 / 4).min(Duration::from_secs(10));
-            let describe = client.describe_execution().execution_arn(&execution);
+            let describe = client.describe_execution().execution_arn(execution);
             let described =
                 through_outages(async || answer(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
             let mut segments = read_progress(&objects, &prefix).await?;
@@ -85,7 +96,7 @@ impl StateMachine {
                     return Ok(Finished { run, segments });
                 }
                 other => {
-                    let cause = match cause_in_a_segment(client, &execution).await {
+                    let cause = match cause_in_a_segment(client, execution).await {
                         Ok(Some(cause)) => cause,
                         Ok(None) => cause_of(&described),
                         Err(fault) => format!("{} (cannot look at its segments: {fault})", cause_of(&described)),

@@ -1,5 +1,8 @@
 //! The commands beside a deployed stack, which stubs play.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
 
@@ -101,6 +104,36 @@ fn a_failed_segments_own_reason_is_shown() {
     });
     let run = Sandbox::new(DOCS).at(&aws.url).typestamp("backfill --table docs --distributed --state-machine arn");
     run.exits(2).says("a segment failed: the key is disabled").says("Running 2 segments");
+}
+
+#[test]
+fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_run_again() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all([doc(1, json!({}))]);
+    let is_followed = AtomicBool::new(false);
+    let counts = json!({ "scanned": 1, "repaired": 1, "untyped": 0, "write_units": 1, "undone": {} });
+    let progress = json!({ "cursor": null, "done": true, "counts": counts, "examples": [] });
+    let aws = Stub::start(move |request| match &*request.operation {
+        "DescribeStateMachine" => {
+            Reply::ok(json!({ "definition": "typestamp backfill, with progress in s3://aside/backfill/" }))
+        }
+        "ListExecutions" => Reply::ok(json!({ "executions": [] })),
+        "StartExecution" => Reply::ok(json!({ "executionArn": "arn:run" })),
+        "DescribeExecution" if !is_followed.swap(true, SeqCst) => Reply::error(400, "ExpiredTokenException", ""),
+        "DescribeExecution" => Reply::ok(json!({ "status": "SUCCEEDED", "output": "[0]" })),
+        "PUT" => Reply::ok(""),
+        "GET" if request.path == "/aside/" => {
+            Reply::ok("<ListBucketResult><Contents><Key>backfill/run/0.json</Key></Contents></ListBucketResult>")
+        }
+        "GET" if request.path.starts_with("/aside/") => Reply::ok(json!({ "version": 1, "progress": progress })),
+        _ => table.aws.forward(request),
+    });
+    let sandbox = Sandbox::new(DOCS).at(&aws.url);
+    sandbox.typestamp("backfill --table docs --journal j").exits(0);
+    let undo = "undo --table docs --journal j --distributed --state-machine arn";
+    sandbox.typestamp(undo).exits(2);
+    sandbox.typestamp(undo).exits(0).says("restored 1");
+    assert_eq!(aws.requests("StartExecution").len(), 1);
 }
 
 #[test]

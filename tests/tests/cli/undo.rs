@@ -87,6 +87,15 @@ fn a_writer_between_the_read_and_the_write_wins() {
 }
 
 #[test]
+fn an_old_value_that_a_writer_has_replaced_is_marked_among_those_that_may_be_wanted_back() {
+    let (table, sandbox, items) = backfilled([doc(1, json!({ "GSI1PK": "own" }))]);
+    table.patch(&items[0], "EntityType", json!("Theirs"));
+    sandbox.typestamp(UNDO).exits(1).says("item_changed: EntityType was absent (overwritten), GSI1PK was \"own\"\n");
+    let report = sandbox.typestamp(&format!("{UNDO} --json")).exits(1).json();
+    assert_eq!(report["skipped_items"][0]["overwritten"], json!(["EntityType"]));
+}
+
+#[test]
 fn a_write_that_failed_is_not_undone_where_a_writer_set_the_same_value() {
     let table = Aws::embedded().table(&[]);
     table.put_all([doc(1, json!({}))]);
@@ -139,7 +148,8 @@ fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
     assert_eq!(slow.child.wait().unwrap().code(), Some(1), "{}", slow.log());
     assert!(table.records().len() < 110, "the budget did not hold it back");
 
-    sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).says("unfinished undo");
+    sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).says("unfinished undo that began with no --stream");
+    sandbox.typestamp("undo --table docs --journal k").exits(2).says("began with --journal j,");
     let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
     let front =
         Stub::start(move |request| match request.operation == "UpdateItem" && writes.fetch_add(1, SeqCst) == 3 {

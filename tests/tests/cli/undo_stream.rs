@@ -53,6 +53,27 @@ fn a_journal_and_the_stream_merge_into_one_write_an_item() {
 }
 
 #[test]
+fn it_resumes_with_the_since_that_it_printed() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    table.put_all([doc(1, json!({}))]);
+    run_function(&table, &sandbox);
+    let aws = table.aws.clone();
+    let refusing = Stub::start(move |request| match &*request.operation {
+        "UpdateItem" => Reply::error(400, "AccessDeniedException", ""),
+        _ => aws.forward(request),
+    });
+    let sandbox = sandbox.at(&refusing.url);
+    let stopped = sandbox.typestamp("undo --table docs --stream --since 1h").exits(2);
+    let printed = stopped.stderr.split("give --since ").nth(1).unwrap().lines().next().unwrap();
+
+    let sandbox = sandbox.at(&table.aws.url);
+    sandbox.typestamp("undo --table docs --stream --since 2h").exits(2).says("began with --since 1h,");
+    sandbox.typestamp(&format!("undo --table docs --stream --since {printed}")).exits(0).says("Resuming");
+    assert_eq!(table.items(), [doc(1, json!({}))]);
+}
+
+#[test]
 fn it_says_when_its_window_is_not_in_the_stream_or_makes_no_sense() {
     let table = Aws::embedded().table(&[]);
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);

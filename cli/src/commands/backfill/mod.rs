@@ -111,7 +111,8 @@ impl Job<'_> {
             ..self.args.job.request()
         };
         let bar = self.progress_bar();
-        let finished = machine.run(&request, |counts| show(&bar, counts)).await?;
+        let execution = machine.start(&request).await?;
+        let finished = machine.follow(&execution, &request, |counts| show(&bar, counts)).await?;
         let journal = request.keeps_a_journal().then(|| machine.journal_of(&finished.run));
         Ok(Ran { segments: finished.segments, journal })
     }

@@ -48,7 +48,8 @@ pub async fn worklist(
     }
     let mut gathered = Gathered { single_writer_region: journals.single_writer_region, ..Gathered::default() };
     if let Some((rules, since)) = stream {
-        gathered.warning = stream::read(config, table, rules, since, &journals.attributes, &mut spool).await?;
+        let window = stream::read(config, table, rules, since, &journals.attributes, &mut spool).await?;
+        (gathered.stream_start, gathered.warning) = (Some(window.start), window.warning);
         gathered.single_writer_region |= rules.table.single_writer_region;
     }
 

@@ -153,9 +153,21 @@ async fn run_distributed(
     let single_writer_region = workspace.state.gathered.as_ref().is_some_and(|gathered| gathered.single_writer_region);
     let worklist = Worklist { prefix: prefix.clone(), parts: workspace.parts(), single_writer_region };
     let request = BackfillRequest { undo: Some(worklist), ..job.request() };
-    let finished = machine.run(&request, |counts| show(bar, counts)).await?;
+    let execution = match workspace.state.execution.clone() {
+        Some(last) if machine.has_succeeded(&last).await? => last,
+        _ => machine.start(&request).await?,
+    };
+    workspace.state.execution = Some(execution.clone());
+    workspace.save()?;
+    let finished = machine.follow(&execution, &request, |counts| show(bar, counts)).await?;
     let worklist = S3Folder { bucket: S3Bucket::new(config, machine.bucket.clone()), prefix };
-    Ok(Ran { segments: finished.segments, worklist: Box::new(worklist) })
+    let ran = Ran { segments: finished.segments, worklist: Box::new(worklist) };
+    if !ran.is_finished() {
+        // Its progress in the bucket is not whole, so only a new execution can give the report.
+        workspace.state.execution = None;
+        workspace.save()?;
+    }
+    Ok(ran)
 }
 
 /// Returns the worklist's prefix. It is under `backfill/`, which the function may read and which expires.

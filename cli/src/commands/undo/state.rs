@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
 
-use anyhow::{Context as _, Result, anyhow, ensure};
+use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -18,10 +18,10 @@ use crate::output::note;
 const VERSION: u32 = 1;
 const STATE_FILE: &str = "undo-state.json";
 /// How the names of all files that an undo makes begin. The last is of a file that was being replaced.
-const OWN_FILES: [&str; 4] = ["spool-", "part-", "left-", ".tmp"];
+const OWN_FILES: [&str; 4] = ["spool-", "part-", "skipped-", ".tmp"];
 
 /// What the worklist was made from.
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Sources {
     table_id: Option<String>,
     journals: Vec<String>,
@@ -41,6 +41,29 @@ impl Sources {
             attributes: args.attributes.clone(),
         }
     }
+
+    /// What these were, where `given` is something else. `stream_start` is the time that their `--since` stood for.
+    fn difference(&self, given: &Self, stream_start: Option<&String>) -> Option<String> {
+        let as_options = |option: &str, values: &[String]| match values {
+            [] => format!("no {option}"),
+            _ => Vec::from_iter(values.iter().map(|value| format!("{option} {value}"))).join(" "),
+        };
+        let is_same_start =
+            self.since == given.since || (given.since.is_some() && given.since.as_ref() == stream_start);
+        if self.table_id != given.table_id {
+            Some("another table".to_owned())
+        } else if self.journals != given.journals {
+            Some(as_options("--journal", &self.journals))
+        } else if self.rules.is_some() != given.rules.is_some() {
+            Some(if self.rules.is_some() { "--stream" } else { "no --stream" }.to_owned())
+        } else if self.rules != given.rules {
+            Some("other --rules".to_owned())
+        } else if !is_same_start {
+            Some(as_options("--since", self.since.as_slice()))
+        } else {
+            (self.attributes != given.attributes).then(|| as_options("--attribute", &self.attributes))
+        }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -50,6 +73,8 @@ pub struct Gathered {
     pub single_writer_region: bool,
     /// By this a resumed run sees that a backfill has added to them.
     pub journal_bytes: u64,
+    /// The `--since` that the user was told to give again.
+    pub stream_start: Option<String>,
     /// Set when some of the stream that was asked for is gone.
     pub warning: Option<String>,
 }
@@ -62,6 +87,8 @@ pub struct State {
     pub gathered: Option<Gathered>,
     /// The worklist's prefix in the stack's bucket.
     pub uploaded_to: Option<String>,
+    /// The ARN of the state machine's last execution, which may end while nobody follows it.
+    pub execution: Option<String>,
     pub segments: Vec<Progress>,
 }
 
@@ -86,8 +113,12 @@ impl Workspace {
         let is_taken = lock.as_ref().is_some_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock)));
         ensure!(!is_taken, "another undo is running in {}; wait for it, or stop it", path.display());
 
-        let remedy =
-            |error| anyhow!("cannot use {}: {error:#}. Delete it, or name another folder with --state", path.display());
+        let remedy = |error| {
+            anyhow!(
+                "cannot use {}: {error:#}. For a new undo, name another folder with --state, or delete this one",
+                path.display()
+            )
+        };
         let mut resumed = resumable(&path, &sources).map_err(remedy)?;
         let has_grown =
             |state: &mut State| journal_bytes > state.gathered.as_ref().map(|gathered| gathered.journal_bytes);
@@ -101,6 +132,7 @@ impl Workspace {
             sources,
             gathered: None,
             uploaded_to: None,
+            execution: None,
             segments: Vec::new(),
         });
         let workspace = Self { folder: DiskFolder(path), state, _temporary: temporary, _lock: lock };
@@ -156,10 +188,9 @@ fn resumable(folder: &Path, sources: &Sources) -> Result<Option<State>> {
         ensure!(fs::read_dir(folder)?.flatten().all(is_leftover), "it holds other files");
         return Ok(None);
     };
-    let state = Some(state).filter(|state| state.gathered.is_some());
-    ensure!(
-        state.as_ref().is_none_or(|state| state.sources == *sources),
-        "it holds an unfinished undo of another table, or with another --journal, --stream, --since, --attribute or --rules"
-    );
-    Ok(state)
+    let Some(gathered) = &state.gathered else { return Ok(None) };
+    match state.sources.difference(sources, gathered.stream_start.as_ref()) {
+        Some(had) => bail!("it holds an unfinished undo that began with {had}, and goes on only as it began"),
+        None => Ok(Some(state)),
+    }
 }

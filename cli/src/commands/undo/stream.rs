@@ -34,7 +34,15 @@ pub fn parse_since(text: &str) -> Result<Timestamp> {
     Ok(since)
 }
 
-/// `journaled` are attributes that matter beside those of the rules. Returns a warning if part of the window is gone.
+/// The part of the stream that was read.
+pub struct Window {
+    /// As `--since` takes it.
+    pub start: String,
+    /// Set if some of what was asked for is gone.
+    pub warning: Option<String>,
+}
+
+/// `journaled` are attributes that matter beside those of the rules.
 pub async fn read(
     config: &SdkConfig,
     table: &TableDescription,
@@ -42,7 +50,7 @@ pub async fn read(
     since: Option<Timestamp>,
     journaled: &BTreeSet<String>,
     spool: &mut Spool,
-) -> Result<Option<String>> {
+) -> Result<Window> {
     let view = table
         .stream_specification()
         .filter(|stream| stream.stream_enabled)
@@ -81,8 +89,9 @@ pub async fn read(
 
     let from = since.map_or(oldest, |since| since.max(oldest));
     let (records, repairs) = (counted(records.get(), "stream record"), counted(repairs.get(), "repair"));
-    note!("Read {records}, and found {repairs} under these rules. To run this again, give --since {from:.0}");
-    Ok(match since {
+    let start = format!("{from:.0}");
+    note!("Read {records}, and found {repairs} under these rules. To run this again, give --since {start}");
+    let warning = match since {
         Some(since) if since < oldest => Some(format!(
             "the window from {since:.0} reaches past what the stream still holds, which begins at {oldest:.0}; earlier repairs are not undone"
         )),
@@ -90,7 +99,8 @@ pub async fn read(
             Some("the stream's oldest records expired while it was being read; their repairs are not undone".to_owned())
         }
         _ => None,
-    })
+    };
+    Ok(Window { start, warning })
 }
 
 fn change_of(

@@ -1,14 +1,14 @@
-//! What an undo has done, and every item that it left, with the old values.
+//! What an undo has done, and every item that it skipped, with the old values.
 
 use std::io::{BufWriter, Write};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 use typestamp_core::item::Item;
 use typestamp_core::text::printable;
-use typestamp_engine::backfill::{Counts, Progress};
+use typestamp_engine::backfill::{Counts, Progress, Reason};
 use typestamp_engine::services::Folder;
-use typestamp_engine::undo::{LeftItem, for_each_left};
+use typestamp_engine::undo::{SkippedItem, for_each_skipped};
 
 use super::state::Gathered;
 use crate::commands::{Common, Status};
@@ -17,7 +17,7 @@ use crate::output::{count, counted, note};
 
 pub struct Ran {
     pub segments: Vec<Progress>,
-    /// It holds the lists of the items that were left.
+    /// Where the lists of skipped items are.
     pub worklist: Box<dyn Folder>,
 }
 
@@ -26,8 +26,10 @@ impl Ran {
         self.segments.iter().all(|segment| segment.done)
     }
 
-    async fn for_each_left(&self, visit: impl FnMut(LeftItem) -> Result<()>) -> Result<()> {
-        for_each_left(&*self.worklist, &self.segments, visit).await
+    async fn for_each_skipped(&self, visit: impl FnMut(SkippedItem) -> Result<()>) -> Result<()> {
+        for_each_skipped(&*self.worklist, &self.segments, visit).await.context(
+            "cannot list the skipped items; if their files are gone, delete the undo's folder and run it again",
+        )
     }
 }
 
@@ -68,7 +70,7 @@ async fn write_json(out: &mut impl Write, report: &Value, ran: &Ran) -> Result<(
         write!(out, "{}\n    ", std::mem::replace(&mut separator, ","))?;
         Ok(write!(out, "{}", serde_json::to_string(&item)?)?)
     };
-    ran.for_each_left(write_item).await?;
+    ran.for_each_skipped(write_item).await?;
     Ok(writeln!(out, "\n  ]\n}}")?)
 }
 
@@ -81,7 +83,7 @@ async fn write_words(
 ) -> Result<()> {
     if !counts.skipped.is_empty() {
         writeln!(out, "Skipped, with what they had before the repairs")?;
-        ran.for_each_left(|item| Ok(writeln!(out, "  {}", printable(&in_words(&item, key_names)?))?)).await?;
+        ran.for_each_skipped(|item| Ok(writeln!(out, "  {}", printable(&in_words(&item, key_names)?))?)).await?;
         writeln!(out, "\n{}\n", reasons_table(counts))?;
     }
     let (verb, caveat) = if dry_run { ("would restore", ", index writes aside") } else { ("restored", "") };
@@ -94,7 +96,7 @@ async fn write_words(
 }
 
 /// No value is cut short, since this may be its last copy.
-fn in_words(item: &LeftItem, key_names: &[&str]) -> Result<String> {
+fn in_words(item: &SkippedItem, key_names: &[&str]) -> Result<String> {
     let plain = |value: Option<&Value>| {
         let Some(value) = value else { return anyhow::Ok("absent".to_owned()) };
         let (wrapped, mut text) = (json!({ "value": value }).to_string(), String::new());
@@ -102,7 +104,10 @@ fn in_words(item: &LeftItem, key_names: &[&str]) -> Result<String> {
         Ok(text)
     };
     let key = key_names.iter().map(|name| plain(item.key.get(*name))).collect::<Result<Vec<_>>>()?;
-    let values = item.old_values.iter().map(|(name, value)| Ok(format!("{name} was {}", plain(value.as_ref())?)));
+    let values = item.old_values.iter().map(|(name, value)| {
+        let is_exception = item.reason != Reason::Overwritten && item.overwritten.contains(name);
+        Ok(format!("{name} was {}{}", plain(value.as_ref())?, if is_exception { " (overwritten)" } else { "" }))
+    });
     let detail = item.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
     Ok(format!("{}  {}{detail}: {}", key.join(" / "), item.reason, values.collect::<Result<Vec<_>>>()?.join(", ")))
 }

@@ -1,7 +1,7 @@
 //! Taking repairs back.
 //!
 //! A journal and the stream each give [`Step`]s. One item's steps are put in order and folded into a [`History`].
-//! Held against the item as it is now, that gives the [`Restoration`]: one guarded write, and what must be left.
+//! Held against the item as it is now, that gives the [`Restoration`]: one guarded write, and what must be skipped.
 
 mod history;
 mod order;

@@ -41,7 +41,9 @@ pub struct Restoration {
     /// Restored already, and in a group with one that is written.
     kept: Vec<String>,
     needs_whole_item: bool,
-    pub left: OldValues,
+    pub skipped: OldValues,
+    /// Those of `skipped` whose old value is out of date, whatever `why` says of the others.
+    pub overwritten: Vec<String>,
     pub why: Option<Why>,
 }
 
@@ -49,7 +51,7 @@ impl History {
     /// `item` is from a consistent read, and `None` when it is deleted.
     pub fn restoration(&self, item: Option<&Item<'_>>, time_to_live: Option<&str>) -> Restoration {
         let Some(item) = item else {
-            return Restoration { left: self.originals(), why: Some(Why::Deleted), ..Restoration::default() };
+            return Restoration { skipped: self.originals(), why: Some(Why::Deleted), ..Restoration::default() };
         };
         let (mut restoration, digest) = (Restoration::default(), item.digest());
         for group in &self.groups {
@@ -58,9 +60,18 @@ impl History {
             let (restored, differing): (Vec<_>, Vec<_>) = members.partition(|(name, each)| now(name) == each.original);
             let obstacle =
                 |(name, each): &(&String, &Attribute)| each.obstacle(&now(name), &digest, time_to_live == Some(name));
-            if let Some(why) = differing.iter().filter_map(obstacle).max() {
-                restoration.why = restoration.why.max(Some(why));
-                restoration.left.extend(differing.iter().map(|(name, each)| ((*name).clone(), each.original.clone())));
+            let obstacles: Vec<_> = differing.iter().filter_map(obstacle).collect();
+            let names = differing.iter().map(|(name, _)| (*name).clone());
+            // One newer key makes all of an index's old keys wrong, so nobody is told to put them back.
+            let why = if obstacles.contains(&Why::Overwritten) {
+                restoration.overwritten.extend(names.clone());
+                Some(Why::Overwritten)
+            } else {
+                obstacles.into_iter().max()
+            };
+            if why.is_some() {
+                restoration.why = restoration.why.max(why);
+                restoration.skipped.extend(names.zip(differing.iter().map(|(_, each)| each.original.clone())));
             } else if !differing.is_empty() {
                 restoration.kept.extend(restored.iter().map(|(name, _)| (*name).clone()));
                 differing.into_iter().for_each(|(name, each)| restoration.add(name, each));

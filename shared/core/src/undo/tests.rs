@@ -49,7 +49,7 @@ fn on_stream(old: Json, new: Json, place: u64, time: i64) -> Vec<Step> {
     )
 }
 
-/// The document after the undo, in plain JSON and without its key, and why something was left.
+/// The document after the undo, in plain JSON and without its key, and why something was skipped.
 fn undone(steps: &[Vec<Step>], now: Json, time_to_live: Option<&str>) -> (Json, Option<Why>) {
     let (history, json) = (History::fold(steps.concat()).unwrap(), doc(now));
     let item = Item::parse(&json).unwrap();
@@ -81,6 +81,13 @@ fn an_indexs_keys_go_back_together_or_not_at_all() {
     let repair = journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true));
     let now = json!({ "T": "Doc", "GPK": "theirs", "GSK": "mon" });
     assert_eq!(undone(&[repair], now, None), (json!({ "GPK": "theirs", "GSK": "mon" }), Some(Why::Overwritten)));
+}
+
+#[test]
+fn removed_keys_count_as_overwritten_once_a_writer_sets_one_of_them() {
+    let removal = journaled(json!({ "T": "Doc", "GPK": "old", "GSK": "old" }), 1, Some(true));
+    let now = json!({ "T": "Doc", "GPK": "theirs" });
+    assert_eq!(undone(&[removal], now.clone(), None), (now, Some(Why::Overwritten)));
 }
 
 #[test]

@@ -3,8 +3,8 @@
 //! The command first folds its sources into a worklist: numbered parts, each a file with some items' histories.
 //! Segment 2 of 8 takes the parts 2, 10, 18 and so on.
 
-mod left;
 mod part;
+mod skipped;
 
 use std::pin::pin;
 
@@ -18,7 +18,7 @@ use crate::services::{Folder, Segment, Table};
 use crate::versioned::read_versioned;
 use part::PartWrites;
 
-pub use left::{LeftItem, for_each_left};
+pub use skipped::{SkippedItem, for_each_skipped};
 
 const WORKLIST_VERSION: u32 = 1;
 
@@ -55,7 +55,7 @@ pub struct Undo<'s> {
 struct Cursor {
     part: u32,
     item: usize,
-    /// The newest list of the items that were left before it.
+    /// The name of the newest list of skipped items.
     last_list: Option<String>,
 }
 
@@ -92,18 +92,19 @@ impl Undo<'_> {
             let lane = lane::run(&writes, 0..writes.len(), Limits::singly(RetryPolicy::LONG_JOB), self.concurrency);
             let is_stopped = until(stop.as_mut(), lane).await.is_none();
 
-            let (passed, left) = writes.finished();
-            let reasons: Vec<_> = left.iter().map(|item| item.reason).collect();
+            let (ended, skipped) = writes.finished();
+            let reasons: Vec<_> = skipped.iter().map(|item| item.reason).collect();
             // Before the progress moves past them, so that no crash hides one.
-            if !left.is_empty() {
-                cursor.last_list = Some(left::write_list(self.worklist, cursor.last_list, left).await?);
+            if !skipped.is_empty() {
+                cursor.last_list = Some(skipped::write_list(self.worklist, cursor.last_list, skipped).await?);
             }
-            writes.count(passed, &reasons, &mut progress.counts);
-            cursor = match passed == writes.len() {
+            writes.count(ended, &reasons, &mut progress.counts);
+            cursor = match ended == writes.len() {
                 true => Cursor { part: cursor.part + segment.of, item: 0, ..cursor },
-                false => Cursor { item: cursor.item + passed, ..cursor },
+                false => Cursor { item: cursor.item + ended, ..cursor },
             };
-            if passed > 0 {
+            // A segment whose cursor does not move is taken to be stuck. With nothing ended, there is no new list either.
+            if ended > 0 {
                 progress.cursor = Some(serde_json::to_string(&cursor).map_err(damaged)?);
             }
             saved(progress).await?;

@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use typestamp_core::item::Item;
 use typestamp_core::undo::{History, OldValues, Why};
 
-use super::{LeftItem, Undo};
+use super::{SkippedItem, Undo};
 use crate::backfill::{Counts, Reason};
 use crate::repair::{MAX_WRITES, units_for};
 use crate::retry::{Fault, Work};
@@ -18,7 +18,8 @@ const READ_UNIT_BYTES: usize = 4_096;
 struct Outcome {
     is_written: bool,
     reason: Option<Reason>,
-    left: OldValues,
+    skipped: OldValues,
+    overwritten: Vec<String>,
     detail: Option<String>,
 }
 
@@ -41,19 +42,24 @@ impl<'w> PartWrites<'w> {
         self.items.len()
     }
 
-    /// How many items from the start have ended, and those among them of which something is left.
-    pub fn finished(&self) -> (usize, Vec<LeftItem>) {
+    /// How many items from the start have ended, and those among them of which something is skipped.
+    pub fn finished(&self) -> (usize, Vec<SkippedItem>) {
         let outcomes = self.outcomes.borrow();
         let ended = || outcomes.iter().map_while(Option::as_ref);
-        let left = ended().zip(&self.items).filter_map(|(outcome, history)| {
-            let (old_values, detail) = (outcome.left.clone(), outcome.detail.clone());
-            Some(LeftItem { key: history.key.clone(), reason: outcome.reason?, old_values, detail })
+        let skipped = ended().zip(&self.items).filter_map(|(outcome, history)| {
+            Some(SkippedItem {
+                key: history.key.clone(),
+                reason: outcome.reason?,
+                old_values: outcome.skipped.clone(),
+                overwritten: outcome.overwritten.clone(),
+                detail: outcome.detail.clone(),
+            })
         });
-        (ended().count(), left.collect())
+        (ended().count(), skipped.collect())
     }
 
-    pub fn count(&self, passed: usize, reasons: &[Reason], counts: &mut Counts) {
-        counts.scanned += passed as u64;
+    pub fn count(&self, ended: usize, reasons: &[Reason], counts: &mut Counts) {
+        counts.scanned += ended as u64;
         // Also past the cursor: the next look will find those items restored.
         counts.repaired += self.outcomes.borrow().iter().flatten().filter(|outcome| outcome.is_written).count() as u64;
         counts.write_units += self.write_units.get();
@@ -73,7 +79,8 @@ impl<'w> PartWrites<'w> {
             let ended = |is_written| Outcome {
                 is_written,
                 reason: restoration.why.map(reason_for),
-                left: restoration.left.clone(),
+                skipped: restoration.skipped.clone(),
+                overwritten: restoration.overwritten.clone(),
                 detail: None,
             };
             let Some(item) = item.filter(|_| restoration.needs_a_write()) else { return Ok(ended(false)) };
@@ -93,17 +100,17 @@ impl<'w> PartWrites<'w> {
                 }
                 Ok(Updated::Changed(now)) => image = now,
                 Err(fault) if fault.is_of_the_record() => {
-                    return Ok(left_whole(history, Reason::Refused, Some(fault.in_full())));
+                    return Ok(skipped_whole(history, Reason::Refused, Some(fault.in_full())));
                 }
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(left_whole(history, Reason::KeptChanging, None))
+        Ok(skipped_whole(history, Reason::KeptChanging, None))
     }
 }
 
-fn left_whole(history: &History, reason: Reason, detail: Option<String>) -> Outcome {
-    Outcome { is_written: false, reason: Some(reason), left: history.originals(), detail }
+fn skipped_whole(history: &History, reason: Reason, detail: Option<String>) -> Outcome {
+    Outcome { reason: Some(reason), skipped: history.originals(), detail, ..Outcome::default() }
 }
 
 fn reason_for(why: Why) -> Reason {

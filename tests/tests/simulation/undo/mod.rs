@@ -15,7 +15,7 @@ use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal, Progress, R
 use typestamp_engine::repair::{Cost, NoWitness, Repairer};
 use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
 use typestamp_engine::services::Segment;
-use typestamp_engine::undo::{LeftItem, Part, Undo, for_each_left};
+use typestamp_engine::undo::{Part, SkippedItem, Undo, for_each_skipped};
 
 use crate::world::Seen;
 use crate::{crashing_after, rules};
@@ -124,19 +124,19 @@ async fn run_undo(world: &Shared, parts: u32, saved: &mut Progress, stop: impl F
     let _ = undo.run(Segment { number: 0, of: 1 }, &mut progress, stop, save).await;
 }
 
-/// Why each listed item was left.
+/// Why each listed item was skipped.
 async fn listed(world: &Shared, progress: &Progress) -> BTreeMap<String, Reason> {
-    let (mut left, mut counted) = (BTreeMap::new(), BTreeMap::new());
-    let note = |item: LeftItem| {
+    let (mut skipped, mut counted) = (BTreeMap::new(), BTreeMap::new());
+    let note = |item: SkippedItem| {
         *counted.entry(item.reason).or_default() += 1;
         let key = item.key["PK"]["S"].as_str().unwrap().to_owned();
-        assert_eq!(left.insert(key, item.reason), None, "an item is listed twice");
+        assert_eq!(skipped.insert(key, item.reason), None, "an item is listed twice");
         Ok::<_, Fault>(())
     };
     let folder = Fake { world: Rc::clone(world), actor: Actor::Undo };
-    for_each_left(&folder, std::slice::from_ref(progress), note).await.unwrap();
+    for_each_skipped(&folder, std::slice::from_ref(progress), note).await.unwrap();
     assert_eq!(counted, progress.counts.skipped, "the lists and the counts differ");
-    left
+    skipped
 }
 
 async fn undo(world: &Shared, reads_the_stream: bool) -> BTreeMap<String, Reason> {
@@ -177,17 +177,17 @@ pub async fn simulate() -> Seen {
     settle(&world).await;
 
     let reads_the_stream = has_function || fastrand::bool();
-    let left = undo(&world, reads_the_stream).await;
+    let skipped = undo(&world, reads_the_stream).await;
     if let Some(writer) = writer {
         writer.await.unwrap();
     }
-    assert!(has_writers || left.is_empty(), "with no writer, it left {left:?}");
-    world.borrow_mut().check_at_rest(&left);
+    assert!(has_writers || skipped.is_empty(), "with no writer, it skipped {skipped:?}");
+    world.borrow_mut().check_at_rest(&skipped);
 
-    let (restored, left_for_good) = (world.borrow().table.clone(), BTreeSet::from_iter(left.into_keys()));
+    let (restored, skipped_for_good) = (world.borrow().table.clone(), BTreeSet::from_iter(skipped.into_keys()));
     undo(&world, reads_the_stream).await;
     let world = world.borrow();
-    for (key, item) in restored.iter().filter(|(key, _)| !left_for_good.contains(*key)) {
+    for (key, item) in restored.iter().filter(|(key, _)| !skipped_for_good.contains(*key)) {
         assert_eq!(world.table.get(key), Some(item), "a second undo wrote");
     }
     world.seen.clone()

@@ -209,9 +209,9 @@ impl World {
         self.journal.iter().cloned().chain(of_stream.map(Step::Stream)).collect()
     }
 
-    pub fn check_at_rest(&mut self, left: &BTreeMap<String, Reason>) {
+    pub fn check_at_rest(&mut self, skipped: &BTreeMap<String, Reason>) {
         for key in KEYS {
-            match left.get(key) {
+            match skipped.get(key) {
                 None => assert_eq!(self.table.get(key), self.written.get(key), "{key} is not restored, and not listed"),
                 Some(Reason::Deleted) => self.note("listed as deleted"),
                 Some(Reason::Overwritten) => self.note("listed as overwritten"),

@@ -1,4 +1,4 @@
-//! The lists of what an undo left. They can hold millions of items, so they are files beside the worklist.
+//! The lists of what an undo skipped. They can hold millions of items, so they are files beside the worklist.
 //!
 //! A run that crashed may have written a list which its progress does not cover, and that write may even arrive after
 //! the run has resumed. So no two lists share a name. Each names the one before it, and the progress names the last.
@@ -13,11 +13,14 @@ use crate::services::Folder;
 
 /// An item of which something was not put back.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct LeftItem {
+pub struct SkippedItem {
     pub key: Key,
     pub reason: Reason,
-    /// What each attribute that was left had before the repairs. Null is absent.
+    /// What each attribute that was skipped had before the repairs. Null is absent.
     pub old_values: OldValues,
+    /// Those of them that a writer has set since, with the other keys of their indexes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overwritten: Vec<String>,
     /// DynamoDB's words, if it refused the write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
@@ -27,26 +30,26 @@ pub struct LeftItem {
 struct List {
     version: u32,
     previous: Option<String>,
-    items: Vec<LeftItem>,
+    items: Vec<SkippedItem>,
 }
 
 /// Returns the new list's name.
 pub(super) async fn write_list(
     worklist: &dyn Folder,
     previous: Option<String>,
-    items: Vec<LeftItem>,
+    items: Vec<SkippedItem>,
 ) -> Result<String, Fault> {
-    let name = format!("left-{:032x}.json", fastrand::u128(..));
+    let name = format!("skipped-{:032x}.json", fastrand::u128(..));
     let text = json_line(&List { version: WORKLIST_VERSION, previous, items });
     through_outages(async || worklist.write(&name, text.clone()).await).await?;
     Ok(name)
 }
 
 /// Visits exactly the items that these segments count as skipped, reading one list at a time.
-pub async fn for_each_left<E: From<Fault>>(
+pub async fn for_each_skipped<E: From<Fault>>(
     worklist: &dyn Folder,
     segments: &[Progress],
-    mut visit: impl FnMut(LeftItem) -> Result<(), E>,
+    mut visit: impl FnMut(SkippedItem) -> Result<(), E>,
 ) -> Result<(), E> {
     for progress in segments {
         let mut next = Cursor::of(progress)?.and_then(|cursor| cursor.last_list);
