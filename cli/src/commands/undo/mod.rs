@@ -173,7 +173,7 @@ async fn run_distributed(
 /// Returns the worklist's prefix. It is under `backfill/`, which the function may read and which expires.
 async fn upload(config: &SdkConfig, bucket: &str, workspace: &mut Workspace) -> Result<String> {
     const UPLOADS_AT_ONCE: usize = 16;
-    let prefix = format!("backfill/undo-{:016x}/", fastrand::u64(..));
+    let prefix = format!("backfill/undo-{}/", uuid::Uuid::new_v4().simple());
     note!("Copying the worklist to s3://{bucket}/{prefix}");
     let (from, to) = (&workspace.folder, S3Folder { bucket: S3Bucket::new(config, bucket.to_owned()), prefix });
     let copy = async |name: String| with_retries(async || to.write(&name, from.read(&name).await?).await).await;

@@ -9,6 +9,7 @@ use typestamp_core::decide::Decision;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::undo::{JournalEntry, Key, Step};
+use uuid::Uuid;
 
 use crate::repair::Witness;
 use crate::retry::{Cause, Fault};
@@ -50,7 +51,8 @@ impl JournalHeader {
 
     /// Without an ending. No two writers get the same, so none replaces another's file.
     pub fn new_file_name() -> String {
-        format!("{JOURNAL_FILE_START}{}-{:012x}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), fastrand::u64(..1 << 48))
+        // Not fastrand: its seed is the time since boot, which two Lambdas that start together can share.
+        format!("{JOURNAL_FILE_START}{}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), Uuid::new_v4().simple())
     }
 }
 
@@ -160,5 +162,19 @@ impl Witness for Option<ItemJournal<'_>> {
             // A refusal says nothing of an earlier try whose answer was lost. That try may be its very cause.
             Ok(Updated::Changed(_)) | Err(_) => before_this_try,
         };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::JournalHeader;
+
+    #[test]
+    fn two_writers_that_start_alike_name_their_files_differently() {
+        let random_part = || {
+            fastrand::seed(1);
+            JournalHeader::new_file_name().rsplit('-').next().unwrap().to_owned()
+        };
+        assert_ne!(random_part(), random_part());
     }
 }

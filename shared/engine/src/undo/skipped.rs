@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use typestamp_core::undo::{Key, OldValues};
+use uuid::Uuid;
 
 use super::{Cursor, WORKLIST_VERSION, read_file};
 use crate::backfill::{Progress, Reason, json_line};
@@ -39,7 +40,7 @@ pub(super) async fn write_list(
     previous: Option<String>,
     items: Vec<SkippedItem>,
 ) -> Result<String, Fault> {
-    let name = format!("skipped-{:032x}.json", fastrand::u128(..));
+    let name = format!("skipped-{}.json", Uuid::new_v4().simple());
     let text = json_line(&List { version: WORKLIST_VERSION, previous, items });
     through_outages(async || worklist.write(&name, text.clone()).await).await?;
     Ok(name)
