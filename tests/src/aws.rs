@@ -60,7 +60,7 @@ impl Aws {
         text
     }
 
-    fn try_call(&self, service: &str, operation: &str, body: &str) -> (u16, String) {
+    pub fn try_call(&self, service: &str, operation: &str, body: &str) -> (u16, String) {
         let prefix = match service {
             "sqs" => "AmazonSQS",
             "events" => "AWSEvents",

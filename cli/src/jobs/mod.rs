@@ -18,7 +18,7 @@ use crate::commands::at_least;
 use crate::output::{count, note, table};
 
 pub use files::{DiskFolder, JournalFile, create_private_folder, file_name_for, read_state, replace_file};
-pub use state_machine::StateMachine;
+pub use state_machine::{StateMachine, execution_status};
 
 pub const DEFAULT_SEGMENTS: u32 = 8;
 const SEGMENTS_AT_ONCE: usize = 16;

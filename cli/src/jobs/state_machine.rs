@@ -62,11 +62,6 @@ impl StateMachine {
         start_or_join(&self.client, &self.arn, request).await
     }
 
-    pub async fn has_succeeded(&self, execution: &str) -> Result<bool> {
-        let describe = || self.client.describe_execution().execution_arn(execution).send();
-        Ok(answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?.status == ExecutionStatus::Succeeded)
-    }
-
     /// Calls `show` with the counts so far, until the execution ends.
     pub async fn follow(&self, execution: &str, request: &BackfillRequest, show: impl Fn(&Counts)) -> Result<Finished> {
         let Self { config, client, bucket, .. } = self;
@@ -108,6 +103,18 @@ impl StateMachine {
             }
         }
     }
+}
+
+/// `None` if Step Functions no longer knows the execution.
+pub async fn execution_status(config: &SdkConfig, execution: &str) -> Result<Option<ExecutionStatus>> {
+    let client = Client::new(config);
+    let describe = || async {
+        match client.describe_execution().execution_arn(execution).send().await {
+            Err(error) if error.as_service_error().is_some_and(|error| error.is_execution_does_not_exist()) => Ok(None),
+            described => described.map(|execution| Some(execution.status)),
+        }
+    };
+    Ok(answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
 }
 
 fn cause_of(execution: &DescribeExecutionOutput) -> String {

@@ -1,6 +1,6 @@
 //! The commands beside a deployed stack, which stubs play.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
@@ -106,11 +106,13 @@ fn a_failed_segments_own_reason_is_shown() {
     run.exits(2).says("a segment failed: the key is disabled").says("Running 2 segments");
 }
 
-#[test]
-fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_run_again() {
+const DISTRIBUTED_UNDO: &str = "undo --table docs --journal j --distributed --state-machine arn";
+
+/// The command has started a distributed undo, and lost sight of it. The next look at the execution gives `next_look`.
+fn unfollowed_undo(next_look: fn() -> Reply) -> (Stub, Sandbox) {
     let table = Aws::embedded().table(&[]);
     table.put_all([doc(1, json!({}))]);
-    let is_followed = AtomicBool::new(false);
+    let looks = AtomicUsize::new(0);
     let counts = json!({ "scanned": 1, "repaired": 1, "untyped": 0, "write_units": 1, "undone": {} });
     let progress = json!({ "cursor": null, "done": true, "counts": counts, "examples": [] });
     let aws = Stub::start(move |request| match &*request.operation {
@@ -119,8 +121,11 @@ fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_ru
         }
         "ListExecutions" => Reply::ok(json!({ "executions": [] })),
         "StartExecution" => Reply::ok(json!({ "executionArn": "arn:run" })),
-        "DescribeExecution" if !is_followed.swap(true, SeqCst) => Reply::error(400, "ExpiredTokenException", ""),
-        "DescribeExecution" => Reply::ok(json!({ "status": "SUCCEEDED", "output": "[0]" })),
+        "DescribeExecution" => match looks.fetch_add(1, SeqCst) {
+            0 => Reply::error(400, "ExpiredTokenException", ""),
+            1 => next_look(),
+            _ => succeeded(),
+        },
         "PUT" => Reply::ok(""),
         "GET" if request.path == "/aside/" => {
             Reply::ok("<ListBucketResult><Contents><Key>backfill/run/0.json</Key></Contents></ListBucketResult>")
@@ -130,10 +135,34 @@ fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_ru
     });
     let sandbox = Sandbox::new(DOCS).at(&aws.url);
     sandbox.typestamp("backfill --table docs --journal j").exits(0);
-    let undo = "undo --table docs --journal j --distributed --state-machine arn";
-    sandbox.typestamp(undo).exits(2);
-    sandbox.typestamp(undo).exits(0).says("restored 1");
-    assert_eq!(aws.requests("StartExecution").len(), 1);
+    sandbox.typestamp(DISTRIBUTED_UNDO).exits(2);
+    (aws, sandbox)
+}
+
+fn succeeded() -> Reply {
+    Reply::ok(json!({ "status": "SUCCEEDED", "output": "[0]" }))
+}
+
+#[test]
+fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_run_again() {
+    let (aws, sandbox) = unfollowed_undo(succeeded);
+    sandbox.typestamp(DISTRIBUTED_UNDO).exits(0).says("restored 1");
+    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [1, 1]);
+}
+
+#[test]
+fn a_distributed_undo_that_aws_has_forgotten_is_copied_and_started_again() {
+    let (aws, sandbox) = unfollowed_undo(|| Reply::error(400, "ExecutionDoesNotExist", ""));
+    sandbox.typestamp(DISTRIBUTED_UNDO).exits(0).says("restored 1");
+    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [2, 2]);
+}
+
+#[test]
+fn a_distributed_undo_goes_on_locally_only_once_its_execution_has_ended() {
+    let (aws, sandbox) = unfollowed_undo(|| Reply::ok(json!({ "status": "RUNNING" })));
+    sandbox.typestamp("undo --table docs --journal j").exits(2).says("still running as arn:run");
+    assert!(aws.requests("GetItem").is_empty());
+    sandbox.typestamp("undo --table docs --journal j").exits(0).says("Resuming").says("restored 1");
 }
 
 #[test]

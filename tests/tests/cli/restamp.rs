@@ -65,6 +65,8 @@ fn it_replaces_only_a_named_type_that_the_keys_contradict_and_subscribers_hear_o
     sandbox.typestamp("backfill --table docs --restamp User --restamp Legacy --allow-removals --journal j").exits(0);
     assert_eq!((now(), untouched.each_ref().map(|item| table.get(item))), (["1", "2", "3"].map(token), untouched));
 
+    sandbox.typestamp("backfill --table docs --restamp Usr --dry-run").exits(0).says("found nothing to replace");
+
     let subscriber = Stub::start(|_| Reply::ok("null"));
     Function::start(&Sandbox::new(RULES).at(&subscriber.url), "processor").process(&table.records()[6..]);
     let events =

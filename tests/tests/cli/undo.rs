@@ -90,9 +90,57 @@ fn a_writer_between_the_read_and_the_write_wins() {
 fn an_old_value_that_a_writer_has_replaced_is_marked_among_those_that_may_be_wanted_back() {
     let (table, sandbox, items) = backfilled([doc(1, json!({ "GSI1PK": "own" }))]);
     table.patch(&items[0], "EntityType", json!("Theirs"));
-    sandbox.typestamp(UNDO).exits(1).says("item_changed: EntityType was absent (overwritten), GSI1PK was \"own\"\n");
+    sandbox.typestamp(UNDO).exits(1).says("item_changed: EntityType was absent (out of date), GSI1PK was \"own\"\n");
     let report = sandbox.typestamp(&format!("{UNDO} --json")).exits(1).json();
-    assert_eq!(report["skipped_items"][0]["overwritten"], json!(["EntityType"]));
+    assert_eq!(report["skipped_items"][0]["out_of_date"], json!(["EntityType"]));
+}
+
+#[test]
+fn such_a_value_is_also_marked_where_the_whole_item_is_skipped() {
+    let stale = json!({ "status": "open", "updatedAt": "mon", "GSI1PK": "own", "GSI1SK": "own" });
+    let (table, sandbox, items) = backfilled([doc(1, stale.clone()), doc(2, stale)]);
+    items.iter().for_each(|item| table.patch(item, "EntityType", json!("Theirs")));
+    let aws = table.aws.clone();
+    let front = Stub::start(move |request| match &*request.operation {
+        "UpdateItem" if request.body.contains("DOC#1") => {
+            Reply::error(400, "ValidationException", "Item size to update has exceeded the maximum allowed size")
+        }
+        // The condition then fails each time, as if a writer had got there first.
+        "UpdateItem" => {
+            let (status, body) = aws.try_call("dynamodb", "UpdateItem", &request.body.replace("mon", "tue"));
+            Reply { status, ..Reply::ok(body) }
+        }
+        _ => aws.forward(request),
+    });
+    let report = sandbox.at(&front.url).typestamp(&format!("{UNDO} --json")).exits(1).json();
+    assert_eq!(report["skipped"], json!({ "kept_changing": 1, "refused": 1 }));
+    for item in report["skipped_items"].as_array().unwrap() {
+        assert_eq!(item["out_of_date"], json!(["EntityType"]), "{item}");
+    }
+}
+
+#[test]
+fn a_damaged_list_of_skipped_items_is_never_taken_for_a_whole_one() {
+    let (table, sandbox, items) = backfilled((0..3).map(|number| doc(number, json!({}))));
+    items.iter().for_each(|item| table.delete(item));
+    // With nowhere to print its report, the undo keeps its folder.
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    sandbox.command("typestamp").args(UNDO.split(' ')).stdout(writer).output().unwrap();
+    let files = std::fs::read_dir(sandbox.path("typestamp-undo-docs")).unwrap();
+    let mut names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    let name = names.find(|name| name.starts_with("skipped-")).unwrap();
+    let path = format!("typestamp-undo-docs/{name}");
+    let whole: Value = serde_json::from_str(&sandbox.read(&path)).unwrap();
+    let with = |items: &Value, previous: Value| json!({ "version": 1, "items": items, "previous": previous });
+    let (short, circular) = (with(&json!([whole["items"][0]]), Value::Null), with(&whole["items"], json!(name)));
+    for damaged in [short, circular, with(&json!([]), json!(name)), json!("cut")] {
+        sandbox.write(&path, damaged.to_string());
+        sandbox.typestamp(UNDO).exits(2).says("is damaged").says("another --state");
+    }
+    sandbox.write(&path, whole.to_string());
+    // As a shell completes a folder's name.
+    sandbox.typestamp(&format!("{UNDO}/")).exits(1).says("Resuming").says("DOC#2");
 }
 
 #[test]
@@ -149,7 +197,7 @@ fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
     assert!(table.records().len() < 110, "the budget did not hold it back");
 
     sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).says("unfinished undo that began with no --stream");
-    sandbox.typestamp("undo --table docs --journal k").exits(2).says("began with --journal j,");
+    sandbox.typestamp("undo --table docs --journal k").exits(2).says("began with --journal j;");
     let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
     let front =
         Stub::start(move |request| match request.operation == "UpdateItem" && writes.fetch_add(1, SeqCst) == 3 {
@@ -174,7 +222,7 @@ fn its_state_never_goes_into_a_folder_of_other_files() {
 }
 
 #[test]
-fn an_unfinished_undo_starts_over_when_its_journal_has_grown_and_shares_its_folder_with_no_other() {
+fn an_unfinished_undo_says_when_its_journal_has_grown_and_shares_its_folder_with_no_other() {
     let (table, sandbox, _) = backfilled((0..20).map(|number| doc(number, json!({}))));
     let slow = Running::start(sandbox.command("typestamp").args(format!("{UNDO} --max-wcu 1").split(' ')));
     slow.wait_until(|_| table.records().len() > 40);
@@ -183,6 +231,7 @@ fn an_unfinished_undo_starts_over_when_its_journal_has_grown_and_shares_its_fold
     table.put_all([doc(20, json!({}))]);
     sandbox.typestamp("backfill --table docs --journal j").exits(0);
     sandbox.typestamp(&format!("{UNDO} --attribute entitytype --dry-run")).exits(2).says("they wrote [\"EntityType\"]");
-    sandbox.typestamp(UNDO).exits(0).says("starts over");
+    sandbox.typestamp(UNDO).exits(1).says("Resuming").says("has added to the journal");
+    sandbox.typestamp(UNDO).exits(0).says("Read ");
     assert!(table.items().iter().all(|item| item["EntityType"].is_null()));
 }

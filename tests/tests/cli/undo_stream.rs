@@ -68,8 +68,9 @@ fn it_resumes_with_the_since_that_it_printed() {
     let printed = stopped.stderr.split("give --since ").nth(1).unwrap().lines().next().unwrap();
 
     let sandbox = sandbox.at(&table.aws.url);
-    sandbox.typestamp("undo --table docs --stream --since 2h").exits(2).says("began with --since 1h,");
-    sandbox.typestamp(&format!("undo --table docs --stream --since {printed}")).exits(0).says("Resuming");
+    sandbox.typestamp("undo --table docs --stream --since 2h").exits(2).says("began with --since 1h;");
+    let resumed = sandbox.typestamp(&format!("undo --table docs --stream --since {printed}")).exits(0).says("Resuming");
+    assert!(resumed.stdout.ends_with(&format!("give --since {printed}\n")), "{}", resumed.stdout);
     assert_eq!(table.items(), [doc(1, json!({}))]);
 }
 

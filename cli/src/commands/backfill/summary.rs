@@ -66,6 +66,9 @@ pub fn print(
             "The stored type is wrong on {items}, and stays: `typestamp plan` shows them, and --restamp replaces it."
         )?;
     }
+    if !options.restamp.is_empty() && is_finished && counts.skipped.is_empty() && counts.write_units == 0 {
+        say!("--restamp found nothing to replace. `typestamp plan` lists the stored types that are wrong.")?;
+    }
     if let Some(journal) = journal {
         let (table, journal) = (shell_word(&options.table), shell_word(journal));
         say!("To take it back: typestamp undo --table {table} --journal {journal}")?;

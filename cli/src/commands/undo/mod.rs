@@ -11,8 +11,9 @@ mod summary;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use aws_config::SdkConfig;
+use aws_sdk_sfn::types::ExecutionStatus;
 use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _};
 use indicatif::ProgressBar;
 use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder};
@@ -24,7 +25,7 @@ use typestamp_engine::undo::{Part, Undo};
 
 use crate::aws;
 use crate::commands::{Common, Status};
-use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
+use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine, execution_status};
 use crate::output::{note, progress};
 use state::{Gathered, Sources, Workspace};
 use summary::Ran;
@@ -70,31 +71,41 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         false => None,
     };
 
-    let journal_bytes = journals::total_bytes(&config, &args.journal).await;
-    let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()), journal_bytes)?;
+    let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()))?;
     if workspace.state.gathered.is_none() {
+        let journal_bytes = journals::total_bytes(&config, &args.journal).await;
         let stream = rules.as_ref().map(|rules| (rules, since));
         match gather::worklist(&config, &table, &args, stream, &workspace.folder.0).await {
-            Ok(gathered) => {
-                workspace.state.gathered = Some(Gathered { journal_bytes: journal_bytes.unwrap_or(0), ..gathered })
-            }
+            Ok(gathered) => workspace.state.gathered = Some(Gathered { journal_bytes, ..gathered }),
             Err(error) => return workspace.remove().and(Err(error)),
         }
         workspace.save()?;
     }
     let gathered = workspace.state.gathered.clone().unwrap_or_default();
+    if let Some(start) = &gathered.stream_start {
+        note!("{}", summary::how_to_repeat(start));
+    }
     problem_of_other_regions(&facts.replication, gathered.single_writer_region).map_or(Ok(()), Err)?;
 
     let (budget, bar) = (job.budget(&table), progress(Some(gathered.items)));
     let ran = match machine {
         Some(machine) => run_distributed(&config, &machine, job, &mut workspace, &bar).await?,
         None => {
+            if let Some(execution) = &workspace.state.execution {
+                // Two runs would write at twice the rate.
+                let is_running = execution_status(&config, execution).await? == Some(ExecutionStatus::Running);
+                ensure!(!is_running, "this undo is still running as {execution}; give --distributed to follow it");
+            }
             let time_to_live = facts.time_to_live.ok().flatten();
             run_here(&client, job, time_to_live.as_deref(), &budget, &mut workspace, &bar).await?
         }
     };
     bar.finish_and_clear();
-    let status = summary::print(common, job, &key_names(table.key_schema()), &gathered, &ran).await?;
+    // A journal that has grown calls for another run. Starting over could lose repairs that have left the stream.
+    let journal_bytes = journals::total_bytes(&config, &args.journal).await;
+    let has_journal_grown = journal_bytes.zip(gathered.journal_bytes).is_some_and(|(now, then)| now > then);
+    let status =
+        summary::print(common, job, &key_names(table.key_schema()), &gathered, &ran, has_journal_grown).await?;
     if ran.is_finished() {
         workspace.remove()?;
     }
@@ -133,7 +144,7 @@ async fn run_here(
     result.await.context(if dry_run {
         "the dry run stopped"
     } else {
-        "the undo stopped; the same command resumes it"
+        "the undo stopped; once the cause is gone, the same command resumes it"
     })?;
     let segments = workspace.into_inner().state.segments.clone();
     Ok(Ran { segments, worklist: Box::new(worklist.clone()) })
@@ -146,15 +157,22 @@ async fn run_distributed(
     workspace: &mut Workspace,
     bar: &ProgressBar,
 ) -> Result<Ran> {
+    let last = workspace.state.execution.clone();
+    let last_status = match &last {
+        Some(execution) => execution_status(config, execution).await?,
+        None => None,
+    };
+    // Step Functions forgets an execution after 90 days, and by then the bucket has dropped the worklist too.
+    let has_expired = last.is_some() && last_status.is_none();
     let prefix = match workspace.state.uploaded_to.clone() {
-        Some(prefix) => prefix,
-        None => upload(config, &machine.bucket, workspace).await?,
+        Some(prefix) if !has_expired => prefix,
+        _ => upload(config, &machine.bucket, workspace).await?,
     };
     let single_writer_region = workspace.state.gathered.as_ref().is_some_and(|gathered| gathered.single_writer_region);
     let worklist = Worklist { prefix: prefix.clone(), parts: workspace.parts(), single_writer_region };
     let request = BackfillRequest { undo: Some(worklist), ..job.request() };
-    let execution = match workspace.state.execution.clone() {
-        Some(last) if machine.has_succeeded(&last).await? => last,
+    let execution = match last {
+        Some(last) if last_status == Some(ExecutionStatus::Succeeded) => last,
         _ => machine.start(&request).await?,
     };
     workspace.state.execution = Some(execution.clone());

@@ -35,14 +35,15 @@ impl Sources {
     pub fn new(args: &Args, table: &TableDescription, rules: Option<&Rules>) -> Self {
         Self {
             table_id: table_id(table),
-            journals: args.journal.clone(),
+            journals: args.journal.iter().map(|place| place.trim_end_matches('/').to_owned()).collect(),
             rules: rules.map(Rules::repair_digest),
             since: args.since.clone(),
             attributes: args.attributes.clone(),
         }
     }
 
-    /// What these were, where `given` is something else. `stream_start` is the time that their `--since` stood for.
+    /// The first option in which `given` differs, as the unfinished undo had it.
+    /// `stream_start` is the time that its `--since` stood for.
     fn difference(&self, given: &Self, stream_start: Option<&String>) -> Option<String> {
         let as_options = |option: &str, values: &[String]| match values {
             [] => format!("no {option}"),
@@ -71,8 +72,8 @@ pub struct Gathered {
     pub items: u64,
     pub parts: u32,
     pub single_writer_region: bool,
-    /// By this a resumed run sees that a backfill has added to them.
-    pub journal_bytes: u64,
+    /// By this the undo sees at its end that a backfill has added to the journals.
+    pub journal_bytes: Option<u64>,
     /// The `--since` that the user was told to give again.
     pub stream_start: Option<String>,
     /// Set when some of the stream that was asked for is gone.
@@ -102,8 +103,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// `journal_bytes` is how large the journals are now, if they can be found.
-    pub fn open(args: &Args, sources: Sources, journal_bytes: Option<u64>) -> Result<Self> {
+    pub fn open(args: &Args, sources: Sources) -> Result<Self> {
         let usual = args.state.clone().unwrap_or_else(|| file_name_for("undo", &args.job.table).into());
         let temporary = args.job.dry_run.then(|| beside(&usual)).transpose()?;
         let path = temporary.as_ref().map_or(usual, |folder| folder.path().join("worklist"));
@@ -119,12 +119,8 @@ impl Workspace {
                 path.display()
             )
         };
-        let mut resumed = resumable(&path, &sources).map_err(remedy)?;
-        let has_grown =
-            |state: &mut State| journal_bytes > state.gathered.as_ref().map(|gathered| gathered.journal_bytes);
-        if resumed.take_if(has_grown).is_some() {
-            note!("The journal has grown since the unfinished undo read it, so this one starts over.");
-        } else if resumed.is_some() {
+        let resumed = resumable(&path, &sources).map_err(remedy)?;
+        if resumed.is_some() {
             note!("Resuming from {}. Repairs from after it began are not in its worklist.", path.display());
         }
         let state = resumed.unwrap_or(State {
@@ -190,7 +186,7 @@ fn resumable(folder: &Path, sources: &Sources) -> Result<Option<State>> {
     };
     let Some(gathered) = &state.gathered else { return Ok(None) };
     match state.sources.difference(sources, gathered.stream_start.as_ref()) {
-        Some(had) => bail!("it holds an unfinished undo that began with {had}, and goes on only as it began"),
+        Some(had) => bail!("it holds an unfinished undo that began with {had}; give the same options to resume it"),
         None => Ok(Some(state)),
     }
 }

@@ -89,18 +89,17 @@ pub async fn read(
 
     let from = since.map_or(oldest, |since| since.max(oldest));
     let (records, repairs) = (counted(records.get(), "stream record"), counted(repairs.get(), "repair"));
-    let start = format!("{from:.0}");
-    note!("Read {records}, and found {repairs} under these rules. To run this again, give --since {start}");
+    note!("Read {records}, and found {repairs} under these rules.");
     let warning = match since {
         Some(since) if since < oldest => Some(format!(
-            "the window from {since:.0} reaches past what the stream still holds, which begins at {oldest:.0}; earlier repairs are not undone"
+            "the window from {since:.0} reaches past what the stream still holds, which begins at {oldest:.0}; any earlier repairs are not undone"
         )),
         _ if trimmed.contains(&true) && from < Timestamp::now() - RETENTION => {
             Some("the stream's oldest records expired while it was being read; their repairs are not undone".to_owned())
         }
         _ => None,
     };
-    Ok(Window { start, warning })
+    Ok(Window { start: format!("{from:.0}"), warning })
 }
 
 fn change_of(

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 use typestamp_core::item::Item;
 use typestamp_core::text::printable;
-use typestamp_engine::backfill::{Counts, Progress, Reason};
+use typestamp_engine::backfill::{Counts, Progress};
 use typestamp_engine::services::Folder;
 use typestamp_engine::undo::{SkippedItem, for_each_skipped};
 
@@ -14,6 +14,9 @@ use super::state::Gathered;
 use crate::commands::{Common, Status};
 use crate::jobs::{JobArgs, reasons_table};
 use crate::output::{count, counted, note};
+
+const GROWN: &str =
+    "a backfill has added to the journal since this undo read it; once both have ended, run the undo again";
 
 pub struct Ran {
     pub segments: Vec<Progress>,
@@ -27,10 +30,15 @@ impl Ran {
     }
 
     async fn for_each_skipped(&self, visit: impl FnMut(SkippedItem) -> Result<()>) -> Result<()> {
-        for_each_skipped(&*self.worklist, &self.segments, visit).await.context(
-            "cannot list the skipped items; if their files are gone, delete the undo's folder and run it again",
-        )
+        for_each_skipped(&*self.worklist, &self.segments, visit)
+            .await
+            .context("cannot list the skipped items; a new undo, with another --state, lists them again")
     }
+}
+
+/// A span such as `3h` would mean a later time by then.
+pub fn how_to_repeat(stream_start: &str) -> String {
+    format!("To run this again, give --since {stream_start}")
 }
 
 pub async fn print(
@@ -39,7 +47,9 @@ pub async fn print(
     key_names: &[&str],
     gathered: &Gathered,
     ran: &Ran,
+    has_journal_grown: bool,
 ) -> Result<Status> {
+    let warnings = Vec::from_iter(gathered.warning.as_deref().into_iter().chain(has_journal_grown.then_some(GROWN)));
     let (counts, mut out) = (Counts::sum(&ran.segments), BufWriter::new(std::io::stdout()));
     if common.json {
         let report = json!({
@@ -50,15 +60,19 @@ pub async fn print(
             "write_units": counts.write_units,
             "finished": ran.is_finished(),
             "dry_run": job.dry_run,
-            "warning": gathered.warning,
+            "since": gathered.stream_start,
+            "warning": (!warnings.is_empty()).then(|| warnings.join(". Also, ")),
         });
         write_json(&mut out, &report, ran).await?;
     } else {
         write_words(&mut out, job.dry_run, key_names, &counts, ran).await?;
+        if let Some(start) = &gathered.stream_start {
+            writeln!(out, "{}", how_to_repeat(start))?;
+        }
     }
     out.flush()?;
-    gathered.warning.iter().for_each(|warning| note!("warning: {warning}"));
-    Ok(Status::fine_if(ran.is_finished() && counts.skipped.is_empty()))
+    warnings.iter().for_each(|warning| note!("warning: {warning}"));
+    Ok(Status::fine_if(ran.is_finished() && counts.skipped.is_empty() && !has_journal_grown))
 }
 
 /// The report, with `skipped_items` as its last member. serde would want them all in memory.
@@ -105,8 +119,8 @@ fn in_words(item: &SkippedItem, key_names: &[&str]) -> Result<String> {
     };
     let key = key_names.iter().map(|name| plain(item.key.get(*name))).collect::<Result<Vec<_>>>()?;
     let values = item.old_values.iter().map(|(name, value)| {
-        let is_exception = item.reason != Reason::Overwritten && item.overwritten.contains(name);
-        Ok(format!("{name} was {}{}", plain(value.as_ref())?, if is_exception { " (overwritten)" } else { "" }))
+        let mark = if item.out_of_date.contains(name) { " (out of date)" } else { "" };
+        Ok(format!("{name} was {}{mark}", plain(value.as_ref())?))
     });
     let detail = item.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
     Ok(format!("{}  {}{detail}: {}", key.join(" / "), item.reason, values.collect::<Result<Vec<_>>>()?.join(", ")))

@@ -12,7 +12,8 @@ use crate::item::{Item, Malformed, Path, Value};
 /// A condition may be 4 KB, and an attribute takes up to 32 bytes of it.
 const MAX_GUARDED: usize = 120;
 
-/// Why attributes were not put back. The later a variant, the more it needs the owner.
+/// Why attributes were not put back. The later a variant, the more it needs the owner, so an item reports its latest.
+/// Among the keys of one index, `Overwritten` wins.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Why {
     Deleted,
@@ -42,8 +43,8 @@ pub struct Restoration {
     kept: Vec<String>,
     needs_whole_item: bool,
     pub skipped: OldValues,
-    /// Those of `skipped` whose old value is out of date, whatever `why` says of the others.
-    pub overwritten: Vec<String>,
+    /// Those of `skipped` that a writer has set since, with the other keys of their indexes.
+    pub out_of_date: Vec<String>,
     pub why: Option<Why>,
 }
 
@@ -64,7 +65,7 @@ impl History {
             let names = differing.iter().map(|(name, _)| (*name).clone());
             // One newer key makes all of an index's old keys wrong, so nobody is told to put them back.
             let why = if obstacles.contains(&Why::Overwritten) {
-                restoration.overwritten.extend(names.clone());
+                restoration.out_of_date.extend(names.clone());
                 Some(Why::Overwritten)
             } else {
                 obstacles.into_iter().max()

@@ -68,7 +68,7 @@ impl Reason {
             Self::Signed => "leave the managed attributes out of the signature, then set write_signed_items",
             Self::Refused => "correct what DynamoDB says of each item",
             Self::Deleted => "none: a deleted item is never revived",
-            Self::Overwritten => "none, if the writer's newer value is right",
+            Self::Overwritten => "keep the writer's value, and check the other keys of its index",
             Self::ItemChanged => "put the removed value back yourself, if the item's writer still wants it",
             Self::TimeToLive => "set it yourself: a stale time to live deletes the item",
         }

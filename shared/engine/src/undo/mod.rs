@@ -66,7 +66,8 @@ impl Cursor {
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Fault {
-    Fault::new(Cause::Configuration, "the undo's worklist or progress cannot be read").with_detail(cause.to_string())
+    let message = "a file of the undo is damaged; if you have no copy of it, start a new undo with another --state";
+    Fault::new(Cause::Configuration, message).with_detail(cause.to_string())
 }
 
 async fn read_file<T: DeserializeOwned>(worklist: &dyn Folder, name: &str) -> Result<T, Fault> {
@@ -103,7 +104,7 @@ impl Undo<'_> {
                 true => Cursor { part: cursor.part + segment.of, item: 0, ..cursor },
                 false => Cursor { item: cursor.item + ended, ..cursor },
             };
-            // A segment whose cursor does not move is taken to be stuck. With nothing ended, there is no new list either.
+            // The backfill function fails a segment whose cursor stays the same, so a first cursor must mean real progress.
             if ended > 0 {
                 progress.cursor = Some(serde_json::to_string(&cursor).map_err(damaged)?);
             }

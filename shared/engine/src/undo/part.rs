@@ -14,12 +14,11 @@ use crate::services::Updated;
 /// What one read unit covers of a consistent read.
 const READ_UNIT_BYTES: usize = 4_096;
 
-#[derive(Default)]
 struct Outcome {
     is_written: bool,
     reason: Option<Reason>,
     skipped: OldValues,
-    overwritten: Vec<String>,
+    out_of_date: Vec<String>,
     detail: Option<String>,
 }
 
@@ -51,7 +50,7 @@ impl<'w> PartWrites<'w> {
                 key: history.key.clone(),
                 reason: outcome.reason?,
                 old_values: outcome.skipped.clone(),
-                overwritten: outcome.overwritten.clone(),
+                out_of_date: outcome.out_of_date.clone(),
                 detail: outcome.detail.clone(),
             })
         });
@@ -80,7 +79,7 @@ impl<'w> PartWrites<'w> {
                 is_written,
                 reason: restoration.why.map(reason_for),
                 skipped: restoration.skipped.clone(),
-                overwritten: restoration.overwritten.clone(),
+                out_of_date: restoration.out_of_date.clone(),
                 detail: None,
             };
             let Some(item) = item.filter(|_| restoration.needs_a_write()) else { return Ok(ended(false)) };
@@ -100,17 +99,26 @@ impl<'w> PartWrites<'w> {
                 }
                 Ok(Updated::Changed(now)) => image = now,
                 Err(fault) if fault.is_of_the_record() => {
-                    return Ok(skipped_whole(history, Reason::Refused, Some(fault.in_full())));
+                    return self.skipped_whole(history, image.as_deref(), Reason::Refused, Some(fault.in_full()));
                 }
                 Err(fault) => return Err(fault),
             }
         }
-        Ok(skipped_whole(history, Reason::KeptChanging, None))
+        self.skipped_whole(history, image.as_deref(), Reason::KeptChanging, None)
     }
-}
 
-fn skipped_whole(history: &History, reason: Reason, detail: Option<String>) -> Outcome {
-    Outcome { reason: Some(reason), skipped: history.originals(), detail, ..Outcome::default() }
+    /// `image` is the item as it was last seen.
+    fn skipped_whole(
+        &self,
+        history: &History,
+        image: Option<&str>,
+        reason: Reason,
+        detail: Option<String>,
+    ) -> Result<Outcome, Fault> {
+        let item = image.map(Item::parse).transpose()?;
+        let out_of_date = history.restoration(item.as_ref(), self.undo.time_to_live).out_of_date;
+        Ok(Outcome { is_written: false, reason: Some(reason), skipped: history.originals(), out_of_date, detail })
+    }
 }
 
 fn reason_for(why: Why) -> Reason {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use typestamp_core::undo::{Key, OldValues};
 use uuid::Uuid;
 
-use super::{Cursor, WORKLIST_VERSION, read_file};
+use super::{Cursor, WORKLIST_VERSION, damaged, read_file};
 use crate::backfill::{Progress, Reason, json_line};
 use crate::retry::{Fault, through_outages};
 use crate::services::Folder;
@@ -21,7 +21,7 @@ pub struct SkippedItem {
     pub old_values: OldValues,
     /// Those of them that a writer has set since, with the other keys of their indexes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub overwritten: Vec<String>,
+    pub out_of_date: Vec<String>,
     /// DynamoDB's words, if it refused the write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
@@ -52,12 +52,20 @@ pub async fn for_each_skipped<E: From<Fault>>(
     segments: &[Progress],
     mut visit: impl FnMut(SkippedItem) -> Result<(), E>,
 ) -> Result<(), E> {
+    let mismatch = || damaged("its lists do not hold as many skipped items as it counted");
     for progress in segments {
+        let mut unlisted: u64 = progress.counts.skipped.values().sum();
         let mut next = Cursor::of(progress)?.and_then(|cursor| cursor.last_list);
         while let Some(name) = next {
             let list: List = read_file(worklist, &name).await?;
+            // No list is written empty, so this also ends a chain that runs in a circle.
+            let listed = list.items.len() as u64;
+            unlisted = unlisted.checked_sub(listed).filter(|_| listed > 0).ok_or_else(mismatch)?;
             list.items.into_iter().try_for_each(&mut visit)?;
             next = list.previous;
+        }
+        if unlisted > 0 {
+            return Err(mismatch().into());
         }
     }
     Ok(())
