@@ -37,6 +37,23 @@ impl Journaled {
         gap > MAX_CLOCK_SKEW_MS || (gap >= 0 && self.entry.repair.digests[0] == change.digests[1])
     }
 
+    /// Whether it found a value that a repair on the stream wrote, and that none of the `unrecorded` writes did.
+    fn found_a_value_from(&self, changes: &[StreamChange], unrecorded: &[&Self]) -> bool {
+        let not_later = || changes.iter().filter(|change| change.time <= self.time().saturating_add(MAX_CLOCK_SKEW_MS));
+        self.entry.repair.attributes.iter().any(|(name, values)| {
+            let Some(found) = &values.before else { return false };
+            not_later().filter_map(|change| change.repair.as_ref()).any(|repair| repair.wrote(name, found))
+                && !unrecorded.iter().any(|other| other.entry.repair.wrote(name, found))
+        })
+    }
+
+    /// Whether another write found the very item that this one would leave.
+    fn is_confirmed_by(&self, changes: &[StreamChange], unrecorded: &[&Self]) -> bool {
+        let of_journals = unrecorded.iter().map(|other| &other.entry.repair.digests[0]);
+        let mut found = changes.iter().map(|change| &change.digests[0]).chain(of_journals);
+        found.any(|digest| *digest == self.entry.repair.digests[1])
+    }
+
     fn into_event(self) -> Event {
         Event::Repair { is_certain: self.made_at.is_some(), repair: self.entry.repair }
     }
@@ -68,6 +85,7 @@ pub(super) fn in_order(steps: Vec<Step>) -> Vec<Event> {
             }
         }
     }
+    drop_those_never_made(&mut unrecorded, &changes);
     unrecorded.sort_by_key(|(_, write)| (write.time(), write.entry.id));
     let mut unrecorded = VecDeque::from(unrecorded);
     let mut events = Vec::new();
@@ -82,6 +100,19 @@ pub(super) fn in_order(steps: Vec<Step>) -> Vec<Event> {
     }
     events.extend(unrecorded.into_iter().map(|(_, write)| write.into_event()));
     events
+}
+
+/// A write in doubt that came after a repair on the stream has no record because it was not made. If it were taken for
+/// an older write, that repair's value would pass for a writer's.
+fn drop_those_never_made(unrecorded: &mut Vec<(usize, Journaled)>, changes: &[StreamChange]) {
+    let writes: Vec<_> = unrecorded.iter().map(|(_, write)| write).collect();
+    let never_made: Vec<_> = writes
+        .iter()
+        .filter(|write| write.made_at.is_none())
+        .filter(|write| write.found_a_value_from(changes, &writes) && !write.is_confirmed_by(changes, &writes))
+        .map(|write| write.entry.id)
+        .collect();
+    unrecorded.retain(|(_, write)| !never_made.contains(&write.entry.id));
 }
 
 /// The stream's are in order. A write that is known to have failed is left out, and a step that was read twice counts once.

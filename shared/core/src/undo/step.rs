@@ -136,6 +136,11 @@ impl Repaired {
         }
     }
 
+    pub(super) fn wrote(&self, name: &str, value: &Json) -> bool {
+        let values = self.attributes.get(name);
+        values.is_some_and(|Values { before, after }| after.as_ref() == Some(value) && before != after)
+    }
+
     pub(super) fn fingerprint(&self) -> String {
         fingerprint_of(self.attributes.iter())
     }

@@ -168,6 +168,49 @@ fn a_journals_write_takes_the_place_of_its_stream_record_whatever_the_clocks_say
     assert_eq!(undone(&steps, keyed(&tuesday, "tue"), None), (tuesday, None));
 }
 
+fn without_keys(status: &str, day: &str) -> Json {
+    json!({ "T": "Doc", "status": status, "day": day })
+}
+
+fn with_keys(status: &str, day: &str, day_in_key: &str) -> Json {
+    json!({ "T": "Doc", "status": status, "day": day, "GPK": "OPEN", "GSK": day_in_key })
+}
+
+#[test]
+fn a_write_that_was_never_made_does_not_pass_a_repairs_value_off_as_a_writers() {
+    // The processor sets the keys. A writer closes the document, and a backfill crashes before it removes them.
+    let removal = journaled(with_keys("closed", "mon", "mon"), 60, None);
+    // The backfill's clock may be ahead or behind.
+    for time in [0, 120_000] {
+        let steps = [on_stream(without_keys("open", "mon"), with_keys("open", "mon", "mon"), 1, time), removal.clone()];
+        assert_eq!(undone(&steps, with_keys("open", "mon", "mon"), None), (without_keys("open", "mon"), None));
+    }
+}
+
+#[test]
+fn a_write_in_doubt_counts_where_something_shows_that_it_is_older_than_the_stream() {
+    let to_tuesday = journaled(with_keys("open", "tue", "mon"), 2, None);
+    let back_to_monday = |time| on_stream(with_keys("open", "mon", "tue"), with_keys("open", "mon", "mon"), 1, time);
+    let now = || with_keys("open", "mon", "mon");
+
+    let by_the_journal =
+        [journaled(without_keys("open", "mon"), 1, Some(true)), to_tuesday.clone(), back_to_monday(3_000)];
+    assert_eq!(undone(&by_the_journal, now(), None), (without_keys("open", "mon"), None));
+
+    let by_the_clock = [to_tuesday.clone(), back_to_monday(3_600_000)];
+    assert_eq!(undone(&by_the_clock, now(), None), (now(), None));
+
+    // A backfill under other rules finds the item that it left, and sets the key back.
+    let Step::Write(mut reverse) = to_tuesday[0].clone() else { unreachable!() };
+    let values = reverse.repair.attributes.get_mut("GSK").unwrap();
+    std::mem::swap(&mut values.before, &mut values.after);
+    reverse.repair.digests.reverse();
+    (reverse.id, reverse.time) = (3, 3_000);
+    let recorded = on_stream(with_keys("open", "tue", "tue"), with_keys("open", "tue", "mon"), 1, 3_000);
+    let (by_the_item, now) = ([to_tuesday, vec![Step::Write(reverse)], recorded], with_keys("open", "tue", "mon"));
+    assert_eq!(undone(&by_the_item, now.clone(), None), (now, None));
+}
+
 #[test]
 fn only_keeps_an_attribute_with_the_other_keys_of_its_index() {
     let history = History::fold(journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))).unwrap();
