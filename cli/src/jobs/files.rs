@@ -1,16 +1,14 @@
 //! A job's files on this machine. They can hold item values, so only their owner may read them.
 
-use std::cell::RefCell;
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder};
 use std::future::ready;
 use std::io::{self, ErrorKind, Write as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
-use typestamp_engine::backfill::JournalHeader;
 use typestamp_engine::retry::{Cause, Fault};
-use typestamp_engine::services::{Call, Folder, JournalStore};
+use typestamp_engine::services::{Call, Folder};
 use typestamp_engine::versioned::read_versioned;
 
 /// As in `typestamp-undo-app`.
@@ -44,8 +42,12 @@ pub fn read_state<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Opti
     }
 }
 
+pub fn fault_at(path: &Path, error: &io::Error) -> Fault {
+    Fault::new(Cause::Configuration, format!("{}: {error}", path.display()))
+}
+
 fn finished<T: 'static>(path: &Path, result: io::Result<T>) -> Call<'static, T> {
-    Box::pin(ready(result.map_err(|error| Fault::new(Cause::Configuration, format!("{}: {error}", path.display())))))
+    Box::pin(ready(result.map_err(|error| fault_at(path, &error))))
 }
 
 #[derive(Clone)]
@@ -60,47 +62,5 @@ impl Folder for DiskFolder {
     fn write<'c>(&'c self, name: &'c str, text: String) -> Call<'c, ()> {
         let path = self.0.join(name);
         finished(&path, replace_file(&path, text.as_bytes()))
-    }
-}
-
-/// One run's file in a journal's folder. Both are made at the first append.
-pub struct JournalFile {
-    folder: PathBuf,
-    header: String,
-    file: RefCell<Option<File>>,
-}
-
-impl JournalFile {
-    pub fn new(folder: &Path, header: &JournalHeader) -> Self {
-        Self { folder: folder.to_owned(), header: header.line(), file: RefCell::new(None) }
-    }
-
-    fn create(&self) -> io::Result<File> {
-        create_private_folder(&self.folder)?;
-        let mut options = OpenOptions::new();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file =
-            options.append(true).create_new(true).open(self.folder.join(JournalHeader::new_file_name() + ".jsonl"))?;
-        file.write_all(self.header.as_bytes())?;
-        // The file's name must outlive a power cut too.
-        #[cfg(unix)]
-        File::open(&self.folder)?.sync_all()?;
-        Ok(file)
-    }
-
-    fn write(&self, lines: &str) -> io::Result<()> {
-        // A file whose write has failed is not put back. It may end in half a line, and nothing must follow that.
-        let mut file = self.file.take().map_or_else(|| self.create(), Ok)?;
-        file.write_all(lines.as_bytes())?;
-        file.sync_data()?;
-        self.file.replace(Some(file));
-        Ok(())
-    }
-}
-
-impl JournalStore for JournalFile {
-    fn append(&self, lines: String) -> Call<'_, ()> {
-        finished(&self.folder, self.write(&lines))
     }
 }

@@ -1,6 +1,7 @@
 //! What `backfill` and `undo` share: their budgets, their files, and running in segments here or on the state machine.
 
 mod files;
+mod journal_file;
 mod state_machine;
 
 use anyhow::{Result, anyhow};
@@ -17,7 +18,8 @@ use crate::aws::OnConflict;
 use crate::commands::at_least;
 use crate::output::{count, note, table};
 
-pub use files::{DiskFolder, JournalFile, create_private_folder, file_name_for, read_state, replace_file};
+pub use files::{DiskFolder, create_private_folder, file_name_for, read_state, replace_file};
+pub use journal_file::JournalFile;
 pub use state_machine::{StateMachine, execution_status};
 
 pub const DEFAULT_SEGMENTS: u32 = 8;

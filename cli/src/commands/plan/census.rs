@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use typestamp_core::decide::{Class, Decision, Entity, Finding, classify, decide, wrong_type};
 use typestamp_core::item::{Item, Value, write_units};
 use typestamp_core::rules::{Name, Route, Rules};
@@ -133,14 +133,14 @@ impl<'c> Census<'c> {
     }
 
     fn key_of(rules: &Rules, item: &Item<'_>) -> Json {
-        rules.table.keys().filter_map(|name| Some((name, item.get(name)?.canonical()))).collect()
+        rules.table.keys().filter_map(|name| Some((name, json!(item.get(name)?.canonical())))).collect()
     }
 
     fn note(&mut self, effect: Effect, name: &'c str, item: &Item<'_>, after: impl FnOnce() -> Option<Json>) {
         let rules = self.comparison.new;
         let example = || Example {
             key: Self::key_of(rules, item),
-            before: item.stored(name).map(Value::canonical),
+            before: item.stored(name).map(|value| json!(value.canonical())),
             after: after(),
         };
         self.effects.entry((effect, name)).or_default().add(example);
@@ -176,7 +176,7 @@ impl<'c> Census<'c> {
         }
         for (name, value) in &repair.set {
             let effect = if item.get(name).is_some() { Effect::Replaced } else { Effect::Set };
-            self.note(effect, name, item, || Some(serde_json::json!(value)));
+            self.note(effect, name, item, || Some(json!(value)));
         }
         repair.remove.iter().for_each(|name| self.note(Effect::Removed, name, item, || None));
     }
@@ -185,7 +185,7 @@ impl<'c> Census<'c> {
         let new = self.comparison.new;
         for name in managed(old, old_class) {
             if let Some(value) = item.get(name).filter(|_| managed(new, class).all(|still| still != name)) {
-                self.note(Effect::Orphaned, name, item, || Some(value.canonical()));
+                self.note(Effect::Orphaned, name, item, || Some(json!(value.canonical())));
             }
         }
     }

@@ -1,16 +1,42 @@
 //! One spelling for values that mean the same. Journals store it and its digest, so it must not change.
 
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use twox_hash::XxHash3_128;
 
 use super::{Item, Kind, Value, write_joined, write_string};
 
+/// One value as DynamoDB JSON with plain numbers, and with maps and sets sorted.
+///
+/// It stays text, because a backfill makes several for each write and never looks inside them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+// Reading through a tree drops any white space that an editor added to a stored value.
+#[serde(from = "serde_json::Value")]
+pub struct Canonical(Box<RawValue>);
+
+impl Canonical {
+    pub fn json(&self) -> &str {
+        self.0.get()
+    }
+}
+
+impl PartialEq for Canonical {
+    fn eq(&self, other: &Self) -> bool {
+        self.json() == other.json()
+    }
+}
+
+impl From<serde_json::Value> for Canonical {
+    fn from(tree: serde_json::Value) -> Self {
+        Self(serde_json::value::to_raw_value(&tree).expect("a tree always serialises"))
+    }
+}
+
 impl Value<'_> {
-    /// DynamoDB JSON with plain numbers, and with maps and sets sorted.
-    pub fn canonical(self) -> serde_json::Value {
+    pub fn canonical(self) -> Canonical {
         let mut json = String::with_capacity(self.body.len() + r#"{"NULL":}"#.len());
         self.write_canonical(&mut json);
-        // Only a value nested deeper than DynamoDB allows is past serde's limit.
-        serde_json::from_str(&json).unwrap_or_default()
+        Canonical(RawValue::from_string(json).unwrap_or_default())
     }
 
     fn write_canonical(self, out: &mut String) {

@@ -106,6 +106,21 @@ fn malformed_items_are_refused() {
 }
 
 #[test]
+fn a_canonical_value_is_equal_to_itself_however_it_was_stored() {
+    let spellings = [
+        r#"{"M":{"é":{"S":"a/\n\u0001\u007f😀"},"Z":{"NS":["10","2"]},"a\"":{"L":[{"NULL":true},{"BOOL":false}]}}}"#,
+        r#"{ "M": { "a\u0022": {"L": [{"NULL": true}, {"BOOL": false}]}, "Z": {"NS": ["2.0", "1e1"]},
+            "\u00e9": {"S": "a\/\u000a\u0001\u007F\ud83d\ude00"} } }"#,
+    ];
+    let [first, second] = spellings.map(|json| value(json).canonical());
+    assert_eq!(first, second);
+    for stored in [serde_json::to_string(&first).unwrap(), format!("{:#}", serde_json::json!(first))] {
+        assert_eq!(serde_json::from_str::<Canonical>(&stored).unwrap(), first, "{stored}");
+    }
+    assert_ne!(value(r#"{"S":"1"}"#).canonical(), value(r#"{"N":"1"}"#).canonical());
+}
+
+#[test]
 fn whatever_the_scanner_accepts_serde_dynamo_reads_the_same() {
     let seed =
         r#"{"s": {"S":"a\"é\ud83d\ude00 long enough"},"n":{"NS":["-1.5e3"]},"m":{"M":{"l":{"L":[{"BOOL":true}]}}}}"#;

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
 use super::order::{Event, in_order};
 use super::{Key, Repaired, Step, Values};
+use crate::item::Canonical;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct History {
@@ -19,10 +19,10 @@ pub struct History {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Attribute {
     /// What a writer last gave it. `None` is absent.
-    pub original: Option<Json>,
+    pub original: Option<Canonical>,
     /// What it holds if no writer has touched it since. Several when a write may or may not have been made, and none
     /// when the stream shows that a writer has.
-    pub left_by_us: Vec<Option<Json>>,
+    pub left_by_us: Vec<Option<Canonical>>,
     /// If a repair removed it: the digests that the item can have while no writer has changed it since.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub removed_from: Option<Vec<String>>,
@@ -77,7 +77,7 @@ impl History {
 }
 
 impl Attribute {
-    fn given(value: &Option<Json>) -> Self {
+    fn given(value: &Option<Canonical>) -> Self {
         Self { original: value.clone(), left_by_us: vec![value.clone()], removed_from: None }
     }
 

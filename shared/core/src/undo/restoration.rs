@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Json;
-
 use super::history::Attribute;
 use super::{History, Key};
 use crate::decide::{Expected, GuardedWrite, Write};
-use crate::item::{Item, Malformed, Path, Value};
+use crate::item::{Canonical, Item, Malformed, Path, Value};
 
 /// A condition may be 4 KB, and an attribute takes up to 32 bytes of it.
 const MAX_GUARDED: usize = 120;
@@ -26,7 +24,7 @@ pub enum Why {
 }
 
 /// Attributes that stay as they are, with the values that they had before the repairs. `None` is absent.
-pub type OldValues = BTreeMap<String, Option<Json>>;
+pub type OldValues = BTreeMap<String, Option<Canonical>>;
 
 /// # Guarantees
 /// - An attribute is written only while it holds what a repair left in it, and the guard holds it to that.
@@ -37,7 +35,7 @@ pub type OldValues = BTreeMap<String, Option<Json>>;
 /// exist, and only [`MAX_GUARDED`] of them. It misses a writer that, between the read and the write, changes none of those.
 #[derive(Debug, Default)]
 pub struct Restoration {
-    put_back: BTreeMap<String, Json>,
+    put_back: BTreeMap<String, Canonical>,
     remove: Vec<String>,
     /// Restored already, and in a group with one that is written.
     kept: Vec<String>,
@@ -87,7 +85,7 @@ impl History {
 }
 
 impl Attribute {
-    fn obstacle(&self, now: &Option<Json>, item_digest: &String, is_time_to_live: bool) -> Option<Why> {
+    fn obstacle(&self, now: &Option<Canonical>, item_digest: &String, is_time_to_live: bool) -> Option<Why> {
         if !self.left_by_us.contains(now) {
             Some(Why::Overwritten)
         } else if is_time_to_live && self.original.is_some() {

@@ -3,21 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value as Json;
 
 use crate::decide::{Decision, decide};
-use crate::item::{Item, Malformed, Value};
+use crate::item::{Canonical, Item, Malformed, Value};
 use crate::rules::Rules;
 use crate::text::fingerprint;
 
-/// An item's key, as canonical DynamoDB JSON.
-pub type Key = BTreeMap<String, Json>;
+/// An item's key.
+pub type Key = BTreeMap<String, Canonical>;
 
-/// An attribute before and after a write, as canonical DynamoDB JSON. `None` is absent.
+/// An attribute before and after a write. `None` is absent.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Values {
-    pub before: Option<Json>,
-    pub after: Option<Json>,
+    pub before: Option<Canonical>,
+    pub after: Option<Canonical>,
 }
 
 /// What one repair did to one item.
@@ -136,7 +135,7 @@ impl Repaired {
         }
     }
 
-    pub(super) fn wrote(&self, name: &str, value: &Json) -> bool {
+    pub(super) fn wrote(&self, name: &str, value: &Canonical) -> bool {
         let values = self.attributes.get(name);
         values.is_some_and(|Values { before, after }| after.as_ref() == Some(value) && before != after)
     }

@@ -94,7 +94,7 @@ fn make_worklist(world: &Shared, reads_the_stream: bool) -> u32 {
         steps.iter().for_each(|step| println!("{}", serde_json::json!(step)));
     }
     fastrand::shuffle(&mut steps);
-    steps.into_iter().for_each(|step| by_item.entry(step.key()["PK"].to_string()).or_default().push(step));
+    steps.into_iter().for_each(|step| by_item.entry(step.key()["PK"].json().to_owned()).or_default().push(step));
     let histories: Vec<_> = by_item.into_values().filter_map(History::fold).collect();
     let parts = (0..).zip(histories.chunks(2)).map(|(number, items)| (Part::name(number), Part::text(items.to_vec())));
     world.borrow_mut().files = parts.collect();
@@ -129,7 +129,7 @@ async fn listed(world: &Shared, progress: &Progress) -> BTreeMap<String, Reason>
     let (mut skipped, mut counted) = (BTreeMap::new(), BTreeMap::new());
     let note = |item: SkippedItem| {
         *counted.entry(item.reason).or_default() += 1;
-        let key = item.key["PK"]["S"].as_str().unwrap().to_owned();
+        let key = serde_json::json!(item.key)["PK"]["S"].as_str().unwrap().to_owned();
         assert_eq!(skipped.insert(key, item.reason), None, "an item is listed twice");
         Ok::<_, Fault>(())
     };
@@ -203,7 +203,8 @@ async fn a_list_that_a_crashed_run_sent_neither_hides_nor_repeats_an_item() {
         settle(&world).await;
         let parts = make_worklist(&world, false);
         world.borrow_mut().table.clear();
-        let repaired: BTreeSet<_> = world.borrow().journal.iter().map(|step| step.key()["PK"].to_string()).collect();
+        let repaired: BTreeSet<_> =
+            world.borrow().journal.iter().map(|step| step.key()["PK"].json().to_owned()).collect();
         assert!(repaired.len() > 2);
 
         for crash_at_ms in 0..200 {

@@ -177,10 +177,10 @@ impl World {
             let Step::Write(entry) = step else { return false };
             let is_listed = |name: &String| {
                 entry.repair.attributes.get(name).is_some_and(|values| {
-                    (values.before.as_ref(), values.after.as_ref()) == (before.get(name), after.get(name))
+                    json!([values.before, values.after]) == json!([before.get(name), after.get(name)])
                 })
             };
-            entry.key["PK"] == text(key) && changed_names(before, after).iter().all(is_listed)
+            json!(entry.key["PK"]) == text(key) && changed_names(before, after).iter().all(is_listed)
         };
         assert!(self.journal.iter().any(describes_it), "a write was made before its journal entry");
     }
