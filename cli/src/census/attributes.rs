@@ -1,13 +1,14 @@
 //! The attributes that one type's items have, with their DynamoDB types.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use typestamp_core::item::Item;
+use typestamp_core::item::{Attribute, Item, Kind};
 
 use super::Top;
 
-/// Past this many, names are data, and only the frequent ones are kept.
+/// Past this many of one DynamoDB type, names are data, and only the frequent ones are kept.
 const KEPT: usize = 256;
 
 #[derive(Serialize)]
@@ -18,40 +19,35 @@ pub struct AttributeUse {
     pub items: u64,
 }
 
+#[derive(Default)]
 pub struct Attributes {
-    /// Of a type's tag, a space and a name.
-    top: Top,
-    /// Kept between attributes, to spare an allocation for each.
-    entry: String,
+    names_by_kind: BTreeMap<Kind, Top>,
 }
 
 impl Attributes {
-    pub fn new() -> Self {
-        Self { top: Top::new(KEPT), entry: String::new() }
-    }
-
     pub fn add(&mut self, item: &Item<'_>) {
-        for attribute in item.attributes() {
-            self.entry.clear();
-            self.entry.extend([
-                attribute.value.kind().tag(),
-                " ",
-                &attribute.name[..attribute.name.floor_char_boundary(255)],
-            ]);
-            self.top.add(&self.entry, 1);
+        for Attribute { name, value, .. } in item.attributes() {
+            self.names_of(value.kind()).add(&name[..name.floor_char_boundary(255)], 1);
         }
     }
 
     pub fn merge(&mut self, other: Self) {
-        self.top.merge(other.top);
+        other.names_by_kind.into_iter().for_each(|(kind, names)| self.names_of(kind).merge(names));
+    }
+
+    fn names_of(&mut self, kind: Kind) -> &mut Top {
+        self.names_by_kind.entry(kind).or_insert_with(|| Top::new(KEPT))
     }
 
     /// The commonest first.
     pub fn ranked(&self) -> Vec<AttributeUse> {
+        let mut counts = Vec::new();
+        for (kind, names) in &self.names_by_kind {
+            counts.extend(names.ranked().into_iter().map(|(name, items)| (kind.tag(), name, items)));
+        }
+        counts.sort_by_key(|&(kind, _, items)| (Reverse(items), kind));
         let mut by_name = BTreeMap::new();
-        for ((kind, name), items) in
-            self.top.ranked().into_iter().filter_map(|(entry, items)| Some((entry.split_once(' ')?, items)))
-        {
+        for (kind, name, items) in counts {
             let used = by_name.entry(name).or_insert_with(|| AttributeUse {
                 name: name.to_owned(),
                 kinds: Vec::new(),
@@ -61,7 +57,7 @@ impl Attributes {
             used.items += items;
         }
         let mut ranked = Vec::from_iter(by_name.into_values());
-        ranked.sort_by_key(|used| std::cmp::Reverse(used.items));
+        ranked.sort_by_key(|used| Reverse(used.items));
         ranked
     }
 }

@@ -78,7 +78,7 @@ impl<'r> Census<'r> {
     pub fn new(layout: &Layout<'r>) -> Self {
         Self {
             by_slot: vec![Sums::default(); layout.rules.slot_names().count()],
-            contents: layout.rules.types.iter().map(|_| (KeyShapes::new(32), Attributes::new())).collect(),
+            contents: layout.rules.types.iter().map(|_| (KeyShapes::new(32), Attributes::default())).collect(),
             undeclared: Top::new(10_000),
             findings: Default::default(),
             unbuilt: BTreeMap::new(),

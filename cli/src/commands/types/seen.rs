@@ -16,7 +16,7 @@ pub struct Seen {
 /// By the types' positions. Only what the route shows is counted.
 pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<Seen>> {
     let view = route.and_then(|route| route.view.as_ref());
-    let nothing = || Vec::from_iter(rules.types.iter().map(|_| Seen { items: 0, attributes: Attributes::new() }));
+    let nothing = || Vec::from_iter(rules.types.iter().map(|_| Seen { items: 0, attributes: Attributes::default() }));
     let workers = source.fold(nothing, |by_type, item| {
         let decision = decide(rules, item);
         let Some(rule) = decision.class.rule() else { return Ok(()) };
