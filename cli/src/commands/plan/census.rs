@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 use typestamp_core::decide::{Class, Decision, Entity, Finding, classify, decide, wrong_type};
-use typestamp_core::item::{Item, Value, write_units};
+use typestamp_core::item::{Item, write_units};
 use typestamp_core::rules::{Name, Route, Rules};
 
 use crate::census::indexes::{Index, IndexCensus};
