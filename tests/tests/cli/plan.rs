@@ -158,3 +158,12 @@ fn audit_lists_the_key_of_every_item_with_a_finding_or_a_repair() {
     assert_eq!(listed, [line(2, "Document", json!([]), true), line(3, "Page", json!(["undeclared"]), false)]);
     sandbox.typestamp("audit items.jsonl --keys items.jsonl").exits(2).says("would overwrite");
 }
+
+#[test]
+fn a_value_nested_to_the_limit_is_shown_like_any_other() {
+    let deep = [&r#"{"L":["#.repeat(64), r#"{"N":"1"}"#, &"]}".repeat(64)].concat();
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items.jsonl", format!(r#"{{"PK":{{"S":"WS#acme"}},"SK":{{"S":"DOC#1"}},"GSI1PK":{deep}}}"#));
+    sandbox.typestamp("plan items.jsonl").exits(1).says("Removed").says(&format!("{}1]", "[".repeat(64)));
+    sandbox.typestamp("plan items.jsonl --json").exits(1).says(&deep);
+}

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 use typestamp_core::decide::{Class, Decision, Entity, Finding, classify, decide, wrong_type};
-use typestamp_core::item::{Item, write_units};
+use typestamp_core::item::{Canonical, Item, Value, item_json, write_units};
 use typestamp_core::rules::{Name, Route, Rules};
+use typestamp_core::undo::{Key, key_of};
 
 use crate::census::indexes::{Index, IndexCensus};
 use crate::census::{KeyShapes, Top};
@@ -45,9 +46,9 @@ pub enum Effect {
 
 #[derive(Clone, Serialize)]
 pub struct Example {
-    pub key: Json,
-    pub before: Option<Json>,
-    pub after: Option<Json>,
+    pub key: Key,
+    pub before: Option<Canonical>,
+    pub after: Option<Canonical>,
 }
 
 /// A count of items, with a few of them.
@@ -68,7 +69,7 @@ impl Tally {
     fn merge(&mut self, other: Self) {
         self.items += other.items;
         self.examples.extend(other.examples);
-        self.examples.sort_by_cached_key(|example| example.key.to_string());
+        self.examples.sort_by_cached_key(|example| item_json(&example.key));
         self.examples.truncate(EXAMPLES);
     }
 }
@@ -132,17 +133,10 @@ impl<'c> Census<'c> {
         }
     }
 
-    fn key_of(rules: &Rules, item: &Item<'_>) -> Json {
-        rules.table.keys().filter_map(|name| Some((name, json!(item.get(name)?.canonical())))).collect()
-    }
-
-    fn note(&mut self, effect: Effect, name: &'c str, item: &Item<'_>, after: impl FnOnce() -> Option<Json>) {
+    fn note(&mut self, effect: Effect, name: &'c str, item: &Item<'_>, after: impl FnOnce() -> Option<Canonical>) {
         let rules = self.comparison.new;
-        let example = || Example {
-            key: Self::key_of(rules, item),
-            before: item.stored(name).map(|value| json!(value.canonical())),
-            after: after(),
-        };
+        let example =
+            || Example { key: key_of(rules, item), before: item.stored(name).map(Value::canonical), after: after() };
         self.effects.entry((effect, name)).or_default().add(example);
     }
 
@@ -160,7 +154,7 @@ impl<'c> Census<'c> {
                 self.by_slot[wrong.matching.position].undeclared.add(&name[..name.floor_char_boundary(256)], 1)
             }
             Entity::Declared(stored) => {
-                let example = || Example { key: Self::key_of(rules, item), before: None, after: None };
+                let example = || Example { key: key_of(rules, item), before: None, after: None };
                 self.mistyped.entry((&stored.name, &wrong.matching.name)).or_default().add(example);
             }
         }
@@ -176,7 +170,7 @@ impl<'c> Census<'c> {
         }
         for (name, value) in &repair.set {
             let effect = if item.get(name).is_some() { Effect::Replaced } else { Effect::Set };
-            self.note(effect, name, item, || Some(json!(value)));
+            self.note(effect, name, item, || Some(json!(value).into()));
         }
         repair.remove.iter().for_each(|name| self.note(Effect::Removed, name, item, || None));
     }
@@ -185,7 +179,7 @@ impl<'c> Census<'c> {
         let new = self.comparison.new;
         for name in managed(old, old_class) {
             if let Some(value) = item.get(name).filter(|_| managed(new, class).all(|still| still != name)) {
-                self.note(Effect::Orphaned, name, item, || Some(json!(value.canonical())));
+                self.note(Effect::Orphaned, name, item, || Some(value.canonical()));
             }
         }
     }

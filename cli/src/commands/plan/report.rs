@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 use typestamp_core::rules::Rules;
+use typestamp_core::undo::Key;
 
 use super::census::{Census, Effect, Example};
 use crate::census::{Prices, read_units};
@@ -83,7 +84,7 @@ pub struct WrongType {
     pub declared: bool,
     pub matches: String,
     pub items: u64,
-    pub keys: Vec<Json>,
+    pub keys: Vec<Key>,
 }
 
 #[derive(Serialize)]

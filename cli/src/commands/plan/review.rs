@@ -1,7 +1,7 @@
 //! The plan as a review: what is destructive first, then what explains it.
 
-use serde_json::{Value as Json, json};
-use typestamp_core::item::Item;
+use typestamp_core::item::{Canonical, Item, item_json};
+use typestamp_core::undo::Key;
 
 use super::census::Effect;
 use super::render::{Block, Cell};
@@ -71,15 +71,14 @@ fn section(title: &str, headings: &[&'static str], rows: Vec<Vec<Cell>>, note: &
     [Block::Heading(title.to_owned()), table].into_iter().chain((!note.is_empty()).then(|| words(note))).collect()
 }
 
-fn key(report: &Report, key: &Json) -> Cell {
-    let json = key.to_string();
+fn key(report: &Report, key: &Key) -> Cell {
+    let json = item_json(key);
     let names = report.key_names.iter().map(String::as_str);
     Cell::Data(Item::parse(&json).map(|item| key_text(&item, names)).unwrap_or_default())
 }
 
-fn value(value: Option<&Json>) -> Cell {
-    let json = json!({ "value": value }).to_string();
-    let shown = Item::parse(&json).ok().and_then(|item| item.stored("value")).map(brief);
+fn value(value: Option<&Canonical>) -> Cell {
+    let shown = value.and_then(|value| value.value().ok()).map(brief);
     shown.map_or_else(|| Cell::Words("(none)".to_owned()), Cell::Data)
 }
 

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
-use typestamp_core::item::{Canonical, Item};
+use typestamp_core::item::Canonical;
 use typestamp_core::text::printable;
 use typestamp_engine::backfill::{Counts, Progress};
 use typestamp_engine::services::Folder;
@@ -113,8 +113,8 @@ async fn write_words(
 fn in_words(item: &SkippedItem, key_names: &[&str]) -> Result<String> {
     let plain = |value: Option<&Canonical>| {
         let Some(value) = value else { return anyhow::Ok("absent".to_owned()) };
-        let (wrapped, mut text) = (json!({ "value": value }).to_string(), String::new());
-        Item::parse(&wrapped)?.attributes().iter().for_each(|each| each.value.write_plain(&mut text));
+        let mut text = String::new();
+        value.value()?.write_plain(&mut text);
         Ok(text)
     };
     let key = key_names.iter().map(|name| plain(item.key.get(*name))).collect::<Result<Vec<_>>>()?;

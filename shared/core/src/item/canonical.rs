@@ -1,14 +1,17 @@
 //! One spelling for values that mean the same. Journals store it and its digest, so it must not change.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use twox_hash::XxHash3_128;
 
-use super::{Item, Kind, Value, write_joined, write_string};
+use super::{Item, Kind, Malformed, Scanner, Value, write_joined, write_string};
 
 /// One value as DynamoDB JSON with plain numbers, and with maps and sets sorted.
 ///
 /// It stays text, because a backfill makes several for each write and never looks inside them.
+/// Keep it out of `json!`, which parses it again and panics at 64 levels of nesting.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 // Reading through a tree drops any white space that an editor added to a stored value.
 #[serde(from = "serde_json::Value")]
@@ -18,6 +21,16 @@ impl Canonical {
     pub fn json(&self) -> &str {
         self.0.get()
     }
+
+    /// Fails only for one that was read from a damaged file.
+    pub fn value(&self) -> Result<Value<'_>, Malformed> {
+        Scanner::new(self.json()).value()
+    }
+}
+
+/// The DynamoDB JSON of an item, or a key, with these attributes.
+pub fn item_json(attributes: &BTreeMap<String, Canonical>) -> String {
+    serde_json::to_string(attributes).expect("names and JSON text always serialise")
 }
 
 impl PartialEq for Canonical {
@@ -36,7 +49,7 @@ impl Value<'_> {
     pub fn canonical(self) -> Canonical {
         let mut json = String::with_capacity(self.body.len() + r#"{"NULL":}"#.len());
         self.write_canonical(&mut json);
-        Canonical(RawValue::from_string(json).unwrap_or_default())
+        Canonical(RawValue::from_string(json).expect("a scanned value is written as valid JSON"))
     }
 
     fn write_canonical(self, out: &mut String) {

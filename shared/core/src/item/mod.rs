@@ -19,7 +19,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Serialize, Serializer};
 
-pub use canonical::Canonical;
+pub use canonical::{Canonical, item_json};
 pub use number::{Decimal, nines_complement};
 pub use path::{Path, Step};
 pub use plain::from_plain;

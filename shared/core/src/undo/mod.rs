@@ -10,7 +10,7 @@ mod step;
 
 pub use history::History;
 pub use restoration::{OldValues, Restoration, Why};
-pub use step::{JournalEntry, Key, Repaired, Step, StreamChange, Values};
+pub use step::{JournalEntry, Key, Repaired, Step, StreamChange, Values, key_of};
 
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::history::Attribute;
 use super::{History, Key};
 use crate::decide::{Expected, GuardedWrite, Write};
-use crate::item::{Canonical, Item, Malformed, Path, Value};
+use crate::item::{Canonical, Item, Malformed, Path, Value, item_json};
 
 /// A condition may be 4 KB, and an attribute takes up to 32 bytes of it.
 const MAX_GUARDED: usize = 120;
@@ -116,7 +116,7 @@ impl Restoration {
         item: &Item<'_>,
         make: impl FnOnce(&GuardedWrite<'_>) -> T,
     ) -> Result<T, Malformed> {
-        let values = serde_json::json!(self.put_back).to_string();
+        let values = item_json(&self.put_back);
         let values = Item::parse(&values)?;
         let put_back = values.attributes().iter().map(|each| (&*each.name, Some(Write::PutBack(each.value))));
         let removed = self.remove.iter().map(|name| (name.as_str(), Some(Write::Remove)));

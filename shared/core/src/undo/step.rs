@@ -87,7 +87,7 @@ impl Step {
     }
 }
 
-fn key_of(rules: &Rules, item: &Item<'_>) -> Key {
+pub fn key_of(rules: &Rules, item: &Item<'_>) -> Key {
     rules.table.keys().filter_map(|name| Some((name.to_owned(), item.stored(name)?.canonical()))).collect()
 }
 
@@ -98,7 +98,9 @@ fn values(name: &str, old: &Item<'_>, new: &Item<'_>) -> Values {
 /// Of the attributes that changed, given in the order of their names.
 fn fingerprint_of<'v>(attributes: impl Iterator<Item = (&'v String, &'v Values)>) -> String {
     let changed = attributes.filter(|(_, values)| values.before != values.after);
-    fingerprint(&[&serde_json::json!(Vec::from_iter(changed)).to_string()])
+    let json = |value: &'v Option<Canonical>| value.as_ref().map_or("", Canonical::json);
+    let parts = changed.flat_map(|(name, values)| [name.as_str(), json(&values.before), json(&values.after)]);
+    fingerprint(&Vec::from_iter(parts))
 }
 
 impl JournalEntry {

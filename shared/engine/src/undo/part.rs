@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use typestamp_core::item::Item;
+use typestamp_core::item::{Item, item_json};
 use typestamp_core::undo::{History, OldValues, Why};
 
 use super::{SkippedItem, Undo};
@@ -68,7 +68,7 @@ impl<'w> PartWrites<'w> {
     async fn restore(&self, history: &History) -> Result<Outcome, Fault> {
         let undo = self.undo;
         undo.reads.spend(1.0).await;
-        let mut image = undo.client.get(undo.table, &serde_json::json!(history.key).to_string()).await?;
+        let mut image = undo.client.get(undo.table, &item_json(&history.key)).await?;
         let size = image.as_deref().map(Item::parse).transpose()?.map_or(0, |item| item.size());
         undo.reads.charge((size.saturating_sub(1) / READ_UNIT_BYTES) as f64);
 
