@@ -8,7 +8,7 @@ use typestamp_core::item::{Attribute, Item, Kind};
 
 use super::Top;
 
-/// Past this many of one DynamoDB type, names are data, and only the frequent ones are kept.
+/// How many attribute names are counted for each DynamoDB type. Some tables put ids in their names, so rare ones are dropped.
 const KEPT: usize = 256;
 
 #[derive(Serialize)]
