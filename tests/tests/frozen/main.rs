@@ -2,6 +2,8 @@
 //!
 //! These tests use the programs and the public items only, so no change inside gives a reason to touch them.
 
+mod of_0a888c1;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
