@@ -17,7 +17,7 @@ packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 export NODE_PATH := $(TOOLS)/node/node_modules
 
 .PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build \
-	functions functions-arm64 dist watch tools
+	functions functions-x86_64 functions-arm64 dist watch tools
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -60,6 +60,10 @@ fuzz:
 functions: .tools/lambda/ready
 	cargo lambda build --release --locked
 
+# Without a flag, cargo-lambda builds for this machine's architecture.
+functions-x86_64: .tools/lambda/ready
+	cargo lambda build --release --locked --x86-64 --lambda-dir target/lambda-x86_64
+
 # cargo-lambda has rustup add the library for arm64.
 functions-arm64: .tools/lambda/ready
 	cargo lambda build --release --locked --arm64 --lambda-dir target/lambda-arm64
@@ -70,9 +74,9 @@ watch: .tools/lambda/ready
 	$(OFFLINE) cargo lambda watch --bin processor --invoke-address 127.0.0.1 --env-file scripts/local.env \
 		--env-var TYPESTAMP_WRITES=$(WRITES),TYPESTAMP_ROUTES=$(ROUTES)
 
-dist: functions functions-arm64 .tools/node/ready
+dist: functions-x86_64 functions-arm64 .tools/node/ready
 	cargo build --release --locked -p typestamp-cli
-	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda --arm64 target/lambda-arm64 --out dist
+	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda-x86_64 --arm64 target/lambda-arm64 --out dist
 
 e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py

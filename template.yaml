@@ -20,16 +20,16 @@ Parameters:
     Default: ""
     AllowedPattern: ^(arn:[a-z-]+:dynamodb:[a-z0-9-]+:[0-9]{12}:table/[A-Za-z0-9_.-]+/stream/.+)?$
     Description: That table's stream, with the view NEW_AND_OLD_IMAGES.
+  # No default, so that no deployment changes it by accident.
   Writes:
     Type: String
-    Default: auto
-    AllowedValues: [auto, "on", "off"]
-    Description: Whether the processor repairs items. auto is on for the example table, off for an existing one.
+    AllowedValues: ["on", "off"]
+    Description: Whether the processor repairs items. While this is off, it only counts them.
   Routes:
     Type: String
-    Default: auto
-    AllowedValues: [auto, "on", "off"]
-    Description: Whether the processor sends events. auto is on for the example table, off for an existing one.
+    Default: "on"
+    AllowedValues: ["on", "off"]
+    Description: Whether the processor sends events. While this is off, they are counted and lost.
   Examples:
     Type: String
     Default: "true"
@@ -109,8 +109,6 @@ Rules:
 
 Conditions:
   CreatesTable: !Equals [!Ref TableName, ""]
-  WritesAreAuto: !Equals [!Ref Writes, auto]
-  RoutesAreAuto: !Equals [!Ref Routes, auto]
   HasExamples: !Equals [!Ref Examples, "true"]
   HasAlarmTopic: !Not [!Equals [!Ref AlarmTopicArn, ""]]
   HasTableKey: !Not [!Equals [!Ref TableKeyArn, ""]]
@@ -189,15 +187,16 @@ Resources:
       LoggingConfig:
         LogFormat: JSON
         LogGroup: !Ref ProcessorLogs
-        # The metrics are log lines at INFO. A higher level would silence the alarms.
+        # The dashboard's metrics are log lines at INFO. Those of the alarms pass any level.
         ApplicationLogLevel: INFO
         # Lambda's own lines for each invocation would cost more than all of ours.
         SystemLogLevel: WARN
       Environment:
         Variables:
           TYPESTAMP_BUCKET: !Ref Bucket
-          TYPESTAMP_WRITES: !If [WritesAreAuto, !If [CreatesTable, "on", "off"], !Ref Writes]
-          TYPESTAMP_ROUTES: !If [RoutesAreAuto, !If [CreatesTable, "on", "off"], !Ref Routes]
+          TYPESTAMP_TABLE: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+          TYPESTAMP_WRITES: !Ref Writes
+          TYPESTAMP_ROUTES: !Ref Routes
           SEARCH_QUEUE_URL: !If [HasExamples, !Ref SearchQueue, !Ref AWS::NoValue]
           VEHICLES_QUEUE_URL: !If [HasExamples, !Ref VehiclesQueue, !Ref AWS::NoValue]
           # Your routes' variables go here.
@@ -233,10 +232,10 @@ Resources:
                   - CreatesTable
                   - !GetAtt ExampleTable.Arn
                   - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
-              # Repairs are withheld on a global table that other regions write to.
-              - Sid: FindReplicas
+              # Repairs are withheld until the processor knows the table's replicas, indexes and time to live.
+              - Sid: CheckTable
                 Effect: Allow
-                Action: ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"]
+                Action: ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive"]
                 Resource:
                   - !Sub
                     - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Table}
@@ -587,13 +586,16 @@ Resources:
   StoppedMappingAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Nothing has read the stream for an hour, and it keeps 24. Run typestamp doctor.
+      AlarmDescription: Nothing has read the stream for half an hour or more, and it keeps 24 hours. Run typestamp doctor.
       Namespace: AWS/Lambda
       MetricName: PolledEventCount
       Dimensions: [{ Name: EventSourceMappingUUID, Value: !Ref StreamMapping }]
       Statistic: SampleCount
-      Period: 900
-      EvaluationPeriods: 4
+      # CloudWatch looks back a few periods more than it is told, so they are short.
+      Period: 300
+      EvaluationPeriods: 6
+      # A new mapping has no past, which would count as silence.
+      WarmUpConfiguration: { WarmUpPeriodDurationInMinutes: 30 }
       ComparisonOperator: LessThanThreshold
       Threshold: 1
       TreatMissingData: breaching
@@ -672,6 +674,48 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  BrakedItemsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The brake has left items wrong. Correct their writer, then run typestamp replay.
+      Namespace: !Sub typestamp/${Processor}
+      MetricName: WritesPaused
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  WithheldRepairsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Repairs are withheld, and the log says why. Fix that, then run typestamp backfill.
+      Namespace: !Sub typestamp/${Processor}
+      MetricName: WritesWithheld
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
+  WithheldEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Routes is off, so events are lost. Switch it on, and watch a route with observe = true.
+      Namespace: !Sub typestamp/${Processor}
+      MetricName: DeliveriesWithheld
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   UnknownTypesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
@@ -732,7 +776,7 @@ Outputs:
   Table:
     Value: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
   Bucket:
-    Description: Holds quarantined and expired records, oversized events, and the backfill's progress and journal.
+    Description: Holds quarantined and expired records, oversized events, copies of replaced values, and the backfill's progress and journal.
     Value: !Ref Bucket
   ProcessorFunction:
     Value: !Ref Processor

@@ -11,6 +11,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 FUNCTIONS = ["processor", "backfill"]
+# In bytes 18 and 19 of an ELF file.
+MACHINES = {"x86_64": b"\x3e\x00", "arm64": b"\xb7\x00"}
 
 
 def copy(source: Path, destination: Path) -> None:
@@ -54,7 +56,10 @@ def main() -> None:
     copy(given.command, release / "bin/typestamp")
     for architecture, built in [("x86_64", given.x86_64), ("arm64", given.arm64)]:
         for function in FUNCTIONS if built else []:
-            copy(built / function / "bootstrap", release / "lib/typestamp" / architecture / function / "bootstrap")
+            bootstrap = built / function / "bootstrap"
+            if bootstrap.read_bytes()[18:20] != MACHINES[architecture]:
+                parser.error(f"{bootstrap} is not built for {architecture}")
+            copy(bootstrap, release / "lib/typestamp" / architecture / function / "bootstrap")
     pack_construct(release)
     shutil.copy(ROOT / "LICENSE", release)
     write_checksums(release, [file for file in release.rglob("*") if file.is_file()])

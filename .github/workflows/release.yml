@@ -13,7 +13,7 @@ jobs:
     strategy:
       matrix:
         # The command needs a glibc as new as that of the machine that builds it.
-        os: [ubuntu-22.04, macos-15]
+        os: [ubuntu-24.04, macos-15]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:
@@ -23,7 +23,7 @@ jobs:
           python-version: "3.11"
       - uses: actions/setup-node@v5
         with:
-          node-version: 20
+          node-version: 22
       - run: rustup update stable && rustup target add x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu
       - run: make dist
       - uses: actions/upload-artifact@v4

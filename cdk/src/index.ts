@@ -26,9 +26,9 @@ export interface TypestampProps {
   readonly rules: string;
   /** For each `${VARIABLE}` of the routes: its target, or the text to put in its place. */
   readonly targets?: Readonly<Record<string, Target | string>>;
-  /** Whether the processor repairs items. Until then it only counts them. @default false */
-  readonly writes?: boolean;
-  /** Whether the processor sends events. Until then it only counts them. @default false */
+  /** Whether the processor repairs items. While this is false, it only counts them. */
+  readonly writes: boolean;
+  /** Whether the processor sends events. While this is false, they are counted and lost. @default true */
   readonly routes?: boolean;
   /** @default Architecture.X86_64 */
   readonly architecture?: Architecture;
@@ -64,7 +64,7 @@ export class Typestamp extends Construct {
   readonly processor: IFunction;
   /** The processor's role, for the policy of a target in another account. */
   readonly role: IRole;
-  /** Holds the quarantine, oversized events and the backfill's journal. */
+  /** Holds the quarantine, oversized events, copies of replaced values and the backfill's journal. */
   readonly bucket: IBucket;
 
   private readonly table: ITable;
@@ -72,6 +72,8 @@ export class Typestamp extends Construct {
 
   constructor(scope: Construct, id: string, props: TypestampProps) {
     super(scope, id);
+    // JavaScript has no compiler to ask for it.
+    if (typeof props.writes !== "boolean") throw new Error("give `writes`: true to repair items, or false to only count them");
     // It must outlive the app: without staging, the assets are read from here.
     const folder = join(Stage.of(this)?.assetOutdir ?? "cdk.out", `typestamp.${this.node.addr}`);
     const architecture = (props.architecture ?? Architecture.X86_64).name;
@@ -126,7 +128,7 @@ export class Typestamp extends Construct {
       TableName: props.table.tableName,
       StreamArn: streamOf(props.table),
       Writes: props.writes ? "on" : "off",
-      Routes: props.routes ? "on" : "off",
+      Routes: (props.routes ?? true) ? "on" : "off",
       MemorySize: props.memorySize,
       BatchSize: props.batchSize,
       BatchWindowSeconds: props.batchWindow?.toSeconds(),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use typestamp_core::decide::{Finding, decide};
 use typestamp_core::item::Item;
 use typestamp_core::rules::{Example, Name, Problem, Route, Rules, UNKNOWN};
-use typestamp_core::stream::{Op, skips};
+use typestamp_core::stream::{NOTHING_EARLIER, Op, Outcome, outcome};
 
 pub fn failures(rules: &Rules) -> Result<Vec<Problem>> {
     rules.examples.iter().filter_map(|example| failure_of(rules, example).transpose()).collect()
@@ -13,7 +13,12 @@ pub fn failures(rules: &Rules) -> Result<Vec<Problem>> {
 fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
     let (rules, item) =
         (if example.with_observed { rules.with_observed() } else { rules }, Item::parse(&example.item)?);
-    let decision = decide(rules, &item);
+    let old = example.old.as_deref().map(Item::parse).transpose()?;
+    let is_a_delete = matches!(example.op, Op::Remove | Op::Expire);
+    let images = if is_a_delete { [None, Some(&item)] } else { [Some(&item), old.as_ref()] };
+    let mut outcome = outcome(rules, example.op, images, NOTHING_EARLIER);
+    let of_routes = route_differences(rules, example, &outcome);
+    let decision = outcome.decision.take().unwrap_or_else(|| decide(rules, &item));
     let mut differences = Vec::new();
     if decision.class.name() != example.entity.as_deref() {
         let [found, wanted] = [decision.class.name(), example.entity.as_deref()].map(|name| name.unwrap_or(UNKNOWN));
@@ -25,31 +30,28 @@ fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
     {
         differences.push(format!("the repair sets {set}, not {wanted}"));
     }
-    differences.extend(difference("the repair removes", decision.repair.remove, example.remove.as_deref()));
+    // A removal loses a value, so an example that lists none expects none. A deleted item gets no repair.
+    let removals = example.remove.as_deref().or((!is_a_delete).then_some(&[]));
+    differences.extend(difference("the repair removes", decision.repair.remove, removals));
     let findings = decision.class.findings.iter().map(Finding::name).collect();
     differences.extend(difference("the findings are", findings, example.findings.as_deref()));
-    differences.extend(route_differences(rules, example, &item)?);
+    differences.extend(of_routes);
     let message = format!("this example fails: {}", differences.join("; "));
     Ok((!differences.is_empty()).then(|| rules.problem(example.at, message, "correct the rules or the example")))
 }
 
-fn route_differences(rules: &Rules, example: &Example, item: &Item<'_>) -> Result<Vec<String>> {
-    let Some(wanted) = &example.routes else { return Ok(Vec::new()) };
-    let old = example.old.as_deref().map(Item::parse).transpose()?;
-    let skips = match example.op {
-        Op::Insert | Op::Modify => skips(rules, example.op, Some(item), old.as_ref()),
-        _ => skips(rules, example.op, None, Some(item)),
-    };
+fn route_differences(rules: &Rules, example: &Example, outcome: &Outcome<'_, '_>) -> Vec<String> {
+    let Some(wanted) = &example.routes else { return Vec::new() };
     let unknown = wanted.iter().filter(|name| rules.routes.iter().all(|route| route.name != **name));
     let mut differences: Vec<_> = unknown.map(|name| format!("no live route is named `{name}`")).collect();
-    for (Route { name, .. }, skip) in rules.routes.iter().zip(skips) {
-        match (wanted.contains(name), skip) {
+    for (position, Route { name, .. }) in rules.routes.iter().enumerate() {
+        match (wanted.contains(name), outcome.skip(position)) {
             (true, Some(skip)) => differences.push(format!("the route `{name}` does not take it: {}", skip.meaning())),
             (false, None) => differences.push(format!("the route `{name}` takes it too")),
             _ => {}
         }
     }
-    Ok(differences)
+    differences
 }
 
 fn difference(what: &str, mut found: Vec<&str>, wanted: Option<&[Name]>) -> Option<String> {

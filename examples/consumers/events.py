@@ -32,6 +32,8 @@ class Common(TypedDict):
     op: Literal["insert", "modify", "remove", "expire"]
     sequence: str
     keys: Keys
+    # The images that are outside the route. They have only the keys, the type and what the route tests.
+    outside: NotRequired[list[Literal["new", "old"]]]
     changed: NotRequired[list[str]]
 
 
@@ -40,8 +42,8 @@ TicketImage = TypedDict("TicketImage", {
     "PK": String,
     "SK": String,
     "priority": NotRequired[Number],
-    "status": String,
-    "text": String,
+    "status": NotRequired[String],
+    "text": NotRequired[String],
 })
 TicketCaptures = TypedDict("TicketCaptures", {
     "tenant": NotRequired[str],

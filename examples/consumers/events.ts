@@ -20,6 +20,8 @@ export interface ChangeOf<Entity, Captures, Image> {
   keys: Keys;
   new?: Image;
   old?: Image;
+  /** The images that are outside the route. They have only the keys, the type and what the route tests. */
+  outside?: ("new" | "old")[];
   changed?: string[];
 }
 
@@ -27,7 +29,7 @@ export type UserImage = {
   "EntityType"?: string;
   "PK": string;
   "SK": string;
-  "email": string;
+  "email"?: string;
 };
 export type UserCaptures = {
   "tenant"?: string;
@@ -40,8 +42,8 @@ export type TicketImage = {
   "PK": string;
   "SK": string;
   "priority"?: number;
-  "status": string;
-  "text": string;
+  "status"?: string;
+  "text"?: string;
 };
 export type TicketCaptures = {
   "tenant"?: string;

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use typestamp_core::rules::Rules;
 use typestamp_engine::batch::Engine;
 use typestamp_engine::function::variable;
-use typestamp_engine::metrics::{Counters, Figures, Gathering, Metric, QUIET, Scope};
+use typestamp_engine::metrics::{Counters, Figures, Gathering, Metric, QUIET, Scope, Withheld, Withholding};
 
 fn now() -> Timestamp {
     Timestamp::try_from(SystemTime::now()).unwrap_or_default()
@@ -62,19 +62,21 @@ impl Drop for BatchLog<'_> {
 
 fn log(engine: &Engine, Figures { counters, counted_at }: &Figures) {
     let rules = &engine.rules;
-    for (slot, entity) in rules.slot_names().enumerate() {
-        let [withheld, paused] =
-            [Metric::WritesWithheld, Metric::WritesPaused].map(|metric| counters.get(Scope::Type(slot), metric));
-        if let Some(names) = counters.withheld.get(&slot) {
-            let [set, remove] =
-                [&names.set, &names.remove].map(|names| Vec::from_iter(names.iter().map(String::as_str)).join(", "));
-            tracing::info!(entity, items = withheld, set, remove, "would repair, but TYPESTAMP_WRITES is off");
+    for ((slot, why), Withheld { items, attributes }) in &counters.withheld {
+        let entity = rules.slot_names().nth(*slot);
+        let attributes = Vec::from_iter(attributes.iter().map(String::as_str)).join(", ");
+        match why {
+            Withholding::SwitchedOff => tracing::info!(entity, items, attributes, "would repair, but {why}"),
+            _ => tracing::error!(entity, items, attributes, "repairs are withheld: {why}"),
         }
+    }
+    for (slot, entity) in rules.slot_names().enumerate() {
+        let paused = counters.get(Scope::Type(slot), Metric::WritesPaused);
         if paused > 0 {
             tracing::warn!(
                 entity,
                 items = paused,
-                "contested: a writer undoes each repair, so these items are left until they change"
+                "contested: a writer undoes each repair, so these items are left; `typestamp replay` finishes them"
             );
         }
     }

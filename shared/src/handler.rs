@@ -36,7 +36,7 @@ where
 
 /// With the images whose type the route takes. An image of another type would not fit the struct.
 fn event_for<T: DeserializeOwned + 'static>(message: &Message<'_>) -> Result<Event<T>, EventError> {
-    let (route, change) = (message.delivery.route, message.delivery.change);
+    let (route, change) = (message.delivery.route(), message.delivery.change);
     let is_taken = |image: &Option<TypedImage<'_, '_>>| image.as_ref().is_some_and(|image| route.takes[image.slot]);
     let mut event = Event::parse(&message.body)?;
     event.new = event.new.filter(|_| is_taken(&change.new));

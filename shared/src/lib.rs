@@ -54,4 +54,4 @@ pub mod testing;
 pub use errors::{Error, ItemError, ItemErrorKind, PermanentError, SetupError, SetupErrorKind};
 pub use processor::{Builder, Processor};
 pub use rules::{Repaired, Rules};
-pub use typestamp_event::{Event, EventError, EventErrorKind, Image, Op};
+pub use typestamp_event::{Event, EventError, EventErrorKind, Image, Op, Outside};

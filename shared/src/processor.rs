@@ -6,7 +6,7 @@ use std::time::Duration;
 use aws_config::SdkConfig;
 use aws_lambda_events::streams::{DynamoDbBatchItemFailure, DynamoDbEventResponse};
 use bytes::Bytes;
-use futures_util::future::LocalBoxFuture;
+use futures_util::future::{LocalBoxFuture, join};
 use lambda_runtime::tower::util::MapRequestLayer;
 use lambda_runtime::{Context, LambdaEvent, LambdaInvocation, Runtime, service_fn};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -163,6 +163,7 @@ impl Processor {
         log: &BatchLog<'_>,
     ) -> Result<DynamoDbEventResponse, Error> {
         log.begin_batch();
+        self.engine.set_home(&context.invoked_function_arn);
         let report = self.engine.process(payload, deadline(context, Duration::from_secs(1))).await;
         let report = report.inspect_err(|_| log.end_batch(None))?;
         log.end_batch(Some(report.counters));
@@ -194,6 +195,7 @@ impl Processor {
             if is_control_request(payload) {
                 // Someone is looking at the function.
                 log.flush();
+                self.engine.set_home(&event.context.invoked_function_arn);
                 return answer_control_request(&self.engine, payload).await;
             }
             Ok(serde_json::to_value(self.process_json(payload, &event.context, &log).await?)?)
@@ -201,7 +203,7 @@ impl Processor {
         tokio::select! {
             lost = Runtime::new(handler).layer(take_payload).run() => lost,
             () = shutdown => Ok(()),
-            never = log.flush_when_quiet() => match never {},
+            ((), never) = join(self.engine.warm_up(), log.flush_when_quiet()) => match never {},
         }
     }
 }

@@ -116,6 +116,7 @@ async def started(
             "AWS_SHARED_CREDENTIALS_FILE": "/dev/null",
             "AWS_EC2_METADATA_DISABLED": "true",
             "TYPESTAMP_RULES": rules_file.name,
+            "TYPESTAMP_TABLE": "docs",
             "SEARCH_QUEUE_URL": f"{endpoint}/123456789012/{queue}",
             **(variables or {}),
         }

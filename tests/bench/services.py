@@ -10,6 +10,14 @@ LATENCY = 0.005
 HEADERS = "Content-Type: application/x-amz-json-1.0\r\nx-amzn-RequestId: bench\r\n"
 UPDATED = response(b'{"ConsumedCapacity":{"TableName":"docs","CapacityUnits":1.0}}', HEADERS)
 
+# What the processor asks before its first repair.
+DESCRIPTIONS = {
+    b".DescribeTable\r\n": response(b'{"Table":{"TableName":"docs"}}', HEADERS),
+    b".DescribeTimeToLive\r\n": response(b'{"TimeToLiveDescription":{"TimeToLiveStatus":"DISABLED"}}', HEADERS),
+    b".DescribeGlobalTable\r\n": response(b'{"__type":"GlobalTableNotFoundException"}', HEADERS, "400 Bad Request"),
+}
+UNKNOWN = response(b'{"__type":"UnknownOperationException"}', HEADERS, "400 Bad Request")
+
 
 @cache
 def accepted(count: int) -> bytes:
@@ -31,5 +39,5 @@ class Services:
             self.sends.append(body)
             answer = accepted(body.count(b'"MessageBody"'))
         else:
-            answer = response(b'{"__type":"UnknownOperationException"}', HEADERS, "400 Bad Request")
+            answer = next((known for operation, known in DESCRIPTIONS.items() if operation in head), UNKNOWN)
         asyncio.get_running_loop().call_later(LATENCY, connection.send, answer)

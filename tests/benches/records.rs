@@ -4,10 +4,10 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, json};
-use typestamp_core::decide::{classify, decide};
+use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Delivery, Envelope, Op, RoutedChange, TypedImage, read_records};
+use typestamp_core::stream::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records};
 use typestamp_engine::rules_file::parse_rules;
 
 const RECORDS: u64 = 1000;
@@ -40,8 +40,8 @@ fn repaired(title: &str) -> Value {
     image
 }
 
-fn decoding(criterion: &mut Criterion) {
-    let record = json!({
+fn record() -> Value {
+    json!({
         "eventID": "1",
         "eventName": "MODIFY",
         "eventSourceARN": STREAM,
@@ -52,8 +52,11 @@ fn decoding(criterion: &mut Criterion) {
             "SequenceNumber": "100000000000000000001",
             "StreamViewType": "NEW_AND_OLD_IMAGES",
         },
-    });
-    let payload = json!({"Records": vec![record; RECORDS as usize]}).to_string();
+    })
+}
+
+fn decoding(criterion: &mut Criterion) {
+    let payload = json!({"Records": vec![record(); RECORDS as usize]}).to_string();
     criterion.benchmark_group("decode").throughput(Throughput::Elements(RECORDS)).bench_function("batch", |bencher| {
         bencher.iter(|| {
             read_records(black_box(&payload), |envelope, body| drop(black_box((envelope, body.expect("a record")))))
@@ -73,19 +76,16 @@ fn deciding(criterion: &mut Criterion) {
 }
 
 fn building_an_event(criterion: &mut Criterion) {
-    let (rules, images) = (rules(), ["Plan B", "Plan A"].map(|title| repaired(title).to_string()));
-    let [new, old] = images.each_ref().map(|json| {
-        let class = classify(&rules, &Item::parse(json).expect("an item"));
-        Some(TypedImage { json, slot: class.slot(&rules), entity: class.entity })
-    });
-    let captures = classify(&rules, &Item::parse(&images[0]).expect("an item")).captures.unwrap_or_default().into_vec();
-    let (key, changed) = (["WS#acme".into(), "DOC#1".into()], vec!["title".into()]);
-    let change = RoutedChange { op: Op::Modify, key, keys: KEYS, new, old, changed, retyped: false, captures };
-    let envelope =
-        Envelope { json: "", id: "1".into(), sequence: "1".into(), source: STREAM.into(), time: Some(1_767_607_200) };
-    let delivery =
-        Delivery { envelope: &envelope, change: &change, table: "docs", route: &rules.routes[0], replayed: false };
-    criterion.bench_function("event", |bencher| bencher.iter(|| black_box(delivery).message()));
+    let (rules, payload) = (&rules(), json!({"Records": [record()]}).to_string());
+    read_records(&payload, |envelope, body| {
+        let change = body.expect("a record").into_change(&envelope, rules).expect("a change");
+        let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+        let (envelope, change) = (&envelope, &RoutedChange::new(rules, change, outcome));
+        let table_keys = TableKeys::NOT_ASKED;
+        let delivery = Delivery { rules, envelope, change, table: "docs", table_keys, route: 0, replayed: false };
+        criterion.bench_function("event", |bencher| bencher.iter(|| black_box(delivery).message()));
+    })
+    .expect("a stream event");
 }
 
 criterion_group!(benches, decoding, deciding, building_an_event);

@@ -37,18 +37,18 @@ def check(template: Path) -> None:
     table = Table("existing")
     table.create()
     table.put(*[document(f"old{n}", "closed" if n % 2 else "open") for n in range(OLD_ITEMS)])
-    refusal = deploy(template, "half", {"TableName": table.name}, status=1)
+    refusal = deploy(template, "half", {"TableName": table.name, "Writes": "off"}, status=1)
     expect("a table without its stream is refused", "Give StreamArn" in " ".join(refusal.split()))
 
     topic = client("sns").create_topic(Name="alarms")["TopicArn"]
     parameters = {"TableName": table.name, "StreamArn": table.start_stream(), "AlarmTopicArn": topic}
     parameters |= {"BatchSize": "50", "BatchWindowSeconds": "2", "ParallelizationFactor": "3"}
-    stack = Stack(template, "attached", **parameters)
+    stack = Stack(template, "attached", **parameters, Writes="off", Routes="off")
     search = stack.outputs["SearchQueueUrl"]
     expect("attached, the stack creates no table", "ExampleTable" not in stack.ids)
     check_mapping(stack)
     actions = [alarm["AlarmActions"] for alarm in monitoring.alarms(stack)]
-    expect("every alarm goes to the topic", actions, [[topic]] * 7)
+    expect("every alarm goes to the topic", actions, [[topic]] * 10)
     monitoring.check_stopped_mapping_alarm(stack)
     permissions.check_words(stack)
 
@@ -59,6 +59,7 @@ def check(template: Path) -> None:
         lambda: [stack.total("WritesWithheld"), stack.total("DeliveriesWithheld")],
         [1, 1],
     )
+    monitoring.check_alarms(stack, {"WritesPaused", "Quarantined", "unknown", "contested"})
     expect("and changes nothing", (table.items(), waiting(search)), (before | {"DOC#watched": document("watched")}, 0))
     off = [f"{switch} are off: it only counts them" for switch in ["writes", "routes"]]
     expect("doctor says that both are off", warnings(table), off)

@@ -24,7 +24,7 @@ def check(template: Path) -> None:
     doomed = template.with_name("doomed.yaml")
     doomed.write_text(template.read_text().replace("\nResources:\n", f"\n{DOOMED}"))
     before = storage()
-    deploy(doomed, "doomed", {}, status=1)
+    deploy(doomed, "doomed", {"Writes": "on"}, status=1)
     events = client("cloudformation").describe_stack_events(StackName="doomed")["StackEvents"]
     created = {event["LogicalResourceId"] for event in events if event["ResourceStatus"] == "CREATE_COMPLETE"}
     expect("a deployment fails after it has made the table and the bucket", {"Bucket", "ExampleTable"} <= created)

@@ -25,12 +25,12 @@ def alarms(stack: Stack) -> list[dict[str, object]]:
     return list(client("cloudwatch").describe_alarms(AlarmNames=names)["MetricAlarms"])
 
 
-def check_alarms(stack: Stack) -> None:
-    """The processor must have met an unknown item, a contested one and a record to quarantine."""
+def check_alarms(stack: Stack, quiet: set[str]) -> None:
+    """`quiet` are the metrics that this stack has had no cause to emit."""
     ours = [alarm for alarm in alarms(stack) if alarm["Namespace"] != "AWS/Lambda"]
     watched = {(str(alarm["Namespace"]), "", str(alarm["MetricName"])) for alarm in ours}
-    expect("three alarms watch the processor's own metrics", len(watched), 3)
-    eventually("the processor emits each of them", lambda: watched - emitted(stack), set())
+    expect("six alarms watch the processor's own metrics", len(watched), 6)
+    eventually("it emits those that it has cause to", lambda: {name for _, _, name in watched - emitted(stack)}, quiet)
 
 
 def check_stopped_mapping_alarm(stack: Stack) -> None:

@@ -1,11 +1,11 @@
-"""The stack with no parameters."""
+"""The stack with every default."""
 
 from pathlib import Path
 
 import monitoring
 import permissions
 from harness import eventually, expect, typestamp
-from stack import Stack, drain, objects, waiting
+from stack import Stack, deploy, drain, objects, waiting
 from table import Table, document
 
 NOT_PROVOKED = {
@@ -17,7 +17,8 @@ NOT_PROVOKED = {
 
 
 def check(template: Path) -> None:
-    stack = Stack(template, "fresh")
+    expect("no deployment goes through without `Writes`", "Writes" in deploy(template, "undecided", {}, status=1))
+    stack = Stack(template, "fresh", Writes="on")
     table, search = Table(stack.outputs["Table"]), stack.outputs["SearchQueueUrl"]
     table.put(
         {"PK": "WS#acme", "SK": "META"},
@@ -50,7 +51,7 @@ def check(template: Path) -> None:
     stack.quarantine_a_record()
     quarantined = objects(stack.outputs["Bucket"], "quarantine/")
     expect("an undecodable record goes to the bucket", len(quarantined), 1)
-    monitoring.check_alarms(stack)
+    monitoring.check_alarms(stack, {"WritesPaused", "WritesWithheld", "DeliveriesWithheld"})
     monitoring.check_dashboard(stack, NOT_PROVOKED)
     permissions.check_words(stack)
     permissions.check_deeds(stack)

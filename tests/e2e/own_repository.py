@@ -59,8 +59,8 @@ def records_in(stream: str) -> int:
     return len(kinesis.get_records(ShardIterator=start["ShardIterator"])["Records"])
 
 
-def deploy(way: Way, switches: str | None) -> Deployed:
-    way.deploy(switches)
+def deploy(way: Way, writes: str) -> Deployed:
+    way.deploy(writes)
     deployed = Deployed(way.name)
     add_translations(deployed.role)
     restate_numbers(deployed.mapping["UUID"])
@@ -75,12 +75,12 @@ def check_way(kind: type[Way], release: Release, folder: Path) -> dict[str, Any]
     (folder / "typestamp.toml").write_text(RULES)
     way = kind(release, folder, table)
 
-    first = deploy(way, None)
+    first = deploy(way, "off")
     variables = first.processor["Environment"]["Variables"]
     expect(
-        f"{kind.__name__} deploys, with writes and routes off",
+        f"{kind.__name__} deploys, with writes off as told, and routes on",
         [variables["TYPESTAMP_WRITES"], variables["TYPESTAMP_ROUTES"]],
-        ["off"] * 2,
+        ["off", "on"],
     )
     check_on_failure_grant(first.role, first.bucket)
     sends = {
@@ -112,7 +112,7 @@ def check_way(kind: type[Way], release: Release, folder: Path) -> dict[str, Any]
 
 def check(scratch: Path, release: Release, ways: list[type[Way]]) -> None:
     first, *others = [check_way(kind, release, scratch / kind.name) for kind in ways]
-    expect("the stack has seven alarms", len(first["alarms"]), 7)
+    expect("the stack has ten alarms", len(first["alarms"]), 10)
     for kind, other in zip(ways[1:], others, strict=True):
         for part, wanted in first.items():
             expect(f"{kind.__name__} and {ways[0].__name__} deploy the same {part}", other[part], wanted)

@@ -62,7 +62,7 @@ def check(scratch: Path) -> None:
         template = insert(template, "# Your routes' permissions go here.", f"- {statement}")
 
     project = copy_project(scratch / "project", template, rules)
-    stack = Stack(build(project / "build", cargo="true", project=project), "own", Examples="false")
+    stack = Stack(build(project / "build", cargo="true", project=project), "own", Examples="false", Writes="on")
     examples = [name for name in stack.ids if "Queue" in name or "ExampleHandler" in name]
     expect("Examples=false leaves out the queues and the handler", examples, [])
 

@@ -15,6 +15,7 @@ import consumers
 import drafts
 import emulator
 import failed_start
+import kept_copy
 import new_table
 import own_repository
 import own_routes
@@ -30,6 +31,7 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     template = build.check(scratch, reuse)
     failed_start.check(template)
     new_table.check(template)
+    kept_copy.check(scratch)
     attached.check(template)
     own_routes.check(scratch)
     bad_rule.check(scratch)

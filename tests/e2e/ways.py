@@ -23,8 +23,8 @@ class Way:
     def __init__(self, release: Release, folder: Path, table: Table) -> None:
         self.release, self.folder, self.table = release, folder, table
 
-    def deploy(self, switches: str | None) -> None:
-        """`switches` is what writes and routes are set to, if to anything."""
+    def deploy(self, writes: str) -> None:
+        """The first deployment has `writes` off. Every other setting keeps its default."""
         raise NotImplementedError
 
     def create_targets(self) -> tuple[str, str, str]:
@@ -43,16 +43,12 @@ class Sam(Way):
         self.parameters = dict(zip(["BillingQueueUrl", "AuditBus", "Changes"], self.create_targets(), strict=True))
         self.parameters |= {"TableName": table.name, "StreamArn": table.stream()}
 
-    def deploy(self, switches: str | None) -> None:
+    def deploy(self, writes: str) -> None:
         self.release.run("typestamp", "synth", "--stack", "sam", "--out", "stack", cwd=self.folder)
         template = self.folder / "stack/template.yaml"
-        if switches is None:
+        if writes == "off":
             sam("validate", "--lint", "--template-file", template)
-        deploy(
-            template,
-            self.name,
-            self.parameters | dict.fromkeys(["Writes", "Routes"] if switches else [], switches or ""),
-        )
+        deploy(template, self.name, self.parameters | {"Writes": writes})
 
 
 class Cdk(Way):
@@ -76,8 +72,8 @@ class Cdk(Way):
         passed("its own checks hold, and the template with every setting passes the linter")
         client("s3").create_bucket(Bucket="cdk-assets")
 
-    def deploy(self, switches: str | None) -> None:
-        variables = {"STREAM_ARN": self.table.stream(), "SWITCHES": switches or "", "CDK_DISABLE_CLI_TELEMETRY": "true"}
+    def deploy(self, writes: str) -> None:
+        variables = {"STREAM_ARN": self.table.stream(), "WRITES": writes, "CDK_DISABLE_CLI_TELEMETRY": "true"}
         variables |= {
             "CDK_HOME": str(self.folder / "home"),
             "CDK_S3_FORCE_PATH_STYLE": "true",
@@ -111,7 +107,7 @@ class Terraform(Way):
         variables = {"TF_CLI_CONFIG_FILE": str(self.folder / "tofurc"), "CHECKPOINT_DISABLE": "1"}
         return self.release.run(ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables)
 
-    def deploy(self, switches: str | None) -> None:
+    def deploy(self, writes: str) -> None:
         self.release.run("typestamp", "synth", "--stack", "terraform", "--out", "stack", cwd=self.folder)
         services = ["cloudwatch", "iam", "lambda", "logs", "s3", "s3control", "sfn", "sts"]
         provider = {
@@ -120,10 +116,10 @@ class Terraform(Way):
             "skip_metadata_api_check": True,
             "http_proxy": self.proxy,
         }
-        values = self.values | dict.fromkeys(["writes", "routes"] if switches else [], switches or "")
+        values = self.values | {"writes": writes}
         own = {"provider": {"aws": provider}, "module": {"typestamp": {"source": "./stack", **values}}}
         (self.folder / "main.tf.json").write_text(json.dumps(own))
-        if switches is None:
+        if writes == "off":
             self.tofu("init", "-input=false")
             expect("the module is laid out as `fmt` would", self.tofu("fmt", "-check", "stack"), "")
         self.tofu("apply", "-input=false", "-auto-approve", "-no-color", "-concise")

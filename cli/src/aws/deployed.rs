@@ -16,7 +16,10 @@ use typestamp_engine::targets::lambda;
 pub struct Deployed {
     client: aws_sdk_lambda::Client,
     pub name: String,
+    pub arn: String,
     pub variables: HashMap<String, String>,
+    /// False on a managed runtime, such as Node.js.
+    pub may_be_rust: bool,
 }
 
 impl Deployed {
@@ -24,11 +27,13 @@ impl Deployed {
         let client = aws_sdk_lambda::Client::new(config);
         let request = client.get_function_configuration().function_name(name);
         let found = answer_with_retries(&lambda::ERRORS, || request.clone().send()).await;
-        let environment = found.with_context(|| format!("cannot read the function {name}"))?.environment;
+        let found = found.with_context(|| format!("cannot read the function {name}"))?;
         Ok(Self {
             client,
             name: name.to_owned(),
-            variables: environment.and_then(|each| each.variables).unwrap_or_default(),
+            may_be_rust: found.runtime().is_none_or(|runtime| runtime.as_str().starts_with("provided")),
+            arn: found.function_arn.unwrap_or_default(),
+            variables: found.environment.and_then(|each| each.variables).unwrap_or_default(),
         })
     }
 

@@ -18,7 +18,7 @@ use typestamp_engine::retry::OUTAGE_LOG;
 
 pub use deployed::{Deployed, error_message, invoke, variable_of};
 pub use objects::{Objects, as_folder, split_url};
-pub use readers::{OnConflict, Readers, check_deployed_rules, check_writes_are_off};
+pub use readers::{OnConflict, Readers, check_deployed_rules, check_writes_are_off, readers_of_earlier_streams};
 
 /// Without these, a command that waits out an outage would seem to hang.
 fn show_outage_warnings() {

@@ -1,12 +1,12 @@
 //! The functions that read a table's stream, and whether one of ours would undo what this command writes.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use aws_sdk_lambda::types::EventSourceMappingConfiguration as Mapping;
 use typestamp_core::rules::Rules;
 use typestamp_core::text::printable;
-use typestamp_engine::aws::answer_with_retries;
+use typestamp_engine::aws::{Location, answer_with_retries};
 use typestamp_engine::function::Description;
 use typestamp_engine::retry::{Fault, KnownErrors};
 use typestamp_engine::targets::lambda;
@@ -23,6 +23,8 @@ pub struct Readers {
     pub ours: Vec<(Mapping, Deployed)>,
     /// Names, those of `unreadable` included.
     pub others: Vec<String>,
+    /// Those of `others` that could be a processor built from the library, which needs no variable.
+    pub in_doubt: Vec<String>,
     /// Why the settings of a function that may be ours could not be read.
     pub unreadable: Vec<anyhow::Error>,
 }
@@ -45,7 +47,10 @@ impl Readers {
                 Ok(deployed) if deployed.variables.keys().any(|name| name.starts_with("TYPESTAMP_")) => {
                     readers.ours.push((mapping, deployed));
                 }
-                Ok(_) => readers.others.push(name),
+                Ok(deployed) => {
+                    readers.in_doubt.extend(deployed.may_be_rust.then(|| name.clone()));
+                    readers.others.push(name);
+                }
                 Err(error) => {
                     readers.others.push(name);
                     if is_named || named.is_none() {
@@ -58,6 +63,18 @@ impl Readers {
     }
 }
 
+/// The functions that still read an earlier stream of the table. A stream that is switched off and on gets a new ARN.
+pub async fn readers_of_earlier_streams(config: &SdkConfig, stream: &str) -> Result<Vec<String>, Fault> {
+    let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings();
+    let list = || listing.clone().into_paginator().items().send().try_collect();
+    let of_the_table = stream.rsplit_once('/').map_or(stream, |(start, _)| start);
+    let is_earlier =
+        |source: &str| source != stream && source.rsplit_once('/').is_some_and(|(start, _)| start == of_the_table);
+    let mappings = answer_with_retries(&LISTING_ERRORS, list).await?;
+    let stale = mappings.iter().filter(|mapping| mapping.event_source_arn().is_some_and(is_earlier));
+    Ok(stale.map(|mapping| function_name(mapping.function_arn().unwrap_or_default()).to_owned()).collect())
+}
+
 /// What to do about a deployed processor that would write this command's changes back.
 #[derive(Clone, Copy, PartialEq)]
 pub enum OnConflict {
@@ -65,36 +82,52 @@ pub enum OnConflict {
     Warn,
 }
 
-fn cannot_tell(reason: &str) {
-    note!("warning: cannot tell whether a deployed processor would write these changes back: {}", printable(reason));
+impl OnConflict {
+    /// A check that cannot be made counts as one that failed.
+    pub fn cannot_tell(self, reason: &str) -> Result<()> {
+        let problem = format!("cannot tell whether a deployed processor would write these changes back: {reason}");
+        ensure!(self == Self::Warn, "{problem}. If you know that none would, give --ignore-deployed");
+        note!("warning: {}", printable(&problem));
+        Ok(())
+    }
 }
 
-/// What each of our functions on the table's stream says of itself, by name. Where that cannot be learned, it warns.
-async fn descriptions(config: &SdkConfig, table: &TableDescription, named: Option<&str>) -> Vec<(String, Description)> {
-    let Some(stream) = table.latest_stream_arn() else { return Vec::new() };
-    let readers = Readers::of_stream(config, stream, named).await.unwrap_or_else(|fault| {
-        cannot_tell(&fault.in_full());
-        Readers::default()
-    });
-    readers.unreadable.iter().for_each(|error| cannot_tell(&format!("{error:#}")));
-    if readers.ours.is_empty() && readers.unreadable.is_empty() {
-        if let Some(name) = named {
-            cannot_tell(&format!("{name} does not read this table's stream"));
-        } else if !readers.others.is_empty() {
-            let others = readers.others.join(", ");
-            cannot_tell(&format!(
-                "no reader of the stream ({others}) has a TYPESTAMP_ variable; if one is typestamp's, name it with --function"
-            ));
-        }
+/// What each of our functions on the table's stream says of itself, by name.
+async fn descriptions(
+    config: &SdkConfig,
+    table: &TableDescription,
+    named: Option<&str>,
+    on_conflict: OnConflict,
+) -> Result<Vec<(String, Description)>> {
+    let Some(stream) = table.latest_stream_arn() else { return Ok(Vec::new()) };
+    let readers = match Readers::of_stream(config, stream, named).await {
+        Ok(readers) => readers,
+        // A table on a local engine has no Lambda beside it.
+        Err(fault) if Location::of_arn(stream).is_emulated() && !fault.is_denied() => return Ok(Vec::new()),
+        Err(fault) => return on_conflict.cannot_tell(&fault.in_full()).map(|()| Vec::new()),
+    };
+    for error in &readers.unreadable {
+        let remedy =
+            if named.is_some() { "" } else { "; if that is not the processor, name the processor with --function" };
+        on_conflict.cannot_tell(&format!("{error:#}{remedy}"))?;
+    }
+    let is_found = |name: &str| readers.ours.first().is_some_and(|(_, ours)| ours.name == function_name(name));
+    if let Some(name) = named.filter(|name| !is_found(name) && readers.unreadable.is_empty()) {
+        on_conflict.cannot_tell(&format!("{name} does not read this table's stream"))?;
+    } else if readers.ours.is_empty() && !readers.in_doubt.is_empty() {
+        let others = readers.in_doubt.join(", ");
+        on_conflict.cannot_tell(&format!(
+            "no reader of the stream ({others}) has a TYPESTAMP_ variable; if one is typestamp's, name it with --function"
+        ))?;
     }
     let mut found = Vec::new();
     for (_, function) in &readers.ours {
         match function.describe().await {
             Ok(described) => found.push((printable(&function.name).into_owned(), described)),
-            Err(error) => cannot_tell(&format!("{error:#}")),
+            Err(error) => on_conflict.cannot_tell(&format!("{error:#}"))?,
         }
     }
-    found
+    Ok(found)
 }
 
 /// Two sets of rules undo each other's repairs, and subscribers hear of every round.
@@ -105,7 +138,7 @@ pub async fn check_deployed_rules(
     named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
-    for (name, described) in descriptions(config, table, named).await {
+    for (name, described) in descriptions(config, table, named, on_conflict).await? {
         if described.repairs_like(rules) {
             let inputs = Vec::from_iter(rules.template_reads()).join(", ");
             if described.writes && described.is_release_0_1_0() && !inputs.is_empty() {
@@ -136,7 +169,7 @@ pub async fn check_writes_are_off(
     named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
-    for (name, described) in descriptions(config, table, named).await {
+    for (name, described) in descriptions(config, table, named, on_conflict).await? {
         if rules.is_some_and(|rules| !described.repairs_like(rules)) {
             note!("warning: {name} runs other rules than --rules. Only repairs under --rules are found in the stream");
         }

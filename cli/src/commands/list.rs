@@ -89,7 +89,7 @@ fn values_of(rules: &Rules, entity: &TypeRule, attribute: &str, shard: u32) -> O
     }
     let value_of = |key: &IndexKey| {
         let KeySource::Template(template) = &key.source else { return None };
-        let text = template.build(|input| match input {
+        let text = template.build(key.kind, |input| match input {
             Input::Type => Ok(Operand::untyped(entity.name.as_str())),
             Input::Shard => Ok(Operand::untyped(shard.to_string())),
             // Not `Missing`, which a default would fill in.

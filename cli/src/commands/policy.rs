@@ -9,7 +9,7 @@ use typestamp_engine::aws::Account;
 use typestamp_engine::backfill::JOURNAL_PREFIX;
 use typestamp_engine::function::variable;
 use typestamp_engine::quarantine::{
-    ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder,
+    COPIES_PREFIX, ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder,
 };
 use typestamp_engine::targets::{Permission, Tooling, tooling};
 
@@ -34,8 +34,8 @@ pub struct Args {
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
     /// The deployed processor, which `backfill`, `plan`, `undo` and `replay` ask for its rules
-    #[arg(long, value_name = "NAME")]
-    function: Option<String>,
+    #[arg(long, value_name = "NAME", default_value = "PROCESSOR")]
+    function: String,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
     region: String,
     #[arg(long, value_name = "ID", default_value = "ACCOUNT")]
@@ -94,44 +94,42 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
     match args.role {
         Role::Processor => grants.extend(processor_grants(args)),
         Role::Backfill => grants.extend([
-            grant(
-                "Scan",
-                &["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"],
-                [args.table_arn()],
-            ),
+            grant("Scan", &["dynamodb:Scan"], [args.table_arn()]),
+            grant("CheckExport", &["dynamodb:DescribeExport"], [format!("{}/export/*", args.table_arn())]),
             grant("Journal", &["s3:PutObject"], args.objects(&[JOURNAL_PREFIX])),
         ]),
         Role::Undo => grants.extend(undo_grants(args)),
         Role::Replay => grants.extend(replay_grants(rules, args)),
-        Role::Subscriber => return vec![subscriber_grant(args).into_statement()],
+        Role::Subscriber => return subscriber_grants(args).map(Grant::into_statement).into(),
     }
     // An undo may take back what other rules wrote.
     if rules.writes_anything() || args.role == Role::Undo {
-        grants.extend(repair_grants(args));
+        grants.push(grant("Repair", &["dynamodb:UpdateItem"], [args.table_arn()]));
     }
+    grants.extend(safety_grants(args));
+    grants.push(args.table_key());
+    grants
+        .extend(args.bucket.as_deref().map(|bucket| args.bucket_key(bucket, &["kms:Decrypt", "kms:GenerateDataKey"])));
     if matches!(args.role, Role::Processor | Role::Replay) {
         grants.extend(sends(rules, args));
     }
     grants.into_iter().filter(|grant| !grant.resources.is_empty()).map(Grant::into_statement).collect()
 }
 
-fn repair_grants(args: &Args) -> Vec<Grant> {
+/// A check that the role cannot make stops the writes.
+fn safety_grants(args: &Args) -> Vec<Grant> {
+    const DESCRIBE: &[&str] =
+        &["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive"];
     let global_table =
         format!("arn:{}:dynamodb::{}:global-table/{}", args.account().partition(), args.account, args.table);
-    let mut grants = vec![
-        grant("Repair", &["dynamodb:UpdateItem"], [args.table_arn()]),
-        grant(
-            "FindReplicas",
-            &["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"],
-            [args.table_arn(), global_table],
-        ),
-    ];
-    // The command asks the function on the table's stream for its rules. Mappings can only be listed all together.
-    if args.role != Role::Processor && args.function.is_some() {
-        grants.push(grant("FindFunction", &["lambda:ListEventSourceMappings"], ["*".to_owned()]));
-    }
-    if matches!(args.role, Role::Backfill | Role::Undo) {
-        grants.push(args.ask_function());
+    let mut grants = vec![grant("CheckTable", DESCRIBE, [args.table_arn(), global_table])];
+    if args.role != Role::Processor {
+        let function = args.account().arn("lambda", &format!("function:{}", args.function));
+        grants.extend([
+            // Mappings can only be listed all together.
+            grant("FindFunction", &["lambda:ListEventSourceMappings"], ["*".to_owned()]),
+            grant("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], [function]),
+        ]);
     }
     grants
 }
@@ -151,30 +149,33 @@ fn processor_grants(args: &Args) -> [Grant; 3] {
 fn undo_grants(args: &Args) -> [Grant; 4] {
     const READ_STREAM: &[&str] = &["dynamodb:DescribeStream", "dynamodb:GetRecords", "dynamodb:GetShardIterator"];
     [
-        grant("ReadItems", &["dynamodb:DescribeTimeToLive", "dynamodb:GetItem"], [args.table_arn()]),
+        grant("ReadItems", &["dynamodb:GetItem"], [args.table_arn()]),
         grant("ReadStream", READ_STREAM, [format!("{}/stream/*", args.table_arn())]),
         grant("FindJournal", &["s3:ListBucket"], args.bucket_arn()),
         grant("ReadJournal", &["s3:GetObject"], args.objects(&[JOURNAL_PREFIX])),
     ]
 }
 
-fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 5] {
-    let written: &[&str] =
-        if rules.routes.is_empty() { &[RECEIPTS_PREFIX] } else { &[RECEIPTS_PREFIX, OVERSIZED_PREFIX] };
+fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 4] {
+    let mut written = vec![RECEIPTS_PREFIX];
+    written.extend(rules.writes_anything().then_some(COPIES_PREFIX));
+    written.extend((!rules.routes.is_empty()).then_some(OVERSIZED_PREFIX));
     [
         grant("ReadItems", &["dynamodb:GetItem"], [args.table_arn()]),
-        args.ask_function(),
         grant("FindRecords", &["s3:ListBucket"], args.bucket_arn()),
         grant("ReadRecords", &["s3:GetObject"], args.objects(&[QUARANTINE_PREFIX, ON_FAILURE_PREFIX, RECEIPTS_PREFIX])),
-        grant("Receipts", &["s3:PutObject"], args.objects(written)),
+        grant("Store", &["s3:PutObject"], args.objects(&written)),
     ]
 }
 
 /// Another route's events may hold what this one hides, and the quarantine holds whole records.
-fn subscriber_grant(args: &Args) -> Grant {
+fn subscriber_grants(args: &Args) -> [Grant; 2] {
     let (partition, bucket) = (args.account().partition(), args.bucket.as_deref().unwrap_or("BUCKET"));
     let folder = oversized_folder(&args.table, args.route.as_deref().unwrap_or_default());
-    grant("ReadOwnEvents", &["s3:GetObject"], [format!("arn:{partition}:s3:::{bucket}/{folder}*")])
+    [
+        grant("ReadOwnEvents", &["s3:GetObject"], [format!("arn:{partition}:s3:::{bucket}/{folder}*")]),
+        args.bucket_key(bucket, &["kms:Decrypt"]),
+    ]
 }
 
 /// One statement per service.
@@ -213,8 +214,32 @@ impl Args {
         prefixes.iter().filter_map(|prefix| Some(format!("{}/{prefix}*", self.bucket_arn()?))).collect()
     }
 
-    fn ask_function(&self) -> Grant {
-        let function = self.function.as_ref().map(|name| self.account().arn("lambda", &format!("function:{name}")));
-        grant("AskFunction", &["lambda:GetFunctionConfiguration", "lambda:InvokeFunction"], function)
+    fn table_key(&self) -> Grant {
+        let context = json!({ "kms:EncryptionContext:aws:dynamodb:tableName": self.table });
+        self.key_grant("TableKey", &["kms:Decrypt"], "dynamodb", context)
+    }
+
+    fn bucket_key(&self, bucket: &str, actions: &'static [&'static str]) -> Grant {
+        // With an S3 Bucket Key the context is the bucket, and without one the object.
+        let arn = format!("arn:{}:s3:::{bucket}", self.account().partition());
+        self.key_grant(
+            "BucketKey",
+            actions,
+            "s3",
+            json!({ "kms:EncryptionContext:aws:s3:arn": [&arn, format!("{arn}/*")] }),
+        )
+    }
+
+    /// For a customer managed key, whichever it is: only through this service, and only for our table or bucket.
+    fn key_grant(
+        &self,
+        name: &'static str,
+        actions: &'static [&'static str],
+        service: &str,
+        mut context: Value,
+    ) -> Grant {
+        context["kms:ViaService"] = json!(format!("{service}.{}.amazonaws.com", self.region));
+        let any_key = grant(name, actions, [self.account().arn("kms", "key/*")]);
+        Grant { condition: Some(json!({ "StringLike": context })), ..any_key }
     }
 }

@@ -11,17 +11,25 @@ use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::services::{Call, Folder};
 use typestamp_engine::versioned::read_versioned;
 
+use crate::git;
+
 /// As in `typestamp-undo-app`.
 pub fn file_name_for(command: &str, table: &str) -> String {
     let is_unsafe = |letter: char| !letter.is_ascii_alphanumeric() && !"_.-".contains(letter);
     format!("typestamp-{command}-{}", table.replace(is_unsafe, "_"))
 }
 
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
+/// A folder that is new or empty is ours, and is kept out of git. Returns whether it was.
+pub fn create_private_folder(path: &Path) -> io::Result<bool> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
+    builder.recursive(true).create(path)?;
+    let is_empty = fs::read_dir(path)?.next().is_none();
+    if is_empty {
+        git::ignore_folder(path)?;
+    }
+    Ok(is_empty)
 }
 
 /// By rename, so that `kill -9` leaves the old content or the new.

@@ -10,6 +10,7 @@ use typestamp_engine::backfill::JournalHeader;
 use typestamp_engine::services::{Call, JournalStore};
 
 use super::files::{create_private_folder, fault_at};
+use crate::git;
 
 /// The file and its folder are made at the first append.
 #[derive(Clone)]
@@ -25,12 +26,14 @@ impl JournalFile {
     }
 
     fn create(&self) -> io::Result<File> {
-        create_private_folder(&self.folder)?;
+        let path = self.folder.join(JournalHeader::new_file_name() + ".jsonl");
+        if !create_private_folder(&self.folder)? {
+            git::ignore_file(&path)?;
+        }
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let mut file =
-            options.append(true).create_new(true).open(self.folder.join(JournalHeader::new_file_name() + ".jsonl"))?;
+        let mut file = options.append(true).create_new(true).open(path)?;
         file.write_all(self.header.as_bytes())?;
         // The file's name must outlive a power cut too.
         #[cfg(unix)]

@@ -8,11 +8,8 @@ use anyhow::{Result, anyhow};
 use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use indicatif::ProgressBar;
-use typestamp_core::text::printable;
-use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Rate};
 use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
-use typestamp_engine::table_checks::TableFacts;
 
 use crate::aws::OnConflict;
 use crate::commands::at_least;
@@ -42,7 +39,7 @@ pub struct JobArgs {
     /// Read units a second [default: a quarter of the table's capacity, 4000 at most]
     #[arg(long, value_name = "N", value_parser = at_least::<1>)]
     max_rcu: Option<f64>,
-    /// Go on although the deployed processor would write the changes back
+    /// Go on although the deployed processor would write the changes back, or cannot be asked
     #[arg(long)]
     pub ignore_deployed: bool,
     /// The processor to ask [default: every reader with a TYPESTAMP_ variable]
@@ -70,16 +67,7 @@ impl JobArgs {
         if self.dry_run { OnConflict::Warn } else { OnConflict::Refuse }
     }
 
-    /// Warns of what the role may not see.
-    pub async fn facts(&self, client: &DynamoDb) -> Result<TableFacts> {
-        let facts = TableFacts::read(client, &self.table).await?;
-        for (unknown, fault) in facts.unknowns() {
-            note!("warning: {unknown}: {}", printable(&fault.in_full()));
-        }
-        Ok(facts)
-    }
-
-    /// Says what it is.
+    /// Also prints the rates.
     pub fn budget(&self, table: &TableDescription) -> Budget {
         let (reads, writes) = (Rate::for_reads(table, self.max_rcu), Rate::for_writes(table, self.max_wcu));
         note!("{reads}\n{writes}");

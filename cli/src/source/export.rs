@@ -6,10 +6,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use aws_config::SdkConfig;
 use file_id::FileId;
 use serde::Deserialize;
 use tokio::runtime::Handle;
 use typestamp_core::text::printable;
+use typestamp_engine::aws::{DynamoDb, Location, TABLE_ERRORS, answer, config_for};
 
 use super::file::{Counted, Unopened};
 use super::lines::{Lines, Text, text_of};
@@ -27,6 +29,7 @@ struct Summary {
     item_count: Option<u64>,
     output_format: Option<String>,
     export_type: Option<String>,
+    export_arn: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -95,19 +98,44 @@ pub async fn in_folder(path: &str, table: Arc<TableChoice>) -> Result<Source> {
             files.insert(entry.path().display().to_string(), entry.metadata()?.len());
         }
     }
-    open(path, &Store::Folder, &files, table).await
+    open(path, &Store::Folder, &files, table).await.map(|(source, _)| source)
 }
 
-pub async fn on_s3(url: &str, table: Arc<TableChoice>) -> Result<Source> {
+pub async fn on_s3(url: &str, table: Arc<TableChoice>, may_be_filtered: bool) -> Result<Source> {
     let (bucket, prefix) = aws::split_url(url)?;
-    let (objects, prefix) = (Objects::new(&aws::config().await?, bucket), root_of(prefix).trim_end_matches('/'));
+    let config = aws::config().await?;
+    let (objects, prefix) = (Objects::new(&config, bucket), root_of(prefix).trim_end_matches('/'));
     // `export` must not take in `export-old`.
     let is_inside = |key: &str| prefix.is_empty() || key == prefix || key[prefix.len()..].starts_with('/');
     let files = objects.list(prefix).await?.into_iter().filter(|(key, _)| is_inside(key)).collect();
-    open(url, &Store::S3(objects, Handle::current()), &files, table).await
+    let (source, export) = open(url, &Store::S3(objects, Handle::current()), &files, table).await?;
+    if let Some(export) = export.filter(|_| !may_be_filtered) {
+        require_whole_table(&config, &export).await?;
+    }
+    Ok(source)
 }
 
-async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: Arc<TableChoice>) -> Result<Source> {
+/// Only DynamoDB knows that an export left out items or attributes, and it forgets an export after 90 days.
+async fn require_whole_table(config: &SdkConfig, export: &str) -> Result<()> {
+    let client = DynamoDb::new(&config_for(config, Location::of_arn(export)));
+    match answer(&TABLE_ERRORS, client.0.describe_export().export_arn(export).send()).await {
+        Ok(described) => ensure!(
+            described.export_description.is_none_or(|export| export.filter_specification.is_none()),
+            "this export is filtered, so it lacks items or attributes of the table; \
+             make a full export, or give --filtered-export to read it as it is"
+        ),
+        Err(fault) => note!("warning: cannot tell whether this export is filtered: {}", printable(&fault.in_full())),
+    }
+    Ok(())
+}
+
+/// Also gives the export's ARN.
+async fn open(
+    name: &str,
+    store: &Store,
+    files: &BTreeMap<String, u64>,
+    table: Arc<TableChoice>,
+) -> Result<(Source, Option<String>)> {
     let named = |wanted: &str| files.keys().filter(|path| file_name(path) == wanted).collect::<Vec<_>>();
     let (summaries, manifests) = (named(SUMMARY), named(FILES));
     if let [first, second, ..] = &manifests[..] {
@@ -159,12 +187,13 @@ async fn open(name: &str, store: &Store, files: &BTreeMap<String, u64>, table: A
     };
     let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    Ok(Source {
+    let source = Source {
         item_count,
         schema,
         table_choice: manifests.is_empty().then_some(table),
         ..Source::new(name, parts, Extent::Bytes { total, read })
-    })
+    };
+    Ok((source, summary.export_arn))
 }
 
 /// dynamodump writes a folder per table, with the table's description beside the pages of a scan.

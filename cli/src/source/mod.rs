@@ -41,6 +41,9 @@ pub struct SourceArgs {
     table: Option<String>,
     #[command(flatten)]
     file: FileArgs,
+    /// Read an export on S3 although it lacks some items or attributes of the table
+    #[arg(long)]
+    filtered_export: bool,
     /// Stop after this many items
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
@@ -107,7 +110,7 @@ impl Source {
         let table = Arc::new(TableChoice::new(args.file.model_table.clone()));
         let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
             (Some(name), _) => table::open(name, args).await?,
-            (None, url) if url.starts_with("s3://") => export::on_s3(url, table).await?,
+            (None, url) if url.starts_with("s3://") => export::on_s3(url, table, args.filtered_export).await?,
             (None, path) if export::is_export(path) => export::in_folder(path, table).await?,
             (None, path) => Self::file(path, &args.file)?,
         };

@@ -2,7 +2,7 @@
 
 use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, Projection, ProjectionType, TableDescription};
 use serde_json::Value;
-use typestamp_engine::table_checks::key_names;
+use typestamp_engine::table_facts::key_names;
 
 #[derive(Debug, Clone)]
 pub struct Schema {

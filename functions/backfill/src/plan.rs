@@ -5,7 +5,8 @@ use lambda_runtime::Error;
 use typestamp_engine::backfill::{
     BackfillOptions, BackfillPlan, BackfillRequest, Job, JournalHeader, Rate, segments_within,
 };
-use typestamp_engine::table_checks::{TableFacts, problem_for_writes, problem_of_other_regions, table_id};
+use typestamp_engine::table_checks::{problem_for_writes, problem_of_other_regions, time_to_live, unanswered};
+use typestamp_engine::table_facts::table_id;
 use typestamp_engine::targets::lambda::unreserved_concurrency;
 
 use crate::function::Function;
@@ -18,13 +19,10 @@ impl Function {
         self.check(&request)?;
         let description = self.client.describe(&self.table).await?;
         let job = self.job(&request, &description).await?;
-        let segments = match unreserved_concurrency(&self.config).await {
-            Ok(concurrency) => segments_within(request.segments, concurrency),
-            Err(fault) => {
-                tracing::warn!(%fault, "cannot read the account's Lambda concurrency, so all segments run");
-                request.segments
-            }
-        };
+        // Too many segments would take the concurrency that the processor needs.
+        let concurrency = unreserved_concurrency(&self.config).await;
+        let concurrency = concurrency.map_err(|fault| unanswered("how many functions the account can run", &fault))?;
+        let segments = segments_within(request.segments, concurrency);
         let writes = Rate::for_writes(&description, request.max_wcu);
         let reads = Rate::for_reads(&description, request.max_rcu);
         tracing::info!(segments, "{writes} {reads}");
@@ -67,11 +65,10 @@ impl Function {
     }
 
     async fn job(&self, request: &BackfillRequest, description: &TableDescription) -> Result<Job, Error> {
-        let facts = TableFacts::read(&self.client, &self.table).await?;
-        facts.unknowns().iter().for_each(|(unknown, fault)| tracing::warn!(%fault, "{unknown}, so the run goes on"));
+        let facts = self.client.read_facts(&self.table).await?;
         if let Some(worklist) = request.undo.clone() {
-            problem_of_other_regions(&facts.replication, worklist.single_writer_region).map_or(Ok(()), Err)?;
-            return Ok(Job::Undo { worklist, time_to_live: facts.time_to_live.ok().flatten() });
+            problem_of_other_regions(&facts, worklist.single_writer_region).map_or(Ok(()), Err)?;
+            return Ok(Job::Undo { worklist, time_to_live: time_to_live(&facts)?.map(str::to_owned) });
         }
         problem_for_writes(&self.rules, description, &facts).map_or(Ok(()), Err)?;
         let journal =

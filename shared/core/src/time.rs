@@ -8,6 +8,8 @@ use crate::item::Decimal;
 
 /// As seconds this is the year 5138, so a larger number counts something finer.
 const MAX_EPOCH_SECONDS: f64 = 1e11;
+/// One year. Seconds that are read as milliseconds stay below it, and so does a day written as 20260105.
+const MIN_EPOCH_SECONDS: u128 = 365 * 24 * 3_600;
 
 /// ISO 8601 text: a date, or a time, which is UTC unless it has an offset.
 pub fn parse_iso(text: &str) -> Option<Timestamp> {
@@ -24,14 +26,17 @@ pub enum EpochUnit {
     Milliseconds,
 }
 
-/// Exact, and `None` for a number so large that it probably counts something finer.
+/// Exact. `None` for a number that is probably in another unit: one so large that it counts something finer, or one
+/// that lands within a year of the epoch. Zero is the same in every unit.
 pub fn parse_epoch(number: &Decimal, unit: EpochUnit) -> Option<Timestamp> {
+    const NANOSECONDS: u128 = 1_000_000_000;
     let places = if unit == EpochUnit::Seconds { 9 } else { 6 };
     let text = number.to_string();
     let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
     let nanoseconds: i128 = format!("{whole}{fraction:0<places$.places$}").parse().ok()?;
-    let is_in_range = nanoseconds.unsigned_abs() < MAX_EPOCH_SECONDS as u128 * 1_000_000_000;
-    is_in_range.then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
+    let plausible = MIN_EPOCH_SECONDS * NANOSECONDS..MAX_EPOCH_SECONDS as u128 * NANOSECONDS;
+    (text == "0" || plausible.contains(&nanoseconds.unsigned_abs()))
+        .then(|| Timestamp::from_nanosecond(nanoseconds).ok())?
 }
 
 /// A stream record's time in epoch seconds. It may come as seconds, as milli-, micro- or nanoseconds, or as ISO text.

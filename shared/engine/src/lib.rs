@@ -17,6 +17,7 @@ pub mod retry;
 pub mod rules_file;
 pub mod services;
 pub mod table_checks;
+pub mod table_facts;
 pub mod targets;
 pub mod undo;
 pub mod versioned;

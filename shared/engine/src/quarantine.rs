@@ -13,6 +13,7 @@ pub const QUARANTINE_PREFIX: &str = "quarantine/";
 pub const OVERSIZED_PREFIX: &str = "events/";
 /// Lambda's own, for the batches that it gave up on.
 pub const ON_FAILURE_PREFIX: &str = "aws/lambda/";
+pub const COPIES_PREFIX: &str = "journal/processor/";
 pub const RECEIPTS_PREFIX: &str = "replayed/";
 const VERSION: u32 = 1;
 
@@ -83,6 +84,11 @@ pub(crate) fn object_name(stage: &Stage, envelope: &Envelope<'_>) -> String {
 
 pub(crate) fn quarantine_folder(table: &str, stage: &Stage) -> String {
     format!("{QUARANTINE_PREFIX}{}/{}/", path_segment(table), path_segment(&stage.to_string()))
+}
+
+/// Where the processor keeps the writers' values that its repairs replace or remove.
+pub fn copies_folder(table: &str) -> String {
+    format!("{COPIES_PREFIX}{}/", path_segment(table))
 }
 
 /// Where one route's oversized events are, and no other's, so that a subscriber can be granted just these.

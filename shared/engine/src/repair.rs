@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use typestamp_core::decide::{Decision, Finding, GuardedWrite, Repair, restamp};
+use typestamp_core::decide::{Decision, Finding, GuardedWrite, Repair};
 use typestamp_core::item::{Item, write_units};
 use typestamp_core::rules::Rules;
 
@@ -41,8 +41,6 @@ pub struct Cost {
 pub struct Repairer<'r> {
     pub rules: &'r Rules,
     pub client: &'r dyn Table,
-    /// The stored types to replace where they are wrong. Only a backfill gives any.
-    pub restamp: &'r [String],
 }
 
 /// Hears of each write before it is sent, and can stop it. A backfill's journal is one.
@@ -65,11 +63,12 @@ impl Witness for NoWitness {
 }
 
 impl<'r> Repairer<'r> {
-    /// `permit` is asked before each write, since after a lost race the repair may be another.
+    /// `plan` and `permit` are asked before each write, since after a lost race the repair may be another.
     pub async fn repair(
         &self,
         table: &str,
         image: &str,
+        plan: impl for<'a> Fn(&Item<'a>) -> Decision<'r, 'a>,
         permit: impl Fn(&Decision<'r, '_>) -> bool,
         witness: &impl Witness,
         cost: &mut Cost,
@@ -79,7 +78,7 @@ impl<'r> Repairer<'r> {
             // The parsed item is dropped before the wait, since many repairs wait at once.
             let (updating, slot, repair) = {
                 let item = Item::parse(&image)?;
-                let decision = restamp(self.rules, &item, self.restamp);
+                let decision = plan(&item);
                 let slot = decision.class.slot(self.rules);
                 if decision.repair.is_empty() {
                     return Ok(decision.blocked_by().map_or(Outcome::NotNeeded, Outcome::Blocked));
@@ -115,7 +114,7 @@ impl<'r> Repairer<'r> {
                 Err(fault) => return Err(fault),
             }
         }
-        let is_right = restamp(self.rules, &Item::parse(&image)?, self.restamp).repair.is_empty();
+        let is_right = plan(&Item::parse(&image)?).repair.is_empty();
         Ok(if is_right { Outcome::NotNeeded } else { Outcome::KeptChanging })
     }
 }

@@ -8,6 +8,7 @@ use typestamp_core::decide::GuardedWrite;
 use typestamp_core::stream::Message;
 
 use crate::retry::Fault;
+use crate::table_facts::TableFacts;
 
 pub type Call<'c, T> = LocalBoxFuture<'c, Result<T, Fault>>;
 
@@ -30,20 +31,8 @@ pub trait Table {
     /// One page of a segment. It is no snapshot: any item may have changed since, which the guard catches.
     fn scan<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page>;
 
-    /// Whether the guard's assumption holds for this table. Fails only with a transient fault.
-    fn replication<'c>(&'c self, table: &'c str) -> Call<'c, Replication>;
-}
-
-/// Whether other regions hold the table too.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Replication {
-    SingleRegion,
-    /// A global table on which a condition sees every region's writes.
-    Strong,
-    /// A global table on which the last write wins, for the whole item.
-    Eventual,
-    /// The role may not look.
-    Unknown(Fault),
+    /// What must be known before a write. Fails only with a transient fault.
+    fn facts<'c>(&'c self, table: &'c str) -> Call<'c, TableFacts>;
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -105,14 +94,14 @@ pub trait Target {
     fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>>;
 }
 
-/// The store for quarantined records and oversized events.
+/// The store for quarantined records, oversized events and the copies of writers' values.
 ///
 /// # Guarantee
 /// Once `put` returns `Ok`, any reader finds the object. Only then is the record counted as finished, or the
 /// event's address sent, so a crash in between loses nothing.
 ///
 /// # Assumption
-/// A key depends only on the record and the stage. A retry therefore replaces its own object, and makes no second.
+/// A key depends only on what is stored under it. A retry therefore replaces its own object, and makes no second.
 pub trait Bucket {
     fn name(&self) -> &str;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{Event, EventError, Image, Op};
+use crate::{Event, EventError, Image, Op, Outside};
 
 /// Makes an event to call a handler with. Its other fields are public, so set those on the result.
 ///
@@ -38,6 +38,7 @@ impl<T> EventBuilder<T> {
             captures: BTreeMap::new(),
             new,
             old,
+            outside: Outside::default(),
             changed: Vec::new(),
             dataref: None,
             replayed: false,

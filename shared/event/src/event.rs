@@ -63,12 +63,23 @@ pub struct Event<T = Image> {
     pub new: Option<T>,
     /// The item before the change.
     pub old: Option<T>,
+    /// Which images are outside the route, because the item has just entered or left it.
+    pub outside: Outside,
     /// The top-level attributes that a modify changed, sorted, without those that typestamp manages.
     pub changed: Vec<String>,
     /// Where the whole event is, when it was too large to send. `new` and `old` are then `None`.
     pub dataref: Option<String>,
     /// Whether `typestamp replay` sent it. Such an event can be older than one that came before it.
     pub replayed: bool,
+}
+
+/// An image that is outside the route has only the keys, the type and the attributes that the route tests.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outside {
+    /// The item has left the route.
+    pub new: bool,
+    /// The item has entered it.
+    pub old: bool,
 }
 
 impl Event {
@@ -81,14 +92,17 @@ impl Event {
     }
 
     /// The event with its images as your struct for its `entity`. When the type has just changed, the old
-    /// image is of another type and becomes `None`.
+    /// image is of another type and becomes `None`. So does an image [`Outside`] the route that lacks a field.
     ///
     /// # Errors
-    /// When either image does not fit the struct.
+    /// When an image inside the route does not fit the struct.
     pub fn typed<T: DeserializeOwned + 'static>(mut self) -> Result<Event<T>, EventError> {
-        let (new, old) = (self.new.take(), self.old.take().filter(|_| !self.retyped));
-        let new = new.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("new", cause))?;
-        let old = old.map(image_as).transpose().map_err(|cause| EventError::does_not_fit::<T>("old", cause))?;
+        let fit = |name, image: Option<Image>, is_outside| match image.map(image_as).transpose() {
+            Err(_) if is_outside => Ok(None),
+            fitted => fitted.map_err(|cause| EventError::does_not_fit::<T>(name, cause)),
+        };
+        let new = fit("new", self.new.take(), self.outside.new)?;
+        let old = fit("old", self.old.take().filter(|_| !self.retyped), self.outside.old)?;
         Ok(self.with_images(new, old))
     }
 }
@@ -109,6 +123,7 @@ impl<T> Event<T> {
             sequence: self.sequence,
             keys: self.keys,
             captures: self.captures,
+            outside: self.outside,
             changed: self.changed,
             dataref: self.dataref,
             replayed: self.replayed,

@@ -12,5 +12,5 @@ mod wire;
 
 pub use builder::EventBuilder;
 pub use error::{EventError, EventErrorKind};
-pub use event::{Event, Image};
+pub use event::{Event, Image, Outside};
 pub use typestamp_core::stream::Op;

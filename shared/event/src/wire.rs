@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use typestamp_core::item::{Item, from_plain};
 use typestamp_core::rules::is_legal_name;
 
-use crate::{Event, EventError, Image, Op};
+use crate::{Event, EventError, Image, Op, Outside};
 
 /// `I` is how an image is held: as text when reading, and as an [`Image`] when writing.
 #[derive(Serialize, Deserialize)]
@@ -43,6 +43,8 @@ struct Data<I> {
     new: Option<I>,
     #[serde(skip_serializing_if = "Option::is_none")]
     old: Option<I>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    outside: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     changed: Option<Vec<String>>,
 }
@@ -60,6 +62,7 @@ pub(crate) fn parse(json: &str) -> Result<Event, EventError> {
         let typed = if is_plain { &from_plain(raw.get()).map_err(EventError::not_an_event)? } else { raw.get() };
         serde_json::from_str::<Image>(typed).map_err(EventError::not_an_event)
     };
+    let is_outside = |image: &str| data.outside.iter().any(|name| name == image);
     Ok(Event {
         id,
         source,
@@ -74,6 +77,7 @@ pub(crate) fn parse(json: &str) -> Result<Event, EventError> {
         captures: data.captures,
         new: data.new.map(image).transpose()?,
         old: data.old.map(image).transpose()?,
+        outside: Outside { new: is_outside("new"), old: is_outside("old") },
         changed: data.changed.unwrap_or_default(),
         dataref,
         replayed,
@@ -90,6 +94,7 @@ impl<'de> Deserialize<'de> for Event {
 impl Serialize for Event {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let label = self.entity.as_deref().filter(|name| is_legal_name(name)).unwrap_or("unknown");
+        let outside = [("new", self.outside.new), ("old", self.outside.old)].into_iter().filter(|(_, is)| *is);
         let data = Data {
             table: self.table.clone(),
             entity: self.entity.clone(),
@@ -100,6 +105,7 @@ impl Serialize for Event {
             keys: &self.keys,
             new: self.new.as_ref(),
             old: self.old.as_ref(),
+            outside: outside.map(|(name, _)| name.to_owned()).collect(),
             changed: (self.op == Op::Modify).then(|| self.changed.clone()),
         };
         let message = Message {

@@ -10,7 +10,8 @@ use typestamp_core::decide::GuardedWrite;
 use typestamp_core::item::{Item, Scalar};
 use typestamp_engine::quarantine::{QUARANTINE_PREFIX, Quarantined};
 use typestamp_engine::retry::{Cause, Fault};
-use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Target as _, Updated};
+use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Table, Target as _, Updated};
+use typestamp_engine::table_facts::TableFacts;
 use typestamp_engine::targets::handler::Handler;
 
 use crate::{Event, ItemError, Rules};
@@ -112,7 +113,7 @@ impl Memory {
             let (state, handler) = (Rc::clone(&state), handler.clone());
             Box::pin(async move {
                 let (route, event) =
-                    (message.delivery.route.name.to_string(), Event::parse(&message.body).map_err(fault)?);
+                    (message.delivery.route().name.to_string(), Event::parse(&message.body).map_err(fault)?);
                 if let Some(handler) = &handler {
                     let handled = handler.send(vec![message]).await.and_then(|results| results.into_iter().collect());
                     if let Err::<(), Fault>(fault) = handled {
@@ -155,8 +156,8 @@ impl Table for Memory {
         Box::pin(ready(Err(fault("the processor's role may not scan"))))
     }
 
-    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
-        Box::pin(ready(Ok(Replication::SingleRegion)))
+    fn facts<'c>(&'c self, _: &'c str) -> Call<'c, TableFacts> {
+        Box::pin(ready(Ok(TableFacts::default())))
     }
 }
 

@@ -54,7 +54,7 @@ const INVOCATION_TIME: Duration = Duration::from_secs(60);
 ///
 /// The function is the real one. Handlers are called, and every other target only keeps its events. The table
 /// evaluates the repairs' conditions, but has no indexes and none of DynamoDB's limits. The brake works too: after
-/// eleven puts of one unchanged item it is left unrepaired, which [`Outcome::braked`] counts.
+/// eleven puts of one unchanged item in quick succession it is left unrepaired, which [`Outcome::braked`] counts.
 pub struct TestTable {
     memory: Memory,
     engine: Engine,

@@ -10,7 +10,6 @@ import { Typestamp } from "typestamp-cdk";
 // The emulator has no bootstrap stack.
 const synthesizer = new CliCredentialsStackSynthesizer({ fileAssetsBucketName: "cdk-assets" });
 const stack = new Stack(new App(), "viacdk", { synthesizer });
-const switches = process.env.SWITCHES ? { writes: true, routes: true } : {};
 
 new Typestamp(stack, "Stamp", {
   name: "viacdk",
@@ -22,5 +21,5 @@ new Typestamp(stack, "Stamp", {
     AUDIT_BUS: new EventBus(stack, "Bus", { eventBusName: "viacdk-bus" }).eventBusName,
     CHANGES: new Stream(stack, "Stream", { streamName: "viacdk-stream", encryption: StreamEncryption.UNENCRYPTED }),
   },
-  ...switches,
+  writes: process.env.WRITES === "on",
 });

@@ -20,6 +20,7 @@ function build(change: (stack: Stack) => Partial<TypestampProps>): { stack: Stac
   const typestamp = new Typestamp(stack, "Stamp", {
     table: new Table(stack, "Table", { partitionKey, stream: StreamViewType.NEW_AND_OLD_IMAGES }),
     rules: "typestamp.toml",
+    writes: false,
     targets: { ...AS_TEXT, BILLING_QUEUE_URL: new Queue(stack, "Queue") },
     ...change(stack),
   });
@@ -29,6 +30,7 @@ function build(change: (stack: Stack) => Partial<TypestampProps>): { stack: Stac
 test("mistakes fail at synth", () => {
   writeFileSync("bad.toml", "[table]\npartition_kye = 'PK'");
   const mistakes: [(stack: Stack) => Partial<TypestampProps>, RegExp][] = [
+    [() => ({ writes: undefined }), /give `writes`/],
     [() => ({ rules: "bad.toml" }), /bad\.toml:2:1/],
     [() => ({ targets: AS_TEXT }), /the routes need BILLING_QUEUE_URL/],
     [(stack) => ({ targets: { ...AS_TEXT, BILLING_QUEUE_URL: new Topic(stack, "T") } }), /a target for sqs/],
@@ -63,7 +65,7 @@ test("keys, a boundary, tags and a subscriber's grant follow from the constructs
     encryption: TableEncryptionV2.awsManagedKey(),
   });
   const targets = { ...AS_TEXT, BILLING_QUEUE_URL: "https://sqs.eu-west-1.amazonaws.com/111111111111/far" };
-  new Typestamp(stack, "Second", { table, rules: "typestamp.toml", targets });
+  new Typestamp(stack, "Second", { table, rules: "typestamp.toml", writes: true, targets });
 
   const template = Template.fromStack(stack);
   writeFileSync("everything.json", JSON.stringify(template.toJSON()));
@@ -91,6 +93,7 @@ test("a subscriber may have its own stack, and a key may come as an alias", () =
   const typestamp = new Typestamp(stack, "Stamp", {
     table: new Table(stack, "Table", { partitionKey, stream: StreamViewType.NEW_AND_OLD_IMAGES }),
     rules: "typestamp.toml",
+    writes: false,
     targets: { ...AS_TEXT, BILLING_QUEUE_URL: queue },
     targetKeys: [Alias.fromAliasName(stack, "OfAws", "alias/aws/sns")],
   });

@@ -50,7 +50,7 @@ fn a_function_that_would_write_everything_back_stops_backfill_and_replay() {
         (description(&other, "on"), " --ignore-deployed", 0, "", true),
         (description(&other, "off"), "", 0, "Its writes are off", true),
         (description(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}"), "on"), "", 0, "", true),
-        (json!("nonsense"), "", 0, "warning: cannot tell", true),
+        (json!("nonsense"), "", 2, "cannot tell", false),
     ];
     for (description, flags, status, says, is_written) in cases {
         for command in ["backfill --table docs", "replay --bucket aside"] {
@@ -68,12 +68,12 @@ fn a_function_whose_writes_are_on_stops_an_undo() {
         (description(DOCS, "on"), " --dry-run", 0, "warning: f has its writes on", false),
         (description(DOCS, "on"), " --ignore-deployed", 0, "", true),
         (description(DOCS, "off"), "", 0, "", true),
-        (json!("nonsense"), "", 0, "warning: cannot tell", true),
+        (json!("nonsense"), "", 2, "cannot tell", false),
     ];
     for (description, flags, status, says, is_undone) in cases {
         let (table, aws) = stack(description);
         let sandbox = Sandbox::new(DOCS).at(&aws.url);
-        sandbox.typestamp("backfill --table docs --journal j").exits(0);
+        sandbox.typestamp("backfill --table docs --journal j --ignore-deployed").exits(0);
         sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(status).says(says);
         assert_eq!(table.get(&doc(1, json!({})))["EntityType"].is_null(), is_undone, "{flags}");
     }

@@ -11,6 +11,7 @@ mod infer_indexes;
 mod infer_safety;
 mod journal;
 mod keys;
+mod leaks;
 mod list;
 mod local;
 mod plan;

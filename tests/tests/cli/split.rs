@@ -26,7 +26,10 @@ fn each_type_gets_its_folder_with_items_stamped_and_exact() {
     let sandbox = Sandbox::new(DOCS);
     export(&sandbox, &items);
     let report = sandbox.typestamp("split export --out out --json").exits(0).json();
-    assert_eq!(report, json!({ "items": 3_002, "folders": { "Document": 3_000, "Comment": 1, "_unknown": 1 } }));
+    assert_eq!(
+        report,
+        json!({ "items": 3_002, "needs_removals": 0, "folders": { "Document": 3_000, "Comment": 1, "_unknown": 1 } })
+    );
     let mut stamped = exact;
     stamped["EntityType"] = json!({ "S": "Comment" });
     assert_eq!((items_in(&sandbox, "out/Comment"), items_in(&sandbox, "out/Document").len()), (vec![stamped], 3_000));
@@ -171,4 +174,25 @@ fn a_folder_that_only_looks_unfinished_is_left_alone() {
     sandbox.write("items", lines([doc(1, json!({}))]));
     sandbox.write("out/.unfinished-notes/mine", "text");
     sandbox.typestamp("split items --out out").exits(2).says("not empty");
+}
+
+#[test]
+fn a_value_is_dropped_only_when_that_is_allowed() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("items", lines([doc(1, json!({ "GSI1PK": "own" }))]));
+    sandbox.typestamp("split items --out kept").exits(0).says("--allow-removals");
+    sandbox.typestamp("split items --out dropped --allow-removals").exits(0);
+    assert_eq!(items_in(&sandbox, "kept/Document"), [doc(1, json!({ "EntityType": "Document", "GSI1PK": "own" }))]);
+    assert_eq!(items_in(&sandbox, "dropped/Document"), [doc(1, json!({ "EntityType": "Document" }))]);
+}
+
+#[test]
+fn a_users_file_is_never_taken_for_a_leftover() {
+    for mine in [".unfinished-backup/notes", ".unfinished/notes", ".unfinished/folders/Document/notes"] {
+        let sandbox = Sandbox::new(DOCS);
+        sandbox.write("items", lines([doc(1, json!({}))]));
+        sandbox.write(&format!("out/{mine}"), "mine");
+        sandbox.typestamp("split items --out out").exits(2).says("not empty");
+        assert_eq!(sandbox.read(&format!("out/{mine}")), "mine");
+    }
 }

@@ -6,11 +6,12 @@ use crate::{FIFO, accept, routed, sent, start};
 #[derive(Clone, Copy, Debug)]
 enum Kind {
     Regional,
+    /// It once had replicas, and still lists its own region.
+    Alone,
     Eventual,
     Strong,
     Of2017,
     Hidden,
-    Unanswered,
 }
 
 fn table_of(kind: Kind) -> Stub {
@@ -20,6 +21,9 @@ fn table_of(kind: Kind) -> Stub {
     Stub::start(move |request| match (&*request.operation, kind) {
         ("DescribeTable" | "DescribeGlobalTable", Kind::Hidden) => Reply::error(400, "AccessDeniedException", ""),
         ("DescribeTable", Kind::Eventual) => Reply::ok(json!({ "Table": { "KeySchema": keys, "Replicas": regions } })),
+        ("DescribeTable", Kind::Alone) => {
+            Reply::ok(json!({ "Table": { "KeySchema": keys, "Replicas": [regions[0]] } }))
+        }
         ("DescribeTable", Kind::Strong) => Reply::ok(
             json!({ "Table": { "KeySchema": keys, "Replicas": regions, "MultiRegionConsistency": "STRONG" } }),
         ),
@@ -27,7 +31,6 @@ fn table_of(kind: Kind) -> Stub {
         ("DescribeGlobalTable", Kind::Of2017) => {
             Reply::ok(json!({ "GlobalTableDescription": { "ReplicationGroup": regions } }))
         }
-        ("DescribeGlobalTable", Kind::Unanswered) => Reply::error(400, "LimitExceededException", ""),
         ("DescribeGlobalTable", _) => Reply::error(400, "GlobalTableNotFoundException", ""),
         ("GetItem", _) => Reply::ok(json!({ "Item": doc(1, json!({})) })),
         ("GET", _) if request.path.ends_with(".json") => Reply::ok(&stored),
@@ -45,12 +48,12 @@ fn untyped() -> Value {
 #[test]
 fn the_function_routes_but_does_not_repair_where_another_region_could_lose_a_write() {
     let cases = [
-        (Kind::Regional, 2, ""),
-        (Kind::Strong, 2, ""),
-        (Kind::Eventual, 0, "single_writer_region"),
-        (Kind::Of2017, 0, "single_writer_region"),
-        (Kind::Hidden, 2, "cannot tell whether this is a global table"),
-        (Kind::Unanswered, 2, "cannot tell whether this is a global table"),
+        (Kind::Regional, 2, None),
+        (Kind::Alone, 2, None),
+        (Kind::Strong, 2, None),
+        (Kind::Eventual, 0, Some("single_writer_region")),
+        (Kind::Of2017, 0, Some("single_writer_region")),
+        (Kind::Hidden, 0, Some("cannot tell whether this is a global table")),
     ];
     for (kind, writes, logged) in cases {
         let aws = table_of(kind);
@@ -58,7 +61,8 @@ fn the_function_routes_but_does_not_repair_where_another_region_could_lose_a_wri
         assert_eq!([function.process(&[untyped()]), function.process(&[untyped()])], [None, None]);
         let calls = ["UpdateItem", "DescribeTable", "SendMessageBatch"].map(|name| aws.requests(name).len());
         assert_eq!((calls, function.metric("WritesWithheld")), ([writes, 1, 2], 2 - writes as u64), "{kind:?}");
-        assert!(function.process.log().contains(logged), "{kind:?}");
+        let log = function.process.log();
+        assert!(logged.map_or(!log.contains("ERROR"), |words| log.contains(words)), "{kind:?}: {log}");
     }
     let aws = table_of(Kind::Eventual);
     start(&DOCS.replace("[table]", "[table]\nsingle_writer_region = true"), &aws).0.process(&[untyped()]);

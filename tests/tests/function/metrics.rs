@@ -53,9 +53,6 @@ fn with_writes_off_it_names_what_it_would_set_and_remove_and_shows_no_value() {
     let stale = doc(1, json!({ "status": "closed", "GSI1PK": "private", "GSI1SK": "private" }));
     assert_eq!(function.process(&[record(1, stale, Value::Null)]), None);
     let line = function.logs().into_iter().find(|line| line["entity"] == "Document").unwrap();
-    assert_eq!(
-        [&line["items"], &line["set"], &line["remove"]],
-        [&json!(1), &json!("EntityType"), &json!("GSI1PK, GSI1SK")]
-    );
+    assert_eq!([&line["items"], &line["attributes"]], [&json!(1), &json!("EntityType, GSI1PK, GSI1SK")]);
     assert!(!function.process.log().contains("private"));
 }

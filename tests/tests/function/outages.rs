@@ -12,7 +12,8 @@ use typestamp_engine::batch::{Engine, Services, Settings};
 use typestamp_engine::metrics::Metric;
 use typestamp_engine::retry::{Cause, ConcurrencyLimit, Fault, RateLimiter};
 use typestamp_engine::rules_file::parse_rules;
-use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Updated};
+use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Table, Updated};
+use typestamp_engine::table_facts::TableFacts;
 use typestamp_engine::targets::handler::Handler;
 use typestamp_tests::{DOCS, doc, record};
 
@@ -43,8 +44,8 @@ impl Table for Recovering {
         once(self.scans_from, Page { items: vec![doc(1, json!({})).to_string()], last_key: None, read_units: 1.0 })
     }
 
-    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
-        once(self.scans_from, Replication::SingleRegion)
+    fn facts<'c>(&'c self, _: &'c str) -> Call<'c, TableFacts> {
+        once(self.scans_from, TableFacts::default())
     }
 }
 

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
 
-use crate::{FIFO, accept, routed, sent, start};
+use crate::{FIFO, accept, routed, sent, start, table_behind};
 
 fn on_a_table(rules: &str) -> (Table, Function, Sandbox) {
     let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
@@ -64,14 +64,21 @@ fn a_hot_item_costs_one_write_and_a_deleted_one_none() {
 }
 
 #[test]
-fn the_brake_ends_a_fight_with_a_writer() {
-    let (table, function, _sandbox) = on_a_table(DOCS);
-    for _ in 0..15 {
-        table.put_all([doc(1, json!({}))]);
-        let wipe = record(1, doc(1, json!({})), doc(1, json!({ "EntityType": "Document" })));
-        assert_eq!(function.process(&[wipe]), None);
+fn the_brake_ends_a_fast_fight_and_keeps_what_it_stops_but_never_stops_a_slow_job() {
+    for (seconds_apart, writes) in [(1, 10), (59, 14), (60, 15)] {
+        let (table, aws) = table_behind(|_| None);
+        let (function, _sandbox) = start(DOCS, &aws);
+        for round in 0..15 {
+            table.put_all([doc(1, json!({}))]);
+            let mut wipe = record(round, doc(1, json!({})), doc(1, json!({ "EntityType": "Document" })));
+            wipe["dynamodb"]["ApproximateCreationDateTime"] = json!(1_767_225_600 + round * seconds_apart);
+            assert_eq!(function.process(&[wipe]), None);
+        }
+        let counts = ["contested", "Writes", "WritesPaused"].map(|name| function.metric(name));
+        assert_eq!(counts, [15, writes, 15 - writes], "{seconds_apart} s apart");
+        let kept = aws.requests("PUT").iter().filter(|object| object.json()["stage"] == "repair").count();
+        assert_eq!(kept as u64, 15 - writes);
     }
-    assert_eq!(["contested", "Writes", "WritesPaused"].map(|name| function.metric(name)), [15, 10, 5]);
 }
 
 #[test]

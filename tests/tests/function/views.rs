@@ -101,3 +101,40 @@ fn a_hidden_value_is_in_no_stored_event_and_no_replay() {
     assert_eq!(readable.iter().filter(|text| text.contains("xxxxxxxxxx")).count(), 2);
     assert!(!readable.concat().contains("secret") && !readable.concat().contains("hash"), "{readable:?}");
 }
+
+#[test]
+fn of_an_image_outside_the_route_only_the_keys_the_type_and_the_tested_attributes_go() {
+    let [draft, public] =
+        ["draft", "published"].map(|status| json!({ "status": status, "text": format!("{status} text") }));
+    let shown = json!({ "PK": "WS#acme", "SK": "DOC#1", "EntityType": "Document", "status": "draft" });
+    let changes = [(public.clone(), draft.clone()), (draft, public)];
+    let [entered, left] = &events("when = { status = 'published' }\nimages = 'json'", &changes)[..] else { panic!() };
+    assert_eq!(
+        [&entered["old"], &entered["outside"], &left["new"], &left["outside"]],
+        [&shown, &json!(["old"]), &shown, &json!(["new"])]
+    );
+    assert_eq!([&entered["new"]["text"], &left["old"]["text"]], ["published text"; 2]);
+    assert_eq!(events("now = { status = 'published' }\nimages = 'json'", &changes)[0]["old"], shown);
+}
+
+#[test]
+fn omit_hides_a_key_that_a_writer_or_an_earlier_rule_built() {
+    for key in ["GSI1PK", "GoneIndexPK"] {
+        let item = json!({ "email": "Ann@x.org", key: "EMAIL#ann@x.org", "colour": "#fff" });
+        let [data] = &events("omit = ['email']\nimages = 'json'", &[(item, Value::Null)])[..] else { panic!() };
+        assert_eq!(data["new"], json!({ "PK": "WS#acme", "SK": "DOC#1", "EntityType": "Document", "colour": "#fff" }));
+    }
+}
+
+#[test]
+fn a_route_hears_of_a_hidden_attribute_that_its_changed_names() {
+    let changes = [(json!({ "hash": 2 }), json!({ "hash": 1 }))];
+    let [data] = &events("omit = ['hash']\nchanged = ['hash']", &changes)[..] else { panic!() };
+    assert!(!data.to_string().contains("hash"));
+}
+
+#[test]
+fn a_condition_on_an_index_key_sees_the_item_as_it_is_once_repaired() {
+    let inserts = ["open", "closed"].map(|status| (json!({ "status": status, "updatedAt": "1" }), Value::Null));
+    assert_eq!(sequences("when = { GSI1PK = { exists = true } }", &inserts), "0");
+}

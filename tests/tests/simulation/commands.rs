@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 use typestamp_engine::backfill::{Backfill, BackfillOptions, Progress};
-use typestamp_engine::quarantine::Stage;
 use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
 
-use crate::model::ROUTES;
-use crate::services::Fake;
+use crate::services::{Caller, Fake};
 use crate::world::World;
 use crate::{engine, rules};
 
@@ -26,7 +24,7 @@ pub async fn backfill(world: Rc<RefCell<World>>) {
     };
     let backfill = Backfill {
         rules: &rules(),
-        client: &Fake { world: Rc::clone(&world), route: 0, may_read: true },
+        client: &Fake { world: Rc::clone(&world), route: 0, caller: Caller::Backfill },
         options: &options,
         writes: &RateLimiter::new(1e6),
         reads: &RateLimiter::new(1e6),
@@ -49,11 +47,10 @@ pub async fn backfill(world: Rc<RefCell<World>>) {
 }
 
 pub async fn replay(world: &Rc<RefCell<World>>) {
-    let (engine, stored) = (engine(world, true), world.borrow().to_replay());
-    for (record, route) in stored {
+    let (engine, stored) = (engine(world, Caller::Replay), world.borrow().to_replay());
+    for (record, only) in stored {
         let (payload, _) = world.borrow().batch(record, 1);
-        let only = route.map(|route| Stage::Route(ROUTES[route].to_owned()));
         engine.replay(&payload, |_, stage| only.as_ref().is_none_or(|only| only == stage)).await.unwrap();
-        world.borrow_mut().note(if route.is_some() { "replays of the quarantine" } else { "replays of the expired" });
+        world.borrow_mut().note(if only.is_some() { "replays of the quarantine" } else { "replays of the expired" });
     }
 }

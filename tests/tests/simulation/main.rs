@@ -24,10 +24,10 @@ use typestamp_engine::batch::{Engine, Report, Services, Settings};
 use typestamp_engine::metrics::Metric;
 use typestamp_engine::rules_file::parse_rules;
 
-use services::Fake;
+use services::{Caller, Fake};
 use world::{Seen, World};
 
-const HAZARDS: usize = 15;
+const HAZARDS: usize = 18;
 const WRITERS: usize = 3;
 const WRITES_EACH: usize = 5;
 const MAX_INVOCATIONS: usize = 2_000;
@@ -39,8 +39,8 @@ fn rules() -> Arc<Rules> {
     Arc::clone(&RULES)
 }
 
-fn engine(world: &Rc<RefCell<World>>, may_read: bool) -> Engine {
-    let fake = |route| Box::new(Fake { world: Rc::clone(world), route, may_read });
+fn engine(world: &Rc<RefCell<World>>, caller: Caller) -> Engine {
+    let fake = |route| Box::new(Fake { world: Rc::clone(world), route, caller });
     let services = Services { table: fake(0), targets: vec![fake(0), fake(1), fake(2)], bucket: Some(fake(0)) };
     Engine::new(rules(), Settings { table: None, writes: true, routes: true }, services)
 }
@@ -82,15 +82,22 @@ async fn simulate() -> Seen {
     tasks.push(spawn_local(commands::backfill(Rc::clone(&world))));
     let mut position = 0;
     play_lambda(&world, &mut position, fastrand::usize(..25), &tasks).await;
-    if fastrand::u8(..8) == 0 {
-        fight(&world, &mut position).await;
+    match fastrand::u8(..8) {
+        0 => fight(&world, &mut position).await,
+        1 => put_every_minute(&world, &mut position).await,
+        _ => {}
     }
     commands::replay(&world).await;
+    // The alarm tells the owner to, once the role is corrected.
+    if world.borrow().has_withheld {
+        world.borrow_mut().note("withheld repairs");
+        commands::backfill(Rc::clone(&world)).await;
+    }
     play_lambda(&world, &mut position, 0, &[]).await;
     world.borrow().check_at_rest()
 }
 
-/// A writer undoes every repair of one item until the brake ends it. Then a backfill repairs the item.
+/// A writer undoes every repair of one item until the brake ends it. The replay must then repair the item.
 async fn fight(world: &Rc<RefCell<World>>, position: &mut usize) {
     world.borrow_mut().is_fighting = true;
     world.borrow_mut().put_fought_item();
@@ -98,7 +105,20 @@ async fn fight(world: &Rc<RefCell<World>>, position: &mut usize) {
     assert_eq!(world.borrow().undone, UNDONE_BEFORE_THE_BRAKE);
     world.borrow_mut().note("fights");
     world.borrow_mut().is_fighting = false;
-    commands::backfill(Rc::clone(world)).await;
+}
+
+/// The same puts as in a fight, from a job that knows nothing of us. Each must be repaired.
+async fn put_every_minute(world: &Rc<RefCell<World>>, position: &mut usize) {
+    let engine = engine(world, Caller::Processor);
+    for _ in 0..2 * UNDONE_BEFORE_THE_BRAKE {
+        world.borrow_mut().put_fought_item();
+        let (payload, size) = world.borrow().batch(*position, usize::MAX);
+        assert_eq!(invoke(world, &engine, &payload, true).await.unwrap().checkpoint, None);
+        assert!(world.borrow().is_fought_item_right(), "a slow job's item was left wrong");
+        *position += size;
+        sleep(Duration::from_secs(60)).await;
+    }
+    world.borrow_mut().note("slow jobs");
 }
 
 /// Starts a function, and feeds it until the stream is quiet and `tasks` have ended.
@@ -108,7 +128,7 @@ async fn play_lambda(
     stormy_invocations: usize,
     tasks: &[JoinHandle<()>],
 ) {
-    let mut engine = engine(world, false);
+    let mut engine = engine(world, Caller::Processor);
     world.borrow_mut().may_park = false;
     for invocation in 0..MAX_INVOCATIONS {
         let is_calm = invocation >= stormy_invocations;
@@ -124,9 +144,10 @@ async fn play_lambda(
         let Some(Report { checkpoint, counters }) = invoke(world, &engine, &payload, is_calm).await else {
             world.borrow_mut().note("crashes");
             world.borrow_mut().may_park = false;
-            engine = self::engine(world, false);
+            engine = self::engine(world, Caller::Processor);
             continue;
         };
+        world.borrow_mut().has_withheld |= counters.total(Metric::WritesWithheld) > 0;
         let finished = checkpoint.map_or(size, |sequence| sequence.parse::<usize>().unwrap() - *position);
         assert!(finished == size || !is_calm, "it reported a record though nothing failed");
         let kinds = [Metric::Routed, Metric::Silent, Metric::Unrouted, Metric::Undecodable]

@@ -123,19 +123,36 @@ pub fn as_wanted(item: &Item) -> Item {
     wanted
 }
 
+fn is_inside(route: usize, image: &Item) -> bool {
+    let types: [&[Option<&str>]; 3] =
+        [&[Some("Document"), Some("Comment")], &[Some("Document")], &[Some("Comment"), None]];
+    types[route].contains(&type_of(image))
+}
+
+/// Of an image outside the route, only the key, the type and what the route tests.
+fn as_shown(route: usize, image: &Item) -> Item {
+    let mut shown = image.clone();
+    if !is_inside(route, image) {
+        shown.retain(|name, _| name == "PK" || name == "T");
+    }
+    shown
+}
+
 /// Which routes take a change that an application really made.
 pub fn routes_of(new: Option<&Item>, old: Option<&Item>) -> [bool; 3] {
-    let has = |wanted: Option<&str>| new.into_iter().chain(old).any(|image| type_of(image) == wanted);
+    let has = |route: usize| new.into_iter().chain(old).any(|image| is_inside(route, image));
     let matters = new.zip(old).is_none_or(|(new, old)| {
         ["status", "owner.team"].iter().any(|&name| new.get(name) != old.get(name))
             || team(new) != team(old)
             || type_of(new) != type_of(old)
     });
-    [has(Some("Document")) || has(Some("Comment")), has(Some("Document")) && matters, has(Some("Comment")) || has(None)]
+    [has(0), has(1) && matters, has(2)]
 }
 
 /// The fields of an event's `data` that depend on the images.
-pub fn event_data(new: Option<&Item>, old: Option<&Item>) -> Value {
+pub fn event_data(route: usize, new: Option<&Item>, old: Option<&Item>) -> Value {
+    let [new, old] = [new, old].map(|image| image.map(|image| as_shown(route, image)));
+    let (new, old) = (new.as_ref(), old.as_ref());
     let changed = new.zip(old).map(|(new, old)| {
         let is_our_work = |name: &str| match name {
             // Any other change of the stored type is a writer's.

@@ -9,7 +9,8 @@ use typestamp_core::decide::GuardedWrite;
 use typestamp_core::stream::Message;
 use typestamp_engine::aws::{TABLE_ERRORS, UpdateExpression};
 use typestamp_engine::retry::{Cause, Fault};
-use typestamp_engine::services::{Bucket, Call, Page, Replication, ScanRequest, Table, Target, Updated};
+use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Table, Target, Updated};
+use typestamp_engine::table_facts::TableFacts;
 use typestamp_engine::targets::sqs;
 
 use crate::table;
@@ -19,11 +20,19 @@ use crate::world::World;
 const TABLE: usize = 3;
 pub const BUCKET: usize = 4;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    /// It has no permission to read items.
+    Processor,
+    Replay,
+    /// It has a journal of its own, which the undo's simulation checks.
+    Backfill,
+}
+
 pub struct Fake {
     pub world: Rc<RefCell<World>>,
     pub route: usize,
-    /// The processor has no permission to read items.
-    pub may_read: bool,
+    pub caller: Caller,
 }
 
 pub fn latency() -> Duration {
@@ -72,24 +81,32 @@ impl Fake {
 
 impl Table for Fake {
     fn update<'c>(&'c self, _: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
-        let update = UpdateExpression::new(write).unwrap();
-        self.call(TABLE, |world| Ok(world.repair(update)))
+        let (update, caller) = (UpdateExpression::new(write).unwrap(), self.caller);
+        self.call(TABLE, move |world| Ok(world.repair(update, caller)))
     }
 
     fn get<'c>(&'c self, _: &'c str, key: &'c str) -> Call<'c, Option<String>> {
-        assert!(self.may_read, "the processor read an item");
+        assert!(self.caller != Caller::Processor, "the processor read an item");
         let key = key.to_owned();
         self.call(TABLE, move |world| Ok(table::get(&world.table, &key)))
     }
 
     fn scan<'c>(&'c self, _: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
-        assert!(self.may_read, "the processor scanned the table");
+        assert!(self.caller != Caller::Processor, "the processor scanned the table");
         let after = request.after.map(str::to_owned);
         self.call(TABLE, move |world| Ok(table::scan(&world.table, after.as_deref())))
     }
 
-    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
-        self.call(TABLE, |_| Ok(Replication::SingleRegion))
+    fn facts<'c>(&'c self, _: &'c str) -> Call<'c, TableFacts> {
+        let asked = self.call(TABLE, |_| Ok(TableFacts::default()));
+        Box::pin(async {
+            match asked.await {
+                Err(denied) if !denied.is_transient() => {
+                    Ok(TableFacts { replication: Err(denied), ..TableFacts::default() })
+                }
+                other => other,
+            }
+        })
     }
 }
 
@@ -113,7 +130,7 @@ impl Target for Fake {
     fn send<'c>(&'c self, messages: Vec<Message<'c>>) -> Call<'c, Vec<Result<(), Fault>>> {
         let bytes: usize = messages.iter().map(|message| message.body.len()).sum();
         assert!(
-            messages.len() <= self.entries() && bytes <= messages[0].delivery.route.max_bytes,
+            messages.len() <= self.entries() && bytes <= messages[0].delivery.route().max_bytes,
             "a call is over its limits"
         );
         let route = self.route;

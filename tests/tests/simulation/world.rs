@@ -5,16 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use typestamp_engine::aws::UpdateExpression;
+use typestamp_engine::quarantine::Stage;
 use typestamp_engine::services::Updated;
 
 use crate::model::{self, IDLE_KEYS, Item, KEYS, PARKING, ROUTES, as_wanted, string, text};
-use crate::services::BUCKET;
+use crate::services::{BUCKET, Caller};
 use crate::table::{self, Items};
 
 /// Fewer than set off the brake.
 const MAX_WIPES: usize = 8;
 /// No other writer touches the item that is fought over.
 const FOUGHT_KEY: &str = "DOC#fought";
+
+/// Starts each value that a writer gives to one of our keys. The rules build nothing like it.
+const WRITERS_OWN: &str = "own-";
 
 /// How often each hazard came up.
 pub type Seen = BTreeMap<&'static str, u64>;
@@ -23,8 +27,8 @@ struct Record {
     json: String,
     key: String,
     routes: [bool; 3],
-    /// What its events must say.
-    data: Value,
+    /// What its event must say on each route.
+    data: [Value; 3],
     /// Targets refuse its event for its content.
     is_poison: bool,
 }
@@ -39,6 +43,12 @@ pub struct World {
     /// Pairs of route and record.
     accepted: BTreeSet<(usize, usize)>,
     quarantined: BTreeSet<(usize, usize)>,
+    /// The records whose repair the brake stopped.
+    braked: BTreeSet<usize>,
+    /// Pairs of an item's key and a writer's value that the bucket has.
+    copies: BTreeSet<(String, String)>,
+    /// Whether the processor has raised the alarm for a repair that it withheld.
+    pub has_withheld: bool,
     objects: BTreeSet<String>,
     /// The records that Lambda gave up on.
     pub expired: BTreeSet<usize>,
@@ -104,14 +114,17 @@ impl World {
             json: record.to_string(),
             key: key.to_owned(),
             routes,
-            data: model::event_data(new.as_ref(), old.as_ref()),
+            data: [0, 1, 2].map(|route| model::event_data(route, new.as_ref(), old.as_ref())),
             is_poison: fastrand::u8(..40) == 0,
         });
     }
 
     pub fn application_write(&mut self) {
         let key = KEYS[fastrand::usize(..KEYS.len())];
-        let changes = model::random_attributes(key, &self.stream.len().to_string());
+        let mut changes = model::random_attributes(key, &self.stream.len().to_string());
+        changes.extend(
+            (fastrand::u8(..6) == 0).then(|| ("GPK".into(), text(&format!("{WRITERS_OWN}{}", self.stream.len())))),
+        );
         let stored = self.table.get(key).cloned();
         match fastrand::u8(..10) {
             0 | 1 => {
@@ -148,14 +161,31 @@ impl World {
         self.change(FOUGHT_KEY, Some(item), is_new);
     }
 
-    pub fn repair(&mut self, update: UpdateExpression) -> Updated {
+    pub fn is_fought_item_right(&self) -> bool {
+        self.table[FOUGHT_KEY] == as_wanted(&self.table[FOUGHT_KEY])
+    }
+
+    pub fn repair(&mut self, update: UpdateExpression, caller: Caller) -> Updated {
         let (name, after) = table::evaluate(&self.table, update);
         let before = self.table.get(&name).cloned();
         let Some((before, after)) = before.clone().zip(after) else {
             self.note(if before.is_some() { "lost races" } else { "repairs of the deleted" });
             return Updated::Changed(before.map(|item| Value::Object(item).to_string()));
         };
-        assert_eq!(after, as_wanted(&before), "a repair wrote what the item, as it was, did not call for");
+        let mut wanted = as_wanted(&before);
+        if caller != Caller::Backfill {
+            // A key stays while it has no copy. `check_at_rest` shows that it does not stay for good.
+            for key in ["GPK", "GSK"].into_iter().filter(|key| after.get(*key) == before.get(*key)) {
+                wanted.remove(key);
+                wanted.extend(before.get(key).map(|value| (key.to_owned(), value.clone())));
+            }
+            let replaced = string(&before, "GPK").filter(|value| string(&after, "GPK") != Some(value));
+            if let Some(value) = replaced.filter(|value| value.starts_with(WRITERS_OWN)) {
+                assert!(self.copies.contains(&(name.clone(), value.to_owned())), "{value} was lost without a copy");
+                self.note("writers' values copied and replaced");
+            }
+        }
+        assert_eq!(after, wanted, "a repair wrote what the item, as it was, did not call for");
         assert_ne!(after, before, "a write was spent on an item that was right");
         self.note("repairs");
         self.change(&name, Some(after), false);
@@ -184,7 +214,7 @@ impl World {
             assert_eq!(overtaken, None, "record {number} overtook an earlier change of its item");
         }
         let address = event["dataref"].as_str();
-        for (field, wanted) in record.data.as_object().unwrap() {
+        for (field, wanted) in record.data[route].as_object().unwrap() {
             let is_left_out = address.is_some() && ["new", "old"].contains(&field.as_str());
             assert_eq!(&event["data"][field], if is_left_out { &Value::Null } else { wanted }, "{field} of {body}");
         }
@@ -202,7 +232,13 @@ impl World {
 
     /// Checks an object as it is sent.
     pub fn check_stored(&self, key: &str, json: &str) {
-        let Some((route, number)) = quarantined_event(key, json) else { return };
+        let (route, number) = match quarantined(key, json) {
+            Some((Some(route), number)) => (route, number),
+            Some((None, number)) => {
+                return assert_eq!(self.stream[number].key, FOUGHT_KEY, "a sound repair was braked");
+            }
+            None => return,
+        };
         let may_park = self.may_park || self.halfway.is_some_and(|halfway| Instant::now() >= halfway);
         assert!(
             self.stream[number].is_poison || (route == PARKING && may_park),
@@ -211,16 +247,24 @@ impl World {
     }
 
     pub fn store(&mut self, key: String, json: &str) {
-        if quarantined_event(&key, json).is_some_and(|event| self.quarantined.insert(event)) {
-            self.note("quarantined");
+        match quarantined(&key, json) {
+            Some((Some(route), record)) if self.quarantined.insert((route, record)) => self.note("quarantined"),
+            Some((None, record)) => drop(self.braked.insert(record)),
+            _ => {}
+        }
+        for line in json.lines().skip(1).filter(|_| key.starts_with("journal/processor/sim/")) {
+            let write = serde_json::from_str::<Value>(line).unwrap()["write"].take();
+            let [item, value] = [&write["key"]["PK"], &write["attributes"]["GPK"]["before"]].map(|it| it["S"].as_str());
+            self.copies.extend(item.map(str::to_owned).zip(value.map(str::to_owned)));
         }
         self.objects.insert(key);
     }
 
-    /// What a replay finds: each record, with the route that parked it if Lambda did not give up on it whole.
-    pub fn to_replay(&self) -> Vec<(usize, Option<usize>)> {
-        let parked = self.quarantined.iter().map(|&(route, record)| (record, Some(route)));
-        self.expired.iter().map(|&record| (record, None)).chain(parked).collect()
+    /// What a replay finds: each record, with its stage if Lambda did not give up on it whole.
+    pub fn to_replay(&self) -> Vec<(usize, Option<Stage>)> {
+        let parked = self.quarantined.iter().map(|&(route, record)| (record, Some(Stage::Route(ROUTES[route].into()))));
+        let braked = self.braked.iter().map(|&record| (record, Some(Stage::Repair)));
+        self.expired.iter().map(|&record| (record, None)).chain(parked).chain(braked).collect()
     }
 
     pub fn check_at_rest(&self) -> Seen {
@@ -237,9 +281,9 @@ impl World {
     }
 }
 
-/// The route and the record of a quarantine object.
-fn quarantined_event(key: &str, json: &str) -> Option<(usize, usize)> {
+/// The route of a quarantine object, unless it holds a repair, and its record.
+fn quarantined(key: &str, json: &str) -> Option<(Option<usize>, usize)> {
     let object: Value = serde_json::from_str(json).ok().filter(|_| key.starts_with("quarantine/"))?;
-    let route = ROUTES.iter().position(|name| object["route"] == *name).expect("a repair was quarantined");
+    let route = ROUTES.iter().position(|name| object["route"] == *name);
     Some((route, object["record"]["eventID"].as_str().unwrap().parse().unwrap()))
 }

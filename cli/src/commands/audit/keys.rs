@@ -43,6 +43,7 @@ impl KeyList {
     }
 
     pub fn create(path: &Path) -> Result<Self> {
+        crate::git::ignore_file(path).context("cannot keep the list out of git")?;
         let file = File::create(path).with_context(|| cannot_write(path))?;
         Ok(Self { path: path.to_owned(), file: Mutex::new(BufWriter::new(file)) })
     }

@@ -14,16 +14,18 @@ use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::FutureExt as _;
 use indicatif::ProgressBar;
 use typestamp_core::rules::Rules;
+use typestamp_core::text::printable;
 use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::backfill::{
     Backfill, BackfillOptions, BackfillRequest, Counts, JournalHeader, Progress, Skipped,
 };
-use typestamp_engine::table_checks::{problem_for_writes, table_id};
+use typestamp_engine::table_checks::{problem_for_writes, shared_keys};
+use typestamp_engine::table_facts::table_id;
 
 use crate::aws;
 use crate::commands::{Common, Status};
 use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
-use crate::output::progress;
+use crate::output::{note, progress};
 use state::{State, StateFile};
 use summary::Ran;
 
@@ -80,7 +82,10 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     };
     let config = aws::config().await?;
     let (client, table) = aws::open_table(&config, &options.table).await?;
-    problem_for_writes(&rules, &table, &args.job.facts(&client).await?).map_or(Ok(()), Err)?;
+    problem_for_writes(&rules, &table, &client.read_facts(&options.table).await?).map_or(Ok(()), Err)?;
+    for shared in shared_keys(&rules, &table).iter().filter(|_| args.allow_removals) {
+        note!("warning: {}", printable(&shared.problem.to_string()));
+    }
     if !args.job.ignore_deployed {
         aws::check_deployed_rules(&config, &rules, &table, args.job.function.as_deref(), args.job.on_conflict())
             .await?;

@@ -8,7 +8,7 @@ use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use typestamp_core::rules::Rules;
 use typestamp_engine::backfill::{BackfillOptions, Progress};
-use typestamp_engine::table_checks::table_id;
+use typestamp_engine::table_facts::table_id;
 
 use crate::jobs::{file_name_for, read_state, replace_file};
 use crate::output::note;
@@ -100,6 +100,7 @@ impl StateFile {
                 )
             };
             state = resumable.map_err(remedy)?.unwrap_or(state);
+            crate::git::ignore_file(path).context("cannot keep the state file out of git")?;
         }
         let file = Self { state, path, is_the_users: given.is_some() };
         file.save().map(|()| file)

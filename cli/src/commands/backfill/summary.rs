@@ -98,5 +98,6 @@ pub fn open_skipped_list(path: &Path) -> Result<File> {
         "--undone would add to {}, which holds something else; give another name, such as undone.jsonl",
         path.display()
     );
+    crate::git::ignore_file(path).context("cannot keep the list out of git")?;
     OpenOptions::new().create(true).append(true).open(path).with_context(cannot_write)
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 use typestamp_core::text::printable;
 use typestamp_engine::aws::Location;
-use typestamp_engine::table_checks::{TableFacts, TableProblem};
+use typestamp_engine::table_checks::TableProblem;
 
 use crate::aws;
 use crate::commands::{Common, Status};
@@ -63,7 +63,7 @@ impl Check {
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, config) = (common.rules()?, aws::config().await?);
     let (client, description) = aws::open_table(&config, &args.table).await?;
-    let facts = TableFacts::read(&client, &args.table).await?;
+    let facts = client.read_facts(&args.table).await?;
     let mut checks = table::checks(&rules, &description, &facts);
     let (wiring, deployed) =
         wiring::checks(&config, &rules, description.latest_stream_arn(), args.function.as_deref()).await;

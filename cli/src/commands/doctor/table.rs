@@ -3,10 +3,11 @@
 use aws_sdk_dynamodb::types::{StreamViewType, TableDescription};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::Op;
-use typestamp_engine::services::Replication;
 use typestamp_engine::table_checks::{
-    TableFacts, index_problem, key_problem, replica_problem, time_to_live_problem, written_key_problems,
+    SharedKey, index_problem, key_problem, replica_problem, shared_keys, time_to_live, time_to_live_problem,
+    written_key_problems,
 };
+use typestamp_engine::table_facts::{Replication, TableFacts};
 
 use super::Check;
 use crate::source::Schema;
@@ -15,15 +16,15 @@ pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Ve
     let schema = Schema::of_table(table);
     let mut checks =
         vec![Check::unless("keys", key_problem(rules, table), schema.keys.join(", ")), stream(rules, table)];
-    checks.extend(replicas(rules, &facts.replication));
-    checks.push(match &facts.time_to_live {
+    checks.extend(replicas(rules, facts));
+    checks.push(match time_to_live(facts) {
         Ok(None) => Check::ok("ttl", "no item expires"),
         Ok(Some(name)) => Check::unless("ttl", time_to_live_problem(rules, name), format!("no rule writes {name}")),
-        Err(fault) => {
-            let detail = format!("cannot tell whether the rules write the time to live: {}", fault.detail);
-            Check::warn("ttl", detail, "allow dynamodb:DescribeTimeToLive")
-        }
+        Err(unknown) => Check::fail("ttl", unknown.problem, unknown.remedy),
     });
+    for SharedKey { problem, is_certain } in shared_keys(rules, table) {
+        checks.push(if is_certain { Check::fail } else { Check::warn }("index", problem.problem, problem.remedy));
+    }
     checks.extend(
         written_key_problems(rules, table)
             .into_iter()
@@ -66,18 +67,18 @@ fn stream(rules: &Rules, table: &TableDescription) -> Check {
         Some(view @ StreamViewType::NewAndOldImages) => Check::ok("stream", view.as_str()),
         Some(StreamViewType::NewImage) if rules.routes.is_empty() => Check::warn(
             "stream",
-            "NEW_IMAGE is enough for repairs, but routes and the brake on contested items need both images",
+            "with NEW_IMAGE, each replaced key needs a copy in the bucket, and a retyped item keeps its former keys",
             remedy,
         ),
         Some(view) => Check::fail("stream", format!("the stream's view is {view}"), remedy),
     }
 }
 
-fn replicas(rules: &Rules, replication: &Replication) -> Vec<Check> {
-    let mut checks = vec![match (replication, replica_problem(rules, replication)) {
+fn replicas(rules: &Rules, facts: &TableFacts) -> Vec<Check> {
+    let mut checks = vec![match (&facts.replication, replica_problem(rules, facts)) {
         (_, Some(problem)) => Check::fail("replicas", problem.problem, problem.remedy),
-        (Replication::SingleRegion, _) => return vec![Check::ok("replicas", "not a global table")],
-        (Replication::Unknown(fault), _) => {
+        (Ok(Replication::SingleRegion), _) => return vec![Check::ok("replicas", "not a global table")],
+        (Err(fault), _) => {
             let detail = format!("cannot tell whether this is a global table: {}", fault.detail);
             return vec![Check::warn("replicas", detail, "allow dynamodb:DescribeGlobalTable")];
         }
@@ -103,7 +104,10 @@ mod tests {
         let levels = |more: &str, replication| -> Vec<Level> {
             let rules =
                 parse_rules(&format!("[table]\npartition_key = 'PK'\ntype_field = 'T'\n{more}"), "rules").unwrap();
-            replicas(&rules, &replication).iter().map(|check| check.status).collect()
+            replicas(&rules, &TableFacts { replication: Ok(replication), ..TableFacts::default() })
+                .iter()
+                .map(|check| check.status)
+                .collect()
         };
         let route = "[[routes]]\nname = 'r'\non = ['expire']\nto = { lambda = 'f' }";
         assert_eq!(levels("", Replication::Eventual), [Fail]);

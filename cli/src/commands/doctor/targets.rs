@@ -49,6 +49,6 @@ async fn target(config: &SdkConfig, route: &Route, service: &dyn Tooling, addres
             format!("{name}: {address} is in another account, which does not let us look"),
             "check with its owner that the processor's role may send to it",
         ),
-        Err(fault) => Check::fail("target", format!("{name}: cannot find {address}. {}", fault.detail), fault.summary),
+        Err(fault) => Check::fail("target", format!("{name}: cannot use {address}. {}", fault.detail), fault.summary),
     }
 }

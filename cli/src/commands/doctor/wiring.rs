@@ -5,7 +5,7 @@ use aws_sdk_lambda::types::{EventSourceMappingConfiguration as Mapping, EventSou
 use typestamp_core::rules::Rules;
 
 use super::Check;
-use crate::aws::{Deployed, Readers};
+use crate::aws::{Deployed, Readers, readers_of_earlier_streams};
 
 /// The stream keeps a record for 24 hours. One that is older is gone before Lambda can store it.
 const MAX_RECORD_AGE_SECONDS: i32 = 20 * 3600;
@@ -17,7 +17,7 @@ pub async fn checks(
     named: Option<&str>,
 ) -> (Vec<Check>, Option<Deployed>) {
     let Some(stream) = stream else { return (Vec::new(), None) };
-    let Readers { ours, others, unreadable } = match Readers::of_stream(config, stream, named).await {
+    let Readers { ours, others, unreadable, .. } = match Readers::of_stream(config, stream, named).await {
         Ok(readers) => readers,
         Err(fault) => {
             let detail = format!("cannot list the stream's readers: {}", fault.in_full());
@@ -33,6 +33,7 @@ pub async fn checks(
         return (checks, None);
     }
     checks.push(readers(ours.len(), &others));
+    checks.extend(earlier_streams(config, stream).await);
     let Some((mapping, deployed)) = ours.into_iter().next() else {
         checks.push(match named {
             Some(name) => Check::fail(
@@ -52,6 +53,19 @@ pub async fn checks(
     checks.extend(last_result(&mapping));
     checks.extend(function(rules, &deployed).await);
     (checks, Some(deployed))
+}
+
+/// Such a mapping looks healthy, and gets no record of any later write.
+async fn earlier_streams(config: &SdkConfig, stream: &str) -> Option<Check> {
+    match readers_of_earlier_streams(config, stream).await {
+        Ok(names) if names.is_empty() => None,
+        Ok(names) => Some(Check::fail(
+            "mapping",
+            format!("{} reads an earlier stream of this table, which gets no new record", names.join(" and ")),
+            format!("once its IteratorAge is 0, deploy it with {stream}; then run a backfill"),
+        )),
+        Err(fault) => Some(Check::fail("mapping", "cannot look for mappings on earlier streams", fault.in_full())),
+    }
 }
 
 fn readers(ours: usize, others: &[String]) -> Check {

@@ -1,9 +1,10 @@
 //! `explain --route`: the events that one route would send.
 
 use anyhow::{Result, anyhow};
-use typestamp_core::decide::classify;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Body, Delivery, Envelope, RoutedChange, TypedChange, read_records};
+use typestamp_core::stream::{
+    Body, Delivery, Envelope, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records,
+};
 
 /// `None` if the route, given by its position, does not take the record.
 pub fn event_of(rules: &Rules, route: usize, record: &str) -> Result<Option<String>> {
@@ -16,16 +17,13 @@ pub fn event_of(rules: &Rules, route: usize, record: &str) -> Result<Option<Stri
 
 fn build<'a>(rules: &Rules, route: usize, envelope: &Envelope<'a>, body: Body<'a>) -> Result<Option<String>> {
     let change = body.into_change(envelope, rules)?;
-    let classes = [&change.new, &change.old].map(|image| image.as_ref().map(|image| classify(rules, image)));
-    let (new, old) = (change.new.as_ref().zip(classes[0].as_ref()), change.old.as_ref().zip(classes[1].as_ref()));
-    let typed = TypedChange::new(rules, change.op, new, old);
-    if !typed.routes().contains(&route) {
+    let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+    if outcome.skip(route).is_some() {
         return Ok(None);
     }
-    let diff = typed.diff;
-    let change = RoutedChange::new(rules, change, classes, diff);
-    let table = envelope.table().unwrap_or_default();
-    let delivery = Delivery { envelope, change: &change, table, route: &rules.routes[route], replayed: false };
+    let (change, table) = (&RoutedChange::new(rules, change, outcome), envelope.table().unwrap_or_default());
+    let delivery =
+        Delivery { rules, envelope, change, table, table_keys: TableKeys::NOT_ASKED, route, replayed: false };
     // A file may spread its images over lines. In JSON, a line break can only be white space.
     Ok(Some(delivery.message().body.lines().map(str::trim_start).collect()))
 }

@@ -99,10 +99,12 @@ struct Outcome<'r, 'a> {
 
 impl<'r, 'a> Outcome<'r, 'a> {
     fn of(rules: &'r Rules, item: &Item<'a>, record: Option<&str>) -> Result<Self> {
-        Ok(Self {
-            decision: decide(rules, item),
-            routing: record.map(|record| Routing::of(rules, record)).transpose()?,
-        })
+        let (mut decision, routing) =
+            (decide(rules, item), record.map(|record| Routing::of(rules, record)).transpose()?);
+        if let Some(repair) = routing.as_ref().and_then(|routing| routing.repair.clone()) {
+            decision.repair = repair;
+        }
+        Ok(Self { decision, routing })
     }
 
     fn differs_from(&self, other: &Outcome<'r, '_>) -> bool {

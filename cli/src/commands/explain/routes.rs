@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
+use typestamp_core::decide::Repair;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Op, RecordError, Skip, read_records, skips};
+use typestamp_core::stream::{NOTHING_EARLIER, Op, RecordError, Skip, outcome, read_records};
 use typestamp_core::text::printable;
 
 #[derive(Serialize, Default)]
@@ -19,6 +20,9 @@ pub struct Routing<'r> {
     /// Why the function would not get as far as the routes.
     #[serde(skip_serializing_if = "Option::is_none")]
     refused: Option<String>,
+    /// Of the new image. After a change of type it removes more than that image alone shows.
+    #[serde(skip)]
+    pub repair: Option<Repair<'r>>,
 }
 
 fn by_name<S: serde::Serializer>(skipped: &BTreeMap<&str, Skip>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -36,10 +40,10 @@ impl<'r> Routing<'r> {
                 Err(error) => return routing.refused = Some(error.to_string()),
             };
             routing.op = Some(change.op);
-            for (route, skip) in
-                rules.routes.iter().zip(skips(rules, change.op, change.new.as_ref(), change.old.as_ref()))
-            {
-                match skip {
+            let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+            routing.repair = outcome.decision.as_ref().map(|decision| decision.repair.clone());
+            for (position, route) in rules.routes.iter().enumerate() {
+                match outcome.skip(position) {
                     Some(skip) => _ = routing.skipped.insert(route.name.as_str(), skip),
                     None => routing.routes.push(route.name.as_str()),
                 }

@@ -54,6 +54,7 @@ pub struct Draft<'a> {
     pub indexes: Vec<IndexSchema>,
     pub proposals: Vec<Proposal>,
     pub has_live_indexes: bool,
+    pub shows_items: bool,
 }
 
 fn rows_and_shapes<'a>(
@@ -104,6 +105,7 @@ impl<'a> Draft<'a> {
             ignored: bookkeeping.iter().map(|(_, weight)| weight).sum(),
             uses_depth: depth.is_some(),
             has_live_indexes: args.indexes,
+            shows_items: args.show_items,
             type_field: None,
             odd_rows: Vec::new(),
             proposals: Vec::new(),

@@ -58,6 +58,9 @@ pub struct Args {
     /// Print the index rules live, and not as comments
     #[arg(long)]
     indexes: bool,
+    /// Put the keys of a few real items into the comments. Do not commit such a draft
+    #[arg(long)]
+    show_items: bool,
 }
 
 #[derive(Serialize)]

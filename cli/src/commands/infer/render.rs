@@ -58,7 +58,7 @@ pub fn heading(draft: &Draft<'_>, source: &str, Coverage { all, sampled, held_ou
     lines.extend((!libraries.is_empty()).then(|| format!("The items look like those of {}.", libraries.join(" and "))));
     if let Some(&row) = draft.odd_rows.first() {
         let odd = counted(draft.odd_rows.len() as u64, "sampled item");
-        lines.push(format!("No pattern takes the odd keys of {odd}, such as {}.", example(draft, &draft.rows[row])));
+        lines.push(format!("No pattern takes the odd keys of {odd}{}.", such_as(draft, &draft.rows[row])));
     }
     commented(lines).collect::<Vec<_>>().join("\n") + "\n\n"
 }
@@ -135,8 +135,10 @@ fn type_settings(draft: &Draft<'_>) -> Vec<String> {
     commented(notes).chain([setting]).collect()
 }
 
-pub fn example(draft: &Draft<'_>, row: &Row<'_>) -> String {
-    key_text(&row.item, draft.keys.iter().map(String::as_str))
+/// Empty by default, since a draft ends up in git and a key can be an address or a token.
+pub fn such_as(draft: &Draft<'_>, row: &Row<'_>) -> String {
+    let keys = || key_text(&row.item, draft.keys.iter().map(String::as_str));
+    if draft.shows_items { format!(", such as {}", keys()) } else { String::new() }
 }
 
 /// The value of a type's `match`.
@@ -155,8 +157,7 @@ pub fn matcher(draft: &Draft<'_>, each: &DraftType) -> Vec<String> {
 fn type_section(draft: &Draft<'_>, name: &str, each: &DraftType) -> Vec<String> {
     let rows = draft.rows_of(name);
     let items = counted(rows.iter().map(|row| row.weight).sum::<f64>().round() as u64, "item");
-    let mut lines =
-        vec![comment(format!("{items}, such as {}", rows.first().map(|row| example(draft, row)).unwrap_or_default()))];
+    let mut lines = vec![comment(items + &rows.first().map(|row| such_as(draft, row)).unwrap_or_default())];
     lines.extend(each.notes.iter().chain(&each.doubt).map(comment));
 
     let (header, matcher) = (format!("[types.{}]", toml_key(name)), matcher(draft, each));

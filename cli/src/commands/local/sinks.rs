@@ -84,7 +84,7 @@ async fn accept(
 /// Stands in for a Rust handler, which only the user's own function has.
 fn handler(arrivals: Sender<Arrival>) -> Handler {
     Handler::from_fn(move |message| {
-        let _ = arrivals.send(Arrival::Event { at: message.delivery.route.name.to_string(), body: message.body });
+        let _ = arrivals.send(Arrival::Event { at: message.delivery.route().name.to_string(), body: message.body });
         Box::pin(std::future::ready(Ok(())))
     })
 }

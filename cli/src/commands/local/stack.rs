@@ -9,9 +9,8 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use typestamp_core::decide::{classify, decide};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Change, diff, read_records};
+use typestamp_core::stream::{Change, NOTHING_EARLIER, outcome, read_records};
 use typestamp_core::text::printable;
 use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::batch::Engine;
@@ -188,10 +187,8 @@ fn record_line(rules: &Rules, change: &Change<'_>) -> String {
         let typed = if could_be_typed { stored.as_deref().unwrap_or(", untyped") } else { "" };
         return format!("  write   {keys:<26} {}{typed}", change.op.as_str());
     };
-    let (decision, old_class) = (decide(rules, new), classify(rules, old));
-    let changed = new.changed_from(old);
-    let is_silent = diff(rules, Some((new, &decision.class)), Some((old, &old_class))).silent;
-    let is_repair = is_silent && decision.repair.is_empty() && !changed.is_empty();
+    let (outcome, changed) = (outcome(rules, change.op, change.images(), NOTHING_EARLIER), new.changed_from(old));
+    let is_repair = outcome.diff.silent && !outcome.needs_a_repair() && !changed.is_empty();
     let set = changed.iter().filter_map(|name| Some(format!("{name}={}", brief(new.stored(name)?))));
     let removed = changed.iter().filter(|name| new.stored(name).is_none()).map(ToString::to_string);
     format!(

@@ -9,6 +9,7 @@ use typestamp_core::item::{Canonical, Item, Value, item_json, write_units};
 use typestamp_core::rules::{Name, Route, Rules};
 use typestamp_core::undo::{Key, key_of};
 
+use super::omits::OmitCensus;
 use crate::census::indexes::{Index, IndexCensus};
 use crate::census::{KeyShapes, Top};
 
@@ -94,6 +95,7 @@ pub struct Census<'c> {
     pub by_slot: Vec<TypeCensus>,
     /// Gains and losses, in the order of `Comparison::routes`.
     pub routes: Vec<[u64; 2]>,
+    pub omits: Vec<OmitCensus<'c>>,
     indexes: Vec<IndexCensus>,
 }
 
@@ -114,6 +116,7 @@ impl<'c> Census<'c> {
             mistyped: BTreeMap::new(),
             by_slot: comparison.new.slot_names().map(of_a_type).collect(),
             routes: vec![[0; 2]; comparison.routes.len()],
+            omits: OmitCensus::all(comparison.new),
             indexes: comparison.indexes.iter().map(|_| IndexCensus::new()).collect(),
         }
     }
@@ -123,6 +126,7 @@ impl<'c> Census<'c> {
         let (decision, size) = (decide(new, item), item.size());
         self.bytes += size as u64;
         self.add_type(item, &decision);
+        self.omits.iter_mut().for_each(|omit| omit.add(new, decision.class.slot(new), item));
         if !decision.repair.is_empty() {
             self.add_repair(item, &decision, size);
         }
@@ -195,6 +199,7 @@ impl<'c> Census<'c> {
 
     pub fn merge(&mut self, other: Self) {
         self.bytes += other.bytes;
+        self.omits.iter_mut().zip(other.omits).for_each(|(own, more)| own.merge(more));
         self.repairs += other.repairs;
         self.write_units += other.write_units;
         other.effects.into_iter().for_each(|(what, tally)| self.effects.entry(what).or_default().merge(tally));

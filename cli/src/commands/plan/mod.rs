@@ -1,6 +1,8 @@
 //! `typestamp plan`: what the rules would do to the items as they are. It only reads.
 
 mod census;
+mod omits;
+mod redact;
 mod render;
 mod report;
 mod review;
@@ -23,7 +25,7 @@ use report::Report;
 /// Show what the rules would do to the items as they are, the destructive part first. Writes nothing
 #[derive(clap::Args)]
 #[command(
-    after_help = "It exits 1 when anything would be replaced, removed or orphaned, or has the wrong stored type.\n\nExamples:\n  typestamp plan --table app --sample 100000 --function app-processor\n  typestamp plan s3://exports/AWSDynamoDB/01234-abcd --from old.toml --markdown"
+    after_help = "It exits 1 when anything would be replaced, removed or orphaned, or has the wrong stored type, and when an `omit` is misspelt.\n\nExamples:\n  typestamp plan --table app --sample 100000 --function app-processor\n  typestamp plan s3://exports/AWSDynamoDB/01234-abcd --from old.toml --markdown"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -34,9 +36,12 @@ pub struct Args {
     /// Take the rules until now from this deployed processor
     #[arg(long, value_name = "NAME", conflicts_with = "old_rules")]
     function: Option<String>,
-    /// Print Markdown, for a pull request. It shows keys and values of a few items
+    /// Print Markdown, for a pull request. It holds no item's key or value
     #[arg(long)]
     markdown: bool,
+    /// Put the keys and values of a few items into the Markdown too
+    #[arg(long, requires = "markdown")]
+    show_items: bool,
     #[command(flatten)]
     prices: Prices,
 }
@@ -72,12 +77,16 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     }
 
     let report_of = |census| Report::new(&name, census, sample, schema.as_ref(), args.prices);
-    let report = Report { observed: totals.get(1).map(|census| Box::new(report_of(census))), ..report_of(&totals[0]) };
+    let mut report =
+        Report { observed: totals.get(1).map(|census| Box::new(report_of(census))), ..report_of(&totals[0]) };
+    if args.markdown && !args.show_items {
+        redact::redact(&mut report, &rules);
+    }
     if common.json {
         print_json(&report)?;
     } else {
         let format = if args.markdown { Format::Markdown } else { Format::Terminal };
         say!("{}", render::text(&review::of(&report), format))?;
     }
-    Ok(Status::fine_if(report.counts.is_harmless()))
+    Ok(Status::fine_if(report.counts.is_harmless() && !report.has_a_misspelt_omit()))
 }

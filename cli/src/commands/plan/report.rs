@@ -8,6 +8,7 @@ use typestamp_core::rules::Rules;
 use typestamp_core::undo::Key;
 
 use super::census::{Census, Effect, Example};
+use super::omits::{OmitCensus, UnmatchedOmit};
 use crate::census::{Prices, read_units};
 use crate::index_definition::{KeyTypes, attribute_definitions, global_index};
 use crate::source::{Sample, Schema};
@@ -26,6 +27,7 @@ pub struct Report {
     pub estimate: Option<Counts>,
     pub examples: Vec<EffectExample>,
     pub wrong_types: Vec<WrongType>,
+    pub unmatched_omits: Vec<UnmatchedOmit>,
     pub types: BTreeMap<String, TypeReport>,
     /// What to add to the table, if the rules name indexes that it lacks.
     pub missing_indexes: Option<Json>,
@@ -140,6 +142,10 @@ impl Counts {
 }
 
 impl Report {
+    pub fn has_a_misspelt_omit(&self) -> bool {
+        self.unmatched_omits.iter().any(|omit| !omit.items_have.is_empty())
+    }
+
     pub fn new(
         source: &str,
         census: &Census<'_>,
@@ -164,6 +170,7 @@ impl Report {
                 .map(|sample| Counts::new(census, prices, |count| sample.scale(count))),
             examples: examples.collect(),
             wrong_types: wrong_types(census),
+            unmatched_omits: census.omits.iter().filter_map(OmitCensus::unmatched).collect(),
             types: type_reports(census),
             missing_indexes: schema.and_then(|schema| missing_indexes(rules, schema)),
             observed: None,

@@ -48,7 +48,8 @@ fn verdict(report: &Report) -> String {
         (true, false) => "No value is replaced or removed.",
         (true, true) => "No value of the sample is replaced or removed.",
     };
-    format!("The rules would write to {repairs}. {harm}")
+    let leak = if report.has_a_misspelt_omit() { " A route would send what it is meant to omit." } else { "" };
+    format!("The rules would write to {repairs}. {harm}{leak}")
 }
 
 fn headline(report: &Report) -> Block {
@@ -96,14 +97,36 @@ fn changes(report: &Report) -> Vec<Block> {
             "These stay, and nothing keeps them right any more. To remove an index's keys, keep its rule with retire = true.",
         ),
     ];
-    let mut blocks: Vec<_> =
-        effects.into_iter().flat_map(|(effect, title, note)| effect_section(report, effect, title, note)).collect();
+    let mut blocks = unmatched_omits(report);
+    blocks.extend(effects.into_iter().flat_map(|(effect, title, note)| effect_section(report, effect, title, note)));
     blocks.extend(wrong_types(report));
     blocks.extend(effect_section(report, Effect::Set, "Set where there was no value", ""));
     blocks
 }
 
+fn unmatched_omits(report: &Report) -> Vec<Block> {
+    let rows = report.unmatched_omits.iter().map(|each| {
+        let near = match &each.items_have[..] {
+            [] => Cell::Words("nothing like it".to_owned()),
+            spellings => Cell::Data(spellings.join(", ")),
+        };
+        vec![Cell::Data(each.route.clone()), Cell::Data(each.omit.clone()), near]
+    });
+    let note = "A route sends whatever `omit` does not spell exactly. Correct the name, or list both.";
+    section(
+        "Names under omit that the items spell otherwise, or lack",
+        &["route", "omit", "items have"],
+        rows.collect(),
+        note,
+    )
+}
+
 fn effect_section(report: &Report, effect: Effect, title: &str, note: &str) -> Vec<Block> {
+    if report.examples.is_empty() {
+        let counts = report.counts.of(effect).iter();
+        let rows = counts.map(|(attribute, &items)| vec![Cell::Data(attribute.clone()), figure(report, items)]);
+        return section(title, &["attribute", "items"], rows.collect(), note);
+    }
     let mut rows = Vec::new();
     for (attribute, &items) in report.counts.of(effect) {
         let examples = report.examples.iter().filter(|each| each.effect == effect && each.attribute == *attribute);

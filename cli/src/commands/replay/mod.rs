@@ -26,7 +26,7 @@ use typestamp_engine::targets::{Endpoint, endpoint_of};
 
 use crate::aws::{self, Deployed, Objects, OnConflict};
 use crate::commands::{Common, Status};
-use crate::output::{count, counted, note, print_json, progress, say};
+use crate::output::{count, counted, print_json, progress, say};
 use scope::{Ending, ReplayScope};
 use store::{Store, Stored};
 
@@ -44,7 +44,7 @@ pub struct Args {
     /// The bucket [default: TYPESTAMP_BUCKET]
     #[arg(long, value_name = "NAME")]
     bucket: Option<String>,
-    /// The table to repair [default: TYPESTAMP_TABLE, else each record's own]
+    /// Refuse the records of any other table [default: TYPESTAMP_TABLE]
     #[arg(long, value_name = "NAME")]
     table: Option<String>,
     /// Deliver to this route only, and repair nothing
@@ -53,7 +53,7 @@ pub struct Args {
     /// Count what would be sent and written
     #[arg(long)]
     dry_run: bool,
-    /// Go on although the deployed processor has other rules, and would write the repairs back
+    /// Go on although the deployed processor has other rules, or cannot be asked
     #[arg(long, conflicts_with = "function")]
     ignore_deployed: bool,
 }
@@ -94,25 +94,20 @@ async fn require_agreement(function: &Deployed, rules: &Rules, args: &Args) -> R
     Ok(())
 }
 
-async fn check_deployed_functions(
-    config: &SdkConfig,
-    rules: &Rules,
-    tables: &BTreeSet<String>,
-    args: &Args,
-) -> Result<()> {
-    let is_writing = !args.dry_run && args.route.is_none();
+/// Also tells the engine where the tables are, so that it refuses another account's records.
+async fn check_tables(config: &SdkConfig, engine: &Engine, tables: &BTreeSet<String>, args: &Args) -> Result<()> {
+    let is_writing = !args.dry_run && args.route.is_none() && engine.rules.writes_anything();
+    let on_conflict = if is_writing { OnConflict::Refuse } else { OnConflict::Warn };
     for table in tables {
         match aws::open_table(config, table).await {
             Ok((_, description)) => {
-                let on_conflict = if is_writing { OnConflict::Refuse } else { OnConflict::Warn };
-                aws::check_deployed_rules(config, rules, &description, None, on_conflict).await?;
+                engine.set_home(description.table_arn().unwrap_or_default());
+                if !args.ignore_deployed {
+                    aws::check_deployed_rules(config, &engine.rules, &description, None, on_conflict).await?;
+                }
             }
-            Err(error) => {
-                note!(
-                    "warning: cannot tell whether a deployed processor has other rules: {}",
-                    printable(&format!("{error:#}"))
-                );
-            }
+            Err(_) if args.ignore_deployed => {}
+            Err(error) => on_conflict.cannot_tell(&format!("{error:#}"))?,
         }
     }
     Ok(())
@@ -157,14 +152,13 @@ impl Replay {
         };
         let settings = Settings { table: variables("TYPESTAMP_TABLE"), writes: !args.dry_run, routes: !args.dry_run };
         let store = Store::list(Objects::new(&config, &bucket)).await?;
-        if deployed.is_none() && !args.ignore_deployed {
-            let tables = match &settings.table {
-                Some(table) => BTreeSet::from([table.clone()]),
-                None => store.tables().await,
-            };
-            check_deployed_functions(&config, &rules, &tables, args).await?;
+        let engine = Engine::new(rules, settings, services);
+        match (&deployed, &engine.settings.table) {
+            (Some(function), _) => engine.set_home(&function.arn),
+            (None, Some(table)) => check_tables(&config, &engine, &BTreeSet::from([table.clone()]), args).await?,
+            (None, None) => check_tables(&config, &engine, &store.tables().await, args).await?,
         }
-        Ok(Self { engine: Engine::new(rules, settings, services), store, only: args.route.clone().map(Stage::Route) })
+        Ok(Self { engine, store, only: args.route.clone().map(Stage::Route) })
     }
 
     async fn all(&self, dry_run: bool) -> Totals {
@@ -227,7 +221,7 @@ fn handler_in(function: Deployed) -> Handler {
     Handler::from_fn(move |Message { delivery, .. }| {
         let function = function.clone();
         Box::pin(async move {
-            let request = replay_request(&delivery.route.name, delivery.envelope.json);
+            let request = replay_request(&delivery.route().name, delivery.envelope.json);
             function.invoke(request.map_err(|error| Fault::new(Cause::Record, error.to_string()))?).await.map(drop)
         })
     })

@@ -38,6 +38,15 @@ pub fn folder_name(rules: &Rules, type_name: &str) -> String {
     if escaped.len() > 120 { format!("{}~{}", &escaped[..80], fingerprint(&[type_name])) } else { escaped }
 }
 
+/// Whether it is named as `split` names its files, such as `0a1b2c3d-00000.json.gz`.
+pub fn is_data_file(name: &str) -> bool {
+    let stem = name.strip_suffix(".json.gz").or(name.strip_suffix(".parquet"));
+    stem.and_then(|stem| stem.split_once('-')).is_some_and(|(hash, number)| {
+        (hash.len(), number.len()) == (8, 5)
+            && hash.bytes().chain(number.bytes()).all(|digit| digit.is_ascii_hexdigit())
+    })
+}
+
 pub struct Block {
     deflated: Vec<u8>,
     crc: Crc,

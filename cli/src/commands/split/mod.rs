@@ -37,6 +37,9 @@ pub struct Args {
     out: PathBuf,
     #[arg(long, value_enum, default_value_t = Format::Json)]
     format: Format,
+    /// Also make the repairs by which an item loses attributes, such as stale index keys
+    #[arg(long)]
+    allow_removals: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -52,7 +55,9 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let source = Source::open(&args.source).await?;
     let staging = Staging::begin(out)?;
     let folders = Folders::new(staging.folders());
-    let workers = source.fold(Buffers::default, |buffers, item| buffers.add(&rules, &folders, item))?;
+    let start = || Buffers { allows_removals: args.allow_removals, ..Buffers::default() };
+    let workers = source.fold(start, |buffers, item| buffers.add(&rules, &folders, item))?;
+    let needs_removals: u64 = workers.iter().map(|buffers| buffers.needs_removals).sum();
     workers.into_iter().try_for_each(|mut buffers| buffers.flush(&rules, &folders))?;
     let written = folders.finish()?;
     if args.format == Format::Parquet {
@@ -63,10 +68,16 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let counts: BTreeMap<_, _> = written.iter().map(|folder| (folder.name.as_str(), folder.items)).collect();
     let items: u64 = counts.values().sum();
     if common.json {
-        print_json(&json!({ "items": items, "folders": counts }))?;
+        print_json(&json!({ "items": items, "folders": counts, "needs_removals": needs_removals }))?;
     } else {
         let rows: Vec<_> = counts.iter().map(|(name, &items)| vec![name.to_string(), count(items)]).collect();
         say!("Wrote {} to {}.\n{}", counted(items, "item"), out.display(), table(&["folder", "items"], &rows))?;
+        if needs_removals > 0 {
+            say!(
+                "The rules would remove values from {}. They are kept; --allow-removals drops them.",
+                counted(needs_removals, "item")
+            )?;
+        }
     }
     Ok(Status::Fine)
 }
@@ -77,11 +88,19 @@ struct Buffers {
     by_type: HashMap<String, String>,
     bytes: usize,
     deflater: Deflater,
+    allows_removals: bool,
+    needs_removals: u64,
 }
 
 impl Buffers {
     fn add(&mut self, rules: &Rules, folders: &Folders, item: &Item<'_>) -> Result<()> {
-        let decision = decide(rules, item);
+        let mut decision = decide(rules, item);
+        if !self.allows_removals && !decision.repair.remove.is_empty() {
+            // A backfill would leave this item alone, so it keeps every value. It still gets what it lacks.
+            let touched = Vec::from_iter(decision.repair.touched().filter(|name| item.stored(name).is_some()));
+            decision.spare(rules, item, &touched);
+            self.needs_removals += 1;
+        }
         let name = decision.class.name().unwrap_or_default();
         let lines = match self.by_type.get_mut(name) {
             Some(lines) => lines,

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 
+use super::folders::is_data_file;
+
 /// No type's folder starts with a dot.
 const STAGING: &str = ".unfinished";
 const LOCK: &str = "lock";
@@ -83,24 +85,41 @@ fn lock(out: &Path) -> Result<File> {
     }
 }
 
-/// The folders that an unfinished run wrote. Anything else in `out` is an error.
+/// The folders that an unfinished run wrote. Anything else in `out` is an error, however it is named or nested.
 fn leftovers(out: &Path) -> Result<Vec<PathBuf>> {
-    let moving = fs::read_to_string(out.join(STAGING).join(MOVING)).unwrap_or_default();
+    let staging = out.join(STAGING);
+    let moving = fs::read_to_string(staging.join(MOVING)).unwrap_or_default();
     let moved: BTreeSet<_> = moving.lines().collect();
     let mut found = Vec::new();
     for name in names_in(out)? {
-        let is_ours = name == STAGING || is_staging_of_0_1_0(&name) || moved.contains(name.as_str());
+        let is_ours = match name.as_str() {
+            STAGING => is_our_staging(&staging),
+            name => moved.contains(name) && holds_only_our_files(&out.join(name)),
+        };
         ensure!(is_ours, "{} is not empty; give a new or empty folder", out.display());
-        found.push(if name == STAGING { out.join(STAGING).join(FOLDERS) } else { out.join(name) });
+        found.push(if name == STAGING { staging.join(FOLDERS) } else { out.join(name) });
     }
     found.retain(|path| path.exists());
     Ok(found)
 }
 
-/// That version ended the name in six random letters and digits.
-fn is_staging_of_0_1_0(name: &str) -> bool {
-    let ending = name.strip_prefix(".unfinished-").unwrap_or_default();
-    ending.len() == 6 && ending.bytes().all(|letter| letter.is_ascii_alphanumeric())
+fn is_our_staging(staging: &Path) -> bool {
+    let is_ours = |name: &String| match name.as_str() {
+        LOCK => fs::metadata(staging.join(LOCK)).is_ok_and(|lock| lock.is_file() && lock.len() == 0),
+        MOVING => staging.join(LOCK).exists(),
+        FOLDERS => all_in(&staging.join(FOLDERS), |name| holds_only_our_files(&staging.join(FOLDERS).join(name))),
+        _ => false,
+    };
+    all_in(staging, is_ours)
+}
+
+fn holds_only_our_files(folder: &Path) -> bool {
+    all_in(folder, |name| is_data_file(name))
+}
+
+/// False for a file, and for a link, behind which anything may lie.
+fn all_in(folder: &Path, holds: impl Fn(&String) -> bool) -> bool {
+    !folder.is_symlink() && names_in(folder).is_ok_and(|names| names.iter().all(holds))
 }
 
 fn names_in(folder: &Path) -> Result<Vec<String>> {

@@ -114,6 +114,7 @@ fn report(common: &Common, args: &Args, files: &[&str], variables: &[Variable]) 
     let mut needed = vec![
         ("TableName".to_owned(), "The table.".to_owned()),
         ("StreamArn".to_owned(), "Its stream, with the view NEW_AND_OLD_IMAGES.".to_owned()),
+        ("Writes".to_owned(), "on to repair items, or off to only count them.".to_owned()),
     ];
     needed.extend(variables.iter().map(|variable| (variable.parameter.clone(), variable.description.clone())));
     if args.stack == Form::Terraform {
@@ -127,6 +128,6 @@ fn report(common: &Common, args: &Args, files: &[&str], variables: &[Variable]) 
     }
     let rows = Vec::from_iter(needed.into_iter().map(<[String; 2]>::from).map(Vec::from));
     say!("Wrote {} to {}.", files.join(", "), printable(&args.out.to_string_lossy()))?;
-    say!("Writes and routes start off. Give these when you deploy:\n{}", table(&["name", "value"], &rows))?;
+    say!("Give these when you deploy:\n{}", table(&["name", "value"], &rows))?;
     Ok(())
 }

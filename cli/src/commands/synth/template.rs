@@ -10,7 +10,7 @@ use super::packages::{Architecture, FUNCTIONS};
 const SOURCE: &str = include_str!("../../../template.yaml");
 
 /// Conditions that never hold in a generated stack.
-const NEVER: [&str; 5] = ["CreatesTable", "HasExamples", "IsArm64", "WritesAreAuto", "RoutesAreAuto"];
+const NEVER: [&str; 3] = ["CreatesTable", "HasExamples", "IsArm64"];
 
 /// A CloudFormation template, with its functions in their long form, such as `{"Ref": "Bucket"}`.
 pub struct Template(pub Value);
@@ -54,10 +54,6 @@ impl Template {
                 self.take(&["Parameters", name])["AllowedPattern"].as_str().unwrap_or_default().replace(")?$", ")$");
             self.0["Parameters"][name] =
                 json!({ "Type": "String", "AllowedPattern": pattern, "Description": description });
-        }
-        for (name, job) in [("Writes", "repairs items"), ("Routes", "sends events")] {
-            let description = format!("Whether the processor {job}. While this is off, it only counts them.");
-            self.0["Parameters"][name] = json!({ "Type": "String", "Default": "off", "AllowedValues": ["on", "off"], "Description": description });
         }
     }
 

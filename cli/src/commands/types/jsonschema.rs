@@ -46,6 +46,7 @@ pub fn render(model: &Model) -> Value {
                     "keys": { "type": "object", "properties": properties(&model.keys, model.is_plain) },
                     "new": { "type": "object" },
                     "old": { "type": "object" },
+                    "outside": { "type": "array", "items": { "enum": ["new", "old"] } },
                     "changed": { "type": "array", "items": text },
                 },
                 "oneOf": changes,

@@ -96,7 +96,12 @@ fn hides(route: &Route, attribute: &str) -> bool {
 fn attributes(rules: &Rules, route: Option<&Route>, seen: &Seen) -> Vec<Field> {
     // An image is from before its repair, so it may lack what typestamp manages.
     let managed = rules.managed_attributes();
-    let may_be_hidden = route.is_none() && rules.routes.iter().any(|route| route.view.is_some());
+    // Of an image outside a route only the keys are sure to come, and `omit` also hides a key that holds its value.
+    let cuts_images = |route: &Route| route.tested().next().is_some() || route.omitted().next().is_some();
+    let may_be_hidden = match route {
+        Some(route) => cuts_images(route),
+        None => rules.routes.iter().any(|route| route.view.is_some() || cuts_images(route)),
+    };
     let mut by_name = BTreeMap::new();
     for used in seen.attributes.ranked() {
         if route.is_some_and(|route| hides(route, &used.name)) && !rules.table.is_key(&used.name) {

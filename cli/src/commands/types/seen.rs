@@ -26,7 +26,7 @@ pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<
         let seen = &mut by_type[rule.position];
         seen.items += 1;
         match view {
-            Some(view) => seen.attributes.add(&Item::parse(&view.apply(item))?),
+            Some(view) => seen.attributes.add(&Item::parse(&view.apply(item, &[]))?),
             None => seen.attributes.add(item),
         }
         Ok(())

@@ -10,7 +10,7 @@ use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::{StreamExt as _, stream};
 use typestamp_core::undo::Step;
 use typestamp_engine::backfill::{JOURNAL_FILE_START, JOURNAL_VERSION, JournalHeader};
-use typestamp_engine::table_checks::{key_names, table_id};
+use typestamp_engine::table_facts::{key_names, table_id};
 use typestamp_engine::versioned::read_versioned;
 
 use super::spool::Spool;

@@ -20,7 +20,8 @@ use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder};
 use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Worklist};
 use typestamp_engine::retry::with_retries;
 use typestamp_engine::services::{Folder as _, Segment};
-use typestamp_engine::table_checks::{key_names, key_problem, problem_of_other_regions};
+use typestamp_engine::table_checks::{key_problem, problem_of_other_regions, time_to_live};
+use typestamp_engine::table_facts::key_names;
 use typestamp_engine::undo::{Part, Undo};
 
 use crate::aws;
@@ -62,7 +63,8 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let config = aws::config().await?;
     let (client, table) = aws::open_table(&config, &job.table).await?;
     rules.as_ref().and_then(|rules| key_problem(rules, &table)).map_or(Ok(()), Err)?;
-    let facts = job.facts(&client).await?;
+    let facts = client.read_facts(&job.table).await?;
+    let time_to_live = time_to_live(&facts)?;
     if !job.ignore_deployed {
         aws::check_writes_are_off(&config, rules.as_ref(), &table, job.function.as_deref(), job.on_conflict()).await?;
     }
@@ -85,7 +87,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     if let Some(start) = &gathered.stream_start {
         note!("{}", summary::how_to_repeat(start));
     }
-    problem_of_other_regions(&facts.replication, gathered.single_writer_region).map_or(Ok(()), Err)?;
+    problem_of_other_regions(&facts, gathered.single_writer_region).map_or(Ok(()), Err)?;
 
     let (budget, bar) = (job.budget(&table), progress(Some(gathered.items)));
     let ran = match machine {
@@ -96,8 +98,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
                 let is_running = execution_status(&config, execution).await? == Some(ExecutionStatus::Running);
                 ensure!(!is_running, "this undo is still running as {execution}; give --distributed to follow it");
             }
-            let time_to_live = facts.time_to_live.ok().flatten();
-            run_here(&client, job, time_to_live.as_deref(), &budget, &mut workspace, &bar).await?
+            run_here(&client, job, time_to_live, &budget, &mut workspace, &bar).await?
         }
     };
     bar.finish_and_clear();

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use typestamp_core::rules::Rules;
 use typestamp_engine::backfill::Progress;
-use typestamp_engine::table_checks::table_id;
+use typestamp_engine::table_facts::table_id;
 
 use super::Args;
+use crate::git;
 use crate::jobs::{DiskFolder, create_private_folder, file_name_for, read_state, replace_file};
 use crate::output::note;
 
@@ -132,6 +133,7 @@ impl Workspace {
             segments: Vec::new(),
         });
         let workspace = Self { folder: DiskFolder(path), state, _temporary: temporary, _lock: lock };
+        git::ignore_folder(&workspace.folder.0)?;
         if workspace.state.gathered.is_none() {
             workspace.remove_own_files()?;
         }
@@ -165,7 +167,9 @@ impl Workspace {
         self.remove_own_files()?;
         fs::remove_file(self.folder.0.join(STATE_FILE))?;
         // It stays if the user has put something there.
-        let _ = fs::remove_dir(&self.folder.0);
+        if fs::read_dir(&self.folder.0)?.flatten().all(|entry| entry.file_name() == git::IGNORE_FILE) {
+            let _ = fs::remove_dir_all(&self.folder.0);
+        }
         Ok(())
     }
 }
@@ -180,7 +184,9 @@ fn beside(usual: &Path) -> Result<TempDir> {
 /// The state of an unfinished undo of these sources, if the folder has one.
 fn resumable(folder: &Path, sources: &Sources) -> Result<Option<State>> {
     let Some(state) = read_state::<State>(&folder.join(STATE_FILE), VERSION)? else {
-        let is_leftover = |entry: fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".tmp");
+        let is_leftover = |entry: fs::DirEntry| {
+            entry.file_name().as_encoded_bytes().starts_with(b".tmp") || entry.file_name() == git::IGNORE_FILE
+        };
         ensure!(fs::read_dir(folder)?.flatten().all(is_leftover), "it holds other files");
         return Ok(None);
     };

@@ -7,14 +7,17 @@ mod keys;
 mod plan;
 mod repair;
 mod restamp;
+mod retype;
+mod spare;
 
 pub use classify::{By, Class, Entity, classify, stored_name};
 pub use finding::{Finding, Findings};
 pub use guard::{Expected, GuardedWrite, Write};
-pub use keys::stamp_value;
+pub use keys::{Keys, built_keys, stamp_value};
 pub use plan::{Decision, Unbuilt, decide};
 pub use repair::Repair;
 pub use restamp::{WrongType, restamp, wrong_type};
+pub use spare::TableIndex;
 
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,8 @@
 //! The one decision, which the function, `explain`, `audit`, `backfill` and `split` all call.
 
-use super::keys::{Inputs, stamp_value};
+use smallvec::SmallVec;
+
+use super::keys::{Keys, Wanted, stamp_value, wanted};
 use super::repair::Repair;
 use crate::decide::{By, Class, Entity, Finding, classify};
 use crate::item::{Item, MAX_ITEM_BYTES};
@@ -12,8 +14,8 @@ pub struct Decision<'r, 'a> {
     pub repair: Repair<'r>,
     /// What is behind the findings `missing_input` and `illegal_key`.
     pub unbuilt: Vec<Unbuilt<'r>>,
-    /// The stored type that the repair replaces. Only a [restamp](super::restamp) does that.
-    pub replaces: Option<Entity<'r>>,
+    /// The type whose index keys the repair removes: one that a [restamp](super::restamp) replaces, or that a writer has.
+    pub former: Option<Entity<'r>>,
 }
 
 /// An index key or a stamp that could not be built.
@@ -50,7 +52,7 @@ impl<'r> Unbuilt<'r> {
 /// [`GuardedWrite`](super::GuardedWrite).
 pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
     let mut decision =
-        Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new(), replaces: None };
+        Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new(), former: None };
     let rule = decision.class.rule();
     if rule.and_then(|rule| rule.stamp_when.as_ref()).is_some_and(|when| !when.holds(item)) {
         decision.class.findings.add(Finding::StampWithheld);
@@ -59,9 +61,7 @@ pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
     decision.plan_type_stamp(rules, item);
     if let Some(rule) = rule {
         decision.plan_other_stamps(item, rule);
-        for index in rules.indexes_of(rule) {
-            decision.plan_index(rules, item, rule, index);
-        }
+        decision.plan_indexes(rules, item, rule);
         decision.repair.remove_index_keys(item, rule.keys_to_remove.iter().map(|key| key.as_str()));
     }
     decision.drop_repair_if_blocked(rules, item);
@@ -94,32 +94,43 @@ impl<'r> Decision<'r, '_> {
         }
     }
 
-    fn plan_index(&mut self, rules: &Rules, item: &Item<'_>, rule: &TypeRule, index: &'r IndexRule) {
-        let attributes = || index.keys().iter().map(|key| key.attribute.as_str());
-        let Some(case) = index.case_for(item) else { return self.repair.remove_index_keys(item, attributes()) };
-        // Without its captures we cannot tell whether the keys are right.
-        if case.keeps || (self.class.captures.is_none() && case.named_inputs().any(|name| rule.captures(name))) {
-            return;
+    fn plan_indexes(&mut self, rules: &'r Rules, item: &Item<'_>, rule: &'r TypeRule) {
+        let (mut staying, mut leaving) = (SmallVec::<[&IndexRule; 4]>::new(), SmallVec::<[&IndexRule; 4]>::new());
+        for index in rules.indexes_of(rule) {
+            let stays = !index.is_retired && self.plan_keys(item, index, wanted(rules, item, &self.class, index));
+            if stays { &mut staying } else { &mut leaving }.push(index);
         }
-        let inputs = Inputs { rules, item, class: &self.class, shards: index.shards.unwrap_or(1) };
-        let (planned_before, mut failure) = (self.repair.set.len(), None);
-        for (position, key) in case.keys.iter().enumerate() {
-            match inputs.build_key(key, index.max_key_bytes(position)) {
-                Ok(value) if item.get(&key.attribute).is_some_and(|stored| value.is(stored)) => {}
-                Ok(value) => self.repair.set.push((&key.attribute, value)),
-                Err(bad_input) => failure = failure.max(Some((bad_input, key.attribute.as_str()))),
+        // Two indexes may share a key, and an item that leaves one must stay in the other.
+        let is_needed = |name: &str| staying.iter().any(|index| index.lists(name));
+        for index in leaving {
+            self.repair.remove_index_keys(item, index.attributes().filter(|name| !is_needed(name)));
+        }
+    }
+
+    /// Returns whether the item keeps this rule's keys.
+    fn plan_keys(&mut self, item: &Item<'_>, index: &IndexRule, wanted: Wanted<'r>) -> bool {
+        match wanted {
+            Wanted::These(keys) => self.set_keys(item, keys),
+            Wanted::AsTheyAre => {}
+            Wanted::None => return false,
+            Wanted::Unbuildable(key, bad_input) => {
+                self.note(Unbuilt::new(key, bad_input));
+                return index.on_bad_input == OnBadInput::Keep;
             }
         }
-        if let Some((bad_input, key)) = failure {
-            // An item gets all of a rule's keys or none.
-            self.repair.set.truncate(planned_before);
-            self.note(Unbuilt::new(key, bad_input));
-            if index.on_bad_input == OnBadInput::Remove {
-                self.repair.remove_index_keys(item, attributes());
+        true
+    }
+
+    fn set_keys(&mut self, item: &Item<'_>, keys: Keys<'r>) {
+        let mut enters = false;
+        for (name, value) in keys {
+            let stored = item.get(name);
+            enters |= stored.is_none();
+            if !stored.is_some_and(|stored| value.is(stored)) && !self.repair.touches(name) {
+                self.repair.set.push((name, value));
             }
-        } else if attributes().any(|name| item.get(name).is_none()) {
-            self.repair.entries += 1;
         }
+        self.repair.entries += u16::from(enters);
     }
 
     fn note(&mut self, unbuilt: Unbuilt<'r>) {
@@ -146,8 +157,8 @@ impl<'r> Decision<'r, '_> {
         [Finding::Signed, Finding::TooLarge].into_iter().find(|&finding| self.class.findings.has(finding))
     }
 
-    pub fn replaced_rule(&self) -> Option<&'r TypeRule> {
-        self.replaces.as_ref()?.rule()
+    pub fn former_rule(&self) -> Option<&'r TypeRule> {
+        self.former.as_ref()?.rule()
     }
 
     /// Every name but the table's keys that this decision read or would write, each once. While they
@@ -158,8 +169,8 @@ impl<'r> Decision<'r, '_> {
             table.ignore.reads().chain(&table.discriminators).chain(&table.type_field).map(|name| name.as_str());
         let of_shape = rules.shape_reads().filter(|_| self.class.by != Some(By::Discriminator));
         let of_type = self.class.rule().into_iter().flat_map(|rule| &rule.touches).map(String::as_str);
-        let of_replaced = self.replaced_rule().into_iter().flat_map(|rule| &rule.index_keys).map(|key| key.as_str());
-        let all = common.chain(table.signatures()).chain(of_shape).chain(of_type).chain(of_replaced);
+        let of_former = self.former_rule().into_iter().flat_map(|rule| &rule.index_keys).map(|key| key.as_str());
+        let all = common.chain(table.signatures()).chain(of_shape).chain(of_type).chain(of_former);
         let mut names: Vec<_> = all.filter(|name| !table.is_key(name)).collect();
         names.sort_unstable();
         names.dedup();

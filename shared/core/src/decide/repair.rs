@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use crate::item::{Item, Scalar, write_string};
+use crate::item::{Item, Scalar, Value, write_string};
 
 /// The one write that makes an item what the rules want. Empty when there is nothing to write.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,9 +25,17 @@ impl<'r> Repair<'r> {
         self.remove.contains(&name) || self.set.iter().any(|(set, _)| *set == name)
     }
 
+    pub fn touched(&self) -> impl Iterator<Item = &'r str> {
+        self.set.iter().map(|(name, _)| *name).chain(self.remove.iter().copied())
+    }
+
+    /// The values that it replaces or removes. A NULL is no value.
+    pub fn overwritten<'a>(&self, item: &Item<'a>) -> impl Iterator<Item = (&'r str, Value<'a>)> {
+        self.touched().filter_map(|name| Some((name, item.get(name)?)))
+    }
+
     pub fn size_after(&self, item: &Item<'_>, size_before: usize) -> usize {
-        let touched = self.set.iter().map(|(name, _)| name).chain(&self.remove);
-        let replaced: usize = touched.filter_map(|name| Some(name.len() + item.stored(name)?.size())).sum();
+        let replaced: usize = self.touched().filter_map(|name| Some(name.len() + item.stored(name)?.size())).sum();
         size_before - replaced + self.bytes_set()
     }
 
@@ -88,7 +96,11 @@ impl<'r> Repair<'r> {
     /// Takes the item out of an index, by removing those of its keys that the item has.
     pub(super) fn remove_index_keys(&mut self, item: &Item<'_>, keys: impl Iterator<Item = &'r str>) {
         let planned_before = self.remove.len();
-        self.remove.extend(keys.filter(|key| item.stored(key).is_some()));
+        for key in keys.filter(|key| item.stored(key).is_some()) {
+            if !self.touches(key) {
+                self.remove.push(key);
+            }
+        }
         self.exits += u16::from(self.remove.len() > planned_before);
     }
 }

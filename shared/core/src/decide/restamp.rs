@@ -81,7 +81,7 @@ fn as_matching_type<'r, 'a>(rules: &'r Rules, item: &Item<'a>, wrong: WrongType<
     }
     class.findings = rest.class.findings;
     let repair = if rest.blocked_by().is_some() { Repair::default() } else { repair.followed_by(rest.repair) };
-    let mut decision = Decision { class, repair, unbuilt: rest.unbuilt, replaces: Some(stored) };
+    let mut decision = Decision { class, repair, unbuilt: rest.unbuilt, former: Some(stored) };
     decision.drop_repair_if_blocked(rules, item);
     Some(decision)
 }

@@ -58,8 +58,10 @@ fn filters_give_these_keys_for_good() {
         ("{v|date:%s}", json!("2026-01-01T00:00:01"), "1767225601"),
         ("{v|date:%G-W%V}", json!("2027-01-01"), "2026-W53"),
         ("{v|date:%F}", json!(1_767_225_599.999), "2025-12-31"),
-        ("{v|date:%F}", json!(20_260_101), "1970-08-23"),
-        ("{v|date:%F}", json!(-1), "1969-12-31"),
+        ("{v|date:%F}", json!(-100_000_000), "1966-10-31"),
+        ("{v|date:%s}", json!("1999-01-01"), "0915148800"),
+        ("{v|date:%T%.f}", json!("2026-01-01T00:00:00.5Z"), "00:00:00.500000000"),
+        ("{v|date:%%s}", json!("2026-01-01"), "%s"),
         ("{v|date:%Y}", json!(99_999_999_999_u64), "5138"),
         ("{v|date_ms:%T%.3f}", json!(1_767_225_600_123_u64), "00:00:00.123"),
         ("{v|date_ms:%Y}", json!("2026-05-05"), "2026"),
@@ -82,6 +84,11 @@ fn bad_input_never_gives_a_guessed_key() {
     let cases = [
         ("{v|date:%Y}", json!(100_000_000_000_u64)),
         ("{v|date_ms:%Y}", json!(1_767_225_600_123_456_u64)),
+        ("{v|date_ms:%Y}", json!(1_767_225_600)),
+        ("{v|date:%F}", json!(20_260_101)),
+        ("{v|date:%F}", json!(-1)),
+        ("{v|date:%s}", json!("1969-12-31")),
+        ("{v|date:%s}", json!("2300-01-01")),
         ("{v|date:%Y}", json!("2026010112")),
         ("{v|date:%Y}", json!("01/02/2026")),
         ("{v|date:%Y}", json!("2026-02-30")),
@@ -378,5 +385,29 @@ fn a_case_that_keeps_neither_sets_keys_nor_removes_them() {
     {
         let source = format!("{TABLE}{ORDER}[[indexes]]\nname = 'I'\ntypes = ['Order']\ncases = [{cases}]");
         assert!(Rules::parse(&source, "rules", TargetLimits::none).is_err(), "{cases}");
+    }
+}
+
+#[test]
+fn an_item_that_leaves_one_index_keeps_the_key_that_it_shares_with_another() {
+    let rules = indexed(
+        "when = { open = true }\nkeys = { A = 'a', At = '{at}' }\n\
+         [[indexes]]\nname = 'J'\ntypes = ['Order']\nwhen = { paid = true }\nkeys = { B = 'b', At = '{at}' }",
+    );
+    let in_both =
+        |open, paid| json!({ "T": "Order", "open": open, "paid": paid, "at": "1", "A": "a", "B": "b", "At": "1" });
+    let plans = [(true, true), (false, true), (true, false), (false, false)].map(|(a, b)| plan(&rules, in_both(a, b)));
+    assert_eq!(plans, ["", "-A", "-B", "-A -At -B"]);
+}
+
+#[test]
+fn a_stamp_takes_only_captures_in_braces_unless_it_is_verbatim() {
+    let load =
+        |stamp: &str| Rules::parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = {stamp} }}"), "", TargetLimits::none);
+    for misspelt in ["'{di}'", "'v{ id }'", "'{id|uper}'", "'{$type}'"] {
+        assert!(load(misspelt).is_err(), "{misspelt}");
+    }
+    for (stamp, wanted) in [("{ text = '{di}' }", "v={di}"), (r#"'{"a":1}'"#, r#"v={"a":1}"#), ("'{id}'", "v=1")] {
+        assert_eq!(plan(&load(stamp).unwrap(), json!({ "T": "Order" })), wanted);
     }
 }

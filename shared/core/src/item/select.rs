@@ -11,12 +11,33 @@ pub enum Keep {
 /// What is left of each path that leads to a value.
 type Rests<'r> = Vec<&'r [Step<'r>]>;
 
-impl Item<'_> {
+impl<'a> Item<'a> {
+    /// Every value that hiding this name takes out: the attribute of that name, and all that the path leads to.
+    pub fn values_named(&self, name: &str) -> Vec<Value<'a>> {
+        let mut found = Vec::from_iter(self.stored(name));
+        if let Some(path) = Path::nested(name) {
+            let start = Vec::from_iter(self.stored(path.root));
+            let step_on = |values: Vec<_>, step| values.into_iter().flat_map(|value| follow(value, step)).collect();
+            found.extend(path.steps.into_iter().fold(start, step_on));
+        }
+        found
+    }
+
     /// As DynamoDB JSON.
     pub fn select(&self, keep: Keep, paths: &[Path<'_>]) -> String {
         let whole: Vec<Vec<_>> = paths.iter().map(|path| path.all_steps().collect()).collect();
         let members = select_members(self, keep, &whole.iter().map(Vec::as_slice).collect());
         format!("{{{}}}", members.join(","))
+    }
+}
+
+/// The name of a member reaches into every element of a list.
+fn follow<'a>(value: Value<'a>, step: Step<'_>) -> Vec<Value<'a>> {
+    match (value.kind(), step) {
+        (Kind::M, Step::Member(name)) => Vec::from_iter(value.map().and_then(|map| map.stored(name))),
+        (Kind::L, Step::Member(_)) => value.members().into_iter().flat_map(|element| follow(element, step)).collect(),
+        (Kind::L, Step::Position(position)) => Vec::from_iter(value.members().get(position).copied()),
+        _ => Vec::new(),
     }
 }
 

@@ -287,8 +287,15 @@ impl<'s> Reader<'s> {
 pub(super) fn did_you_mean<'k>(word: &str, known: impl Iterator<Item = &'k str>) -> Option<String> {
     let word: String = word.to_lowercase().chars().take(80).collect();
     let scored = known.map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate));
-    let (distance, closest) = scored.min()?;
-    (distance <= (closest.len() / 3).clamp(1, 3)).then(|| format!("did you mean `{closest}`?"))
+    let (_, closest) = scored.min()?;
+    is_nearly(&word, closest).then(|| format!("did you mean `{closest}`?"))
+}
+
+/// Whether `typed` could be a slip for `meant`: it differs in case, and in a letter or a few.
+pub fn is_nearly(typed: &str, meant: &str) -> bool {
+    let most_slips = (meant.len() / 3).clamp(1, 3);
+    typed.chars().count().abs_diff(meant.chars().count()) <= most_slips
+        && strsim::damerau_levenshtein(&typed.to_lowercase(), &meant.to_lowercase()) <= most_slips
 }
 
 /// `line` is the line of the mistake, which may hold what an editor does not show.

@@ -16,7 +16,7 @@ pub struct Example {
     pub old: Option<String>,
     pub op: Op,
     pub entity: Option<String>,
-    /// DynamoDB JSON. What is `None` here and below is not compared.
+    /// DynamoDB JSON. What is `None` here and below is not compared, except `remove`.
     pub set: Option<String>,
     pub remove: Option<Vec<Name>>,
     pub findings: Option<Vec<Name>>,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use jiff::fmt::strtime;
@@ -32,11 +33,13 @@ pub struct Operand<'v> {
     pub text: Cow<'v, str>,
     /// The type that it was stored with. A capture or a default has none.
     kind: Option<Kind>,
+    /// False for a time whose text has a minus sign, or more digits than its neighbours'. It sorts only as a number.
+    pub(super) sorts_as_text: bool,
 }
 
 impl<'v> Operand<'v> {
     pub fn untyped(text: impl Into<Cow<'v, str>>) -> Self {
-        Self { text: text.into(), kind: None }
+        Self { text: text.into(), kind: None, sorts_as_text: true }
     }
 
     /// `None` for binary and for collections, which have no text in a key.
@@ -45,7 +48,7 @@ impl<'v> Operand<'v> {
             Kind::S | Kind::N => value.text()?,
             _ => value.boolean()?.to_string().into(),
         };
-        Some(Self { text, kind: Some(value.kind()) })
+        Some(Self { text, kind: Some(value.kind()), sorts_as_text: true })
     }
 
     /// A stored string of digits could as well be `2026010112` for noon, so it is never taken for an epoch.
@@ -120,9 +123,10 @@ impl Filter {
             Self::Desc(width) => nines_complement(&padded(without_leading_zeros(text), *width)?),
             Self::Sortable => Decimal::parse(text)?.sortable(),
             Self::Default(_) => return Some(operand),
-            Self::Date(format, unit) => return format_time(operand.time(*unit)?, format).map(Operand::untyped),
+            Self::Date(format, unit) => return date_operand(operand.time(*unit)?, format),
         };
-        Some(Operand { text: filtered.into(), kind: operand.kind })
+        let sorts_as_text = operand.sorts_as_text || matches!(self, Self::Pad(_) | Self::Desc(_) | Self::Sortable);
+        Some(Operand { text: filtered.into(), kind: operand.kind, sorts_as_text })
     }
 }
 
@@ -136,6 +140,21 @@ fn without_leading_zeros(text: &str) -> &str {
         "" if !text.is_empty() => "0",
         rest => rest,
     }
+}
+
+/// strftime gives epoch seconds and fractions as few digits as they need, and text of uneven width does not sort.
+fn date_operand(time: Timestamp, format: &str) -> Option<Operand<'static>> {
+    const TEN_DIGITS: Range<i64> = 0..10_000_000_000;
+    const START_OF_YEAR_0: i64 = -62_167_219_200;
+    let parts = || format.split("%%");
+    let widen = |part: &str| part.replace("%s", "%010s").replace("%.f", "%.9f").replace("%f", "%9f");
+    let format: Cow<'_, str> =
+        if format.contains(['s', 'f']) { Vec::from_iter(parts().map(widen)).join("%%").into() } else { format.into() };
+    let sorts_as_text = match parts().any(|part| part.contains("%s")) {
+        true => time >= Timestamp::UNIX_EPOCH && TEN_DIGITS.contains(&time.as_second()),
+        false => time.as_second() >= START_OF_YEAR_0,
+    };
+    Some(Operand { sorts_as_text, ..Operand::untyped(format_time(time, &format)?) })
 }
 
 fn format_time(time: Timestamp, format: &str) -> Option<String> {

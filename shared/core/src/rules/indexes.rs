@@ -26,13 +26,13 @@ const MAX_PARTITION_KEYS: usize = 4;
 const MAX_KEY_BYTES: usize = 1024;
 const MAX_SOLE_PARTITION_KEY_BYTES: usize = 2048;
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum KeySource {
     Template(Template),
     Copy { from: Name },
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct IndexKey {
     pub attribute: Name,
     pub kind: Kind,
@@ -107,15 +107,20 @@ impl IndexRule {
         self.cases.first().map_or(&[], |case| &case.keys)
     }
 
+    pub fn attributes(&self) -> impl Iterator<Item = &str> {
+        self.keys().iter().map(|key| key.attribute.as_str())
+    }
+
+    pub fn lists(&self, attribute: &str) -> bool {
+        self.attributes().any(|listed| listed == attribute)
+    }
+
     pub fn partition_key_count(&self) -> usize {
         self.partition_keys.unwrap_or(1)
     }
 
-    /// `None` when the item does not belong in the index.
+    /// The first case that holds, even if the rule is retired.
     pub fn case_for(&self, item: &Item<'_>) -> Option<&Case> {
-        if self.is_retired {
-            return None;
-        }
         self.cases.iter().find(|case| case.when.as_ref().is_none_or(|when| when.holds(item)))
     }
 
@@ -142,7 +147,7 @@ impl IndexRule {
         self.keys_of_all_cases().find(|key| key.is_sharded())
     }
 
-    fn keys_of_all_cases(&self) -> impl Iterator<Item = &IndexKey> {
+    pub(super) fn keys_of_all_cases(&self) -> impl Iterator<Item = &IndexKey> {
         self.cases.iter().flat_map(|case| &case.keys)
     }
 }

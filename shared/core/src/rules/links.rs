@@ -21,6 +21,7 @@ pub(super) fn link(rules: &mut Rules) {
         }
     }
     rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes, &exclusive_keys));
+    rules.routes_test_repairs = routes_test_repairs(rules);
     rules.shape_reads = distinct(shape_reads(rules));
     rules.paths = decision_reads(rules).filter(|name| may_be_a_path(rules, name)).map(Name::to_string).collect();
 }
@@ -33,10 +34,16 @@ pub(super) fn decision_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
     conditions.flat_map(Condition::reads).chain(of_indexes)
 }
 
+fn routes_test_repairs(rules: &Rules) -> bool {
+    let managed = rules.managed_attributes();
+    let mut tested = rules.routes.iter().flat_map(|route| route.tested().chain(&route.changed));
+    tested.any(|name| managed.contains(name.as_str()))
+}
+
 pub(super) fn route_reads(rules: &Rules) -> impl Iterator<Item = &Name> {
     rules.routes.iter().flat_map(|route| {
         let listed = route.view.iter().flat_map(|view| &view.names);
-        route.conditions().flat_map(Condition::reads).chain(&route.changed).chain(listed)
+        route.tested().chain(&route.changed).chain(listed)
     })
 }
 
@@ -47,7 +54,11 @@ pub(super) fn may_be_a_path(rules: &Rules, name: &str) -> bool {
 
 fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name]) {
     let own = || rule.indexes.iter().map(|&position| &indexes[position]);
-    rule.index_keys = own().flat_map(IndexRule::keys).map(|key| key.attribute.clone()).collect();
+    for key in own().flat_map(IndexRule::keys) {
+        if !rule.index_keys.contains(&key.attribute) {
+            rule.index_keys.push(key.attribute.clone());
+        }
+    }
     rule.keys_to_remove =
         exclusive_keys.iter().filter(|key| !rule.index_keys.contains(key)).map(|&key| key.clone()).collect();
     rule.index_keys.extend(rule.keys_to_remove.iter().cloned());

@@ -20,6 +20,7 @@ mod route_warnings;
 mod routes;
 #[cfg(feature = "schema")]
 mod schema;
+mod shared_keys;
 mod shortlist;
 mod table;
 mod template;
@@ -35,8 +36,9 @@ use shortlist::Shortlist;
 
 use crate::item::Path;
 
+pub use condition::Condition;
 pub use depth::Depth;
-pub use document::Name;
+pub use document::{Name, is_nearly};
 pub use examples::Example;
 pub use filter::{Filter, Operand};
 pub use indexes::{Case, IndexKey, IndexRule, KeySource, OnBadInput};
@@ -72,6 +74,8 @@ pub struct Rules {
     shape_reads: Vec<String>,
     /// The names that a decision reads and that may be paths.
     paths: HashSet<String>,
+    /// Whether a route tests a stamp or an index key, and so must see images as they are once repaired.
+    pub(crate) routes_test_repairs: bool,
     /// By slot, the positions of the routes that take it.
     routes_by_slot: Vec<Vec<usize>>,
     shortlist: Shortlist,
@@ -123,6 +127,7 @@ impl Rules {
             by_name,
             shape_reads: Vec::new(),
             paths: HashSet::default(),
+            routes_test_repairs: false,
             routes_by_slot: Vec::new(),
             origin: reader.origin.to_owned(),
             source: reader.source.to_owned(),
@@ -134,6 +139,7 @@ impl Rules {
         rules.examples = reader.each(top.get("examples"), examples::read);
         links::link(&mut rules);
         conflicts::check(reader, &rules);
+        shared_keys::check(reader, &rules);
         rules
     }
 

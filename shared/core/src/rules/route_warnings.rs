@@ -1,6 +1,5 @@
 //! Routes that load, but that probably send other events than were meant.
 
-use super::condition::Condition;
 use super::problem::Mistake;
 use super::{Name, Route, Rules, TypeRule};
 use crate::item::Keep;
@@ -28,11 +27,6 @@ impl Rules {
             let message = format!("`{name}` is {what}, which every event has");
             warnings.push(Mistake::new(name.at, message, "keep secrets out of keys and types"));
         }
-        let is_a_transition = route.was.is_some() || route.now.is_some();
-        for name in route.changed.iter().filter(|name| !is_a_transition && view.hides_all_of(name)) {
-            let message = format!("this route hides `{name}`, so a change of it alone is not sent");
-            warnings.push(Mistake::new(name.at, message, "to send it all the same, add a `now` that the item meets"));
-        }
     }
 
     fn always_sent(&self, name: &Name) -> Option<&'static str> {
@@ -50,22 +44,6 @@ impl Rules {
     }
 
     fn warn_of_missed_events(&self, route: &Route, warnings: &mut Vec<Mistake>) {
-        let routed = || self.types.iter().filter(|rule| route.takes[rule.position]);
-        let is_stamp = |name: &Name| {
-            self.table.type_field.as_ref() == Some(name)
-                || routed().any(|rule| rule.also_stamp.iter().any(|(stamp, _)| stamp == name))
-        };
-        let is_managed = |name: &&Name| is_stamp(name) || routed().any(|rule| rule.index_keys.contains(name));
-        for name in route.conditions().flat_map(Condition::reads).filter(is_managed) {
-            let message =
-                format!("a write can lack `{name}` until its repair, which is never routed, so this can miss events");
-            warnings.push(Mistake::new(name.at, message, "use `types`, or test the attributes that it is built from"));
-        }
-        let is_silent = |name| routed().next().is_some() && routed().all(|rule| rule.index_keys.contains(name));
-        for name in route.changed.iter().filter(|name| is_silent(*name)) {
-            let message = format!("changes of `{name}` are repairs, which are never routed");
-            warnings.push(Mistake::new(name.at, message, "list the attributes that it is built from"));
-        }
         if self.table.single_writer_region && route.on.contains(&Op::Expire) && !route.on.contains(&Op::Remove) {
             let message =
                 "on a global table only the region that deleted an item sees `expire`; the others see `remove`";

@@ -113,8 +113,18 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        [&self.when, &self.was, &self.now].into_iter().flatten()
+    /// The attributes and paths that its conditions read.
+    pub fn tested(&self) -> impl Iterator<Item = &Name> {
+        [&self.when, &self.was, &self.now].into_iter().flatten().flat_map(Condition::reads)
+    }
+
+    pub fn omitted(&self) -> impl Iterator<Item = &str> {
+        self.view.iter().flat_map(View::omitted)
+    }
+
+    /// Whether it sends steps of a workflow, which `was` and `now` describe.
+    pub fn is_a_transition(&self) -> bool {
+        self.was.is_some() || self.now.is_some()
     }
 
     /// The target's address with its variables filled in, or why there is none.

@@ -71,7 +71,7 @@ struct Type {
     /// Replace a stored alias with the type's name.
     rewrite_aliases: Option<bool>,
     /// More attributes to set where they are missing. A string may hold captures, such as "{version}".
-    also_stamp: Option<BTreeMap<String, Scalar>>,
+    also_stamp: Option<BTreeMap<String, Stamp>>,
     /// Where this fails, the item has its type and its events, but gets no write.
     stamp_when: Option<Condition>,
     /// Only count and show what this type would write and send.
@@ -251,6 +251,16 @@ struct Tests(BTreeMap<String, Test>);
 enum Test {
     Equals(Scalar),
     Operators(Box<Operators>),
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, deny_unknown_fields)]
+enum Stamp {
+    Value(Scalar),
+    Verbatim {
+        /// A string that is stamped as it is, braces included.
+        text: String,
+    },
 }
 
 #[derive(JsonSchema)]

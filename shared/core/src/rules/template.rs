@@ -1,10 +1,12 @@
 //! Key templates such as `{$type}#{updatedAt|lower}`, which build a string.
 
-use super::document::Name;
+use std::collections::BTreeSet;
+
+use super::document::{Name, did_you_mean};
 use super::filter::{Filter, Operand};
 use super::placeholder::{self, Piece};
 use super::problem::Mistake;
-use crate::item::{Decimal, Path};
+use crate::item::{Decimal, Kind, Path};
 
 #[derive(Debug, PartialEq)]
 pub enum Input {
@@ -25,13 +27,13 @@ impl Input {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Field {
     pub input: Input,
     filters: Vec<Filter>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 enum Part {
     Literal(String),
     Field(Field),
@@ -51,7 +53,7 @@ pub struct BadInput<'r> {
     pub name: &'r str,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Template(Vec<Part>);
 
 impl Template {
@@ -76,24 +78,24 @@ impl Template {
         if mistakes.is_empty() { Ok(Self(parts)) } else { Err(mistakes) }
     }
 
-    /// For `also_stamp`, whose strings had no placeholders in 0.1.0: only braces around a capture make one.
-    /// `None` when the text has none.
-    pub(super) fn of_stamp(text: &str, at: usize, is_capture: impl Fn(&str) -> bool) -> Option<Self> {
+    /// For `also_stamp`, whose strings may hold JSON: only braces around a name make a placeholder, and that name
+    /// must be a capture. `None` when the text has no placeholder.
+    pub(super) fn of_stamp(text: &str, at: usize, captures: &BTreeSet<&str>) -> Result<Option<Self>, Mistake> {
         let mut pieces = text.split('{');
-        let mut parts = vec![Part::Literal(pieces.next().unwrap_or_default().to_owned())];
-        let mut is_doubled = false;
+        let first = pieces.next().unwrap_or_default();
+        let (mut parts, mut offset, mut is_doubled) = (vec![Part::Literal(first.to_owned())], first.len(), false);
         for piece in pieces {
-            let parsed =
-                piece.split_once('}').and_then(|(inside, rest)| Some((parse_field(inside, 0, at).ok()?, rest)));
-            match parsed.filter(|(field, _)| !is_doubled && is_capture(field.input.name())) {
-                Some((field, rest)) => parts.extend([Part::Field(field), Part::Literal(rest.to_owned())]),
+            match piece.split_once('}').filter(|(inside, _)| !is_doubled && starts_with_a_name(inside)) {
+                Some((inside, rest)) => {
+                    let field = parse_field(inside, offset, at)?;
+                    require_capture(field.input.name(), captures, offset)?;
+                    parts.extend([Part::Field(field), Part::Literal(rest.to_owned())]);
+                }
                 None => parts.push(Part::Literal(format!("{{{piece}"))),
             }
-            is_doubled = piece.is_empty();
+            (offset, is_doubled) = (offset + 1 + piece.len(), piece.is_empty());
         }
-        let template = Self(parts);
-        let has_capture = template.fields().next().is_some();
-        has_capture.then_some(template)
+        Ok(Some(Self(parts)).filter(|template| template.fields().next().is_some()))
     }
 
     pub fn fields(&self) -> impl Iterator<Item = &Field> {
@@ -109,12 +111,14 @@ impl Template {
         self.literals().all(is_numeric) && self.fields().filter_map(|field| field.filters.last()).all(ends_numeric)
     }
 
-    pub(super) fn literals(&self) -> impl Iterator<Item = &str> {
+    fn literals(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|part| if let Part::Literal(text) = part { Some(text.as_str()) } else { None })
     }
 
+    /// `kind` is that of the attribute which gets the text.
     pub fn build<'r, 'v>(
         &'r self,
+        kind: Kind,
         value_of: impl Fn(&Input) -> Result<Operand<'v>, KeyError>,
     ) -> Result<String, BadInput<'r>> {
         let (mut key, mut failure) = (String::with_capacity(48), None);
@@ -122,8 +126,11 @@ impl Template {
             match part {
                 Part::Literal(literal) => key.push_str(literal),
                 Part::Field(field) => match field.filtered(value_of(&field.input)) {
-                    Ok(operand) => key.push_str(&operand.text),
-                    Err(error) => failure = failure.max(Some(BadInput { error, name: field.input.name() })),
+                    Ok(operand) if operand.sorts_as_text || kind == Kind::N => key.push_str(&operand.text),
+                    unusable => {
+                        let error = unusable.err().unwrap_or(KeyError::Illegal);
+                        failure = failure.max(Some(BadInput { error, name: field.input.name() }));
+                    }
                 },
             }
         }
@@ -165,6 +172,23 @@ impl Field {
         };
         filters.iter().try_fold(operand, |operand, filter| filter.apply(operand)).ok_or(KeyError::Illegal)
     }
+}
+
+/// Whatever filters follow it, and whatever spaces or `$` stand around it.
+fn starts_with_a_name(inside: &str) -> bool {
+    let name = inside.split(['|', ':']).next().unwrap_or_default();
+    is_input_name(name.trim().trim_start_matches('$'))
+}
+
+/// No later repair replaces a stamp, so a misspelt name must never reach an item.
+fn require_capture(name: &str, captures: &BTreeSet<&str>, offset: usize) -> Result<(), Mistake> {
+    if captures.contains(name) {
+        return Ok(());
+    }
+    let remedy = did_you_mean(name, captures.iter().copied()).unwrap_or_else(|| {
+        "capture it in `match`, or write { text = \"…\" } to stamp the braces themselves".to_owned()
+    });
+    Err(Mistake::new(offset, format!("the type's `match` captures no `{name}`"), remedy))
 }
 
 /// Like a capture's name, or a path with list positions.

@@ -6,7 +6,7 @@ use super::condition::Condition;
 use super::document::{Name, Node, Reader};
 use super::table::TableRule;
 use super::template::Template;
-use crate::item::Scalar;
+use crate::item::{Kind, Scalar};
 
 const SETTINGS: [&str; 6] = ["match", "aliases", "rewrite_aliases", "also_stamp", "stamp_when", "observe"];
 pub(super) const NAME_REMEDY: &str = "use up to 64 letters, digits and _ . : -, starting with a letter or digit";
@@ -111,13 +111,28 @@ pub(super) fn read(reader: &mut Reader<'_>, node: Option<&Node<'_>>, table: &Tab
         }
         for (attribute, node) in section.get("also_stamp").map(|node| reader.entries(node)).unwrap_or_default() {
             reader.is_filled(&attribute);
-            let Some(value) = reader.scalar(node) else { continue };
-            let template = Template::of_stamp(&value.text, node.span().start, |name| rule.captures(name));
-            rule.also_stamp.push((attribute, template.map_or(Stamp::Fixed(value), Stamp::Captured)));
+            let stamp = read_stamp(reader, node, &rule);
+            rule.also_stamp.extend(stamp.map(|stamp| (attribute, stamp)));
         }
         rule
     };
     entries.into_iter().enumerate().map(read_one).collect()
+}
+
+fn read_stamp(reader: &mut Reader<'_>, node: &Node<'_>, rule: &TypeRule) -> Option<Stamp> {
+    if node.get_ref().is_table() {
+        let section = reader.section(node, &["text"]);
+        let text = reader.required(&section, "text", "text = \"{as it is}\"")?;
+        return reader.text(text).map(|text| Stamp::Fixed(Scalar::string(text)));
+    }
+    let value = reader.scalar(node)?;
+    if value.kind != Kind::S {
+        return Some(Stamp::Fixed(value));
+    }
+    let captures = rule.matcher.as_ref().map(Condition::capture_names).unwrap_or_default();
+    let template = reader
+        .parsed(node, |text, locate| Template::of_stamp(text, locate(0), &captures).map_err(|mistake| vec![mistake]))?;
+    Some(template.map_or(Stamp::Fixed(value), Stamp::Captured))
 }
 
 /// Every name and alias, to the position of its type.

@@ -39,8 +39,8 @@ impl View {
         Some(Self { derived: view.derived_attributes(rules), ..view })
     }
 
-    /// The image as the subscriber gets it, in DynamoDB JSON.
-    pub fn apply(&self, image: &Item<'_>) -> String {
+    /// The image as the subscriber gets it, in DynamoDB JSON. Under `omit`, it also loses `telling_keys`.
+    pub fn apply(&self, image: &Item<'_>, telling_keys: &[String]) -> String {
         let mut paths = Vec::new();
         for name in self.listed() {
             paths.push(Path::top_level(name));
@@ -49,14 +49,19 @@ impl View {
         }
         match self.keep {
             Keep::Only => paths.extend(self.table_keys.iter().map(|key| Path::top_level(key))),
-            Keep::AllBut => paths.extend(self.derived.iter().map(|name| Path::top_level(name))),
+            Keep::AllBut => paths.extend(self.derived.iter().chain(telling_keys).map(|name| Path::top_level(name))),
         }
         image.select(self.keep, &paths)
     }
 
     /// Whether `omit` has exactly this name, which hides a capture of that name too.
     pub fn omits(&self, name: &str) -> bool {
-        self.keep == Keep::AllBut && self.listed().any(|listed| listed == name)
+        self.omitted().any(|omitted| omitted == name)
+    }
+
+    /// The names under `omit`.
+    pub fn omitted(&self) -> impl Iterator<Item = &str> {
+        self.listed().filter(|_| self.keep == Keep::AllBut)
     }
 
     /// Whether nothing of this attribute or path is ever sent.

@@ -7,7 +7,7 @@ use super::document::MAX_PROBLEMS;
 use super::links::{decision_reads, route_reads};
 use super::overlap::{self, Overlap};
 use super::problem::{Mistake, Problem};
-use super::{IndexKey, Name, Rules, Stamp};
+use super::{IndexKey, Name, Rules};
 use crate::item::{Path, Step};
 
 impl Rules {
@@ -20,7 +20,6 @@ impl Rules {
         self.warn_of_idle_shards(&mut warnings);
         self.warn_of_hot_partitions(&mut warnings);
         self.warn_of_unreachable_cases(&mut warnings);
-        self.warn_of_stamped_braces(&mut warnings);
         self.warn_of_misspelt_paths(&mut warnings);
         self.routes.iter().for_each(|route| self.warn_of_route(route, &mut warnings));
         warnings.sort_by_key(|warning| warning.offset);
@@ -103,29 +102,6 @@ impl Rules {
                     message,
                     "put the case without `when` last",
                 ));
-            }
-        }
-    }
-
-    fn warn_of_stamped_braces(&self, warnings: &mut Vec<Mistake>) {
-        let has_braces = |text: &str| text.split_once('{').is_some_and(|(_, rest)| rest.contains('}'));
-        for rule in &self.types {
-            for (attribute, stamp) in &rule.also_stamp {
-                let stamps_braces = match stamp {
-                    Stamp::Fixed(value) => has_braces(&value.text),
-                    Stamp::Captured(template) => template.literals().any(has_braces),
-                };
-                if stamps_braces {
-                    let message = format!(
-                        "`{attribute}` is stamped with its braces, since they name no capture of `{}`",
-                        rule.name
-                    );
-                    warnings.push(Mistake::new(
-                        attribute.at,
-                        message,
-                        "if you meant a capture, check its name and filters against the type's `match`",
-                    ));
-                }
             }
         }
     }

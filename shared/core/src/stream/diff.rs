@@ -10,7 +10,7 @@ use crate::rules::Rules;
 const REPLICATION_PREFIX: &str = "aws:rep:";
 
 /// An image with its type.
-pub type Classified<'v, 'r, 'a> = (&'v Item<'a>, &'v Class<'r, 'a>);
+type Classified<'v, 'r, 'a> = (&'v Item<'a>, &'v Class<'r, 'a>);
 
 #[derive(Debug, Default)]
 pub struct Diff<'a> {
@@ -19,21 +19,22 @@ pub struct Diff<'a> {
     pub retyped: bool,
     /// A modify that changed nothing but what the rules manage.
     pub silent: bool,
-    /// Whether a stamp or an index key changed.
-    pub touches_managed: bool,
 }
 
-pub fn diff<'a>(rules: &Rules, new: Option<Classified<'_, '_, 'a>>, old: Option<Classified<'_, '_, 'a>>) -> Diff<'a> {
+pub(super) fn diff<'a>(
+    rules: &Rules,
+    new: Option<Classified<'_, '_, 'a>>,
+    old: Option<Classified<'_, '_, 'a>>,
+) -> Diff<'a> {
     let (Some((new, class)), Some((old, old_class))) = (new, old) else { return Diff::default() };
     let retyped = class.name() != old_class.name();
     let mut changed = new.changed_from(old);
     changed.retain(|name| !name.starts_with(REPLICATION_PREFIX));
-    let with_managed = changed.len();
     if let Some(entity) = &class.entity {
         let is_retyping = |name: &str| retyped && rules.table.is_discriminator(name);
         changed.retain(|name| is_retyping(name) || !could_be_a_repair(rules, entity, name, (new, class), old));
     }
-    Diff { silent: !retyped && changed.is_empty(), touches_managed: changed.len() < with_managed, retyped, changed }
+    Diff { silent: !retyped && changed.is_empty(), retyped, changed }
 }
 
 /// Whether a repair, or the wiping of one, could have made this change of one attribute.

@@ -11,7 +11,7 @@ use super::shown::Shown;
 use crate::decide::{Class, Entity};
 use crate::item::{Item, write_joined, write_string};
 use crate::rules::{Captures, Images, Route, Rules, is_legal_name};
-use crate::stream::{Change, Diff, Envelope, ItemKey, Op};
+use crate::stream::{Change, Envelope, ItemKey, Op, Outcome, Outside, TableKeys};
 use crate::text::fingerprint;
 
 /// One image of a change, as the bytes that came.
@@ -34,12 +34,15 @@ pub struct RoutedChange<'r, 'a> {
     pub retyped: bool,
     /// Of the latest image.
     pub captures: Vec<(&'r str, Cow<'a, str>)>,
+    /// By position, the routes that an image is outside of.
+    outside: Vec<(usize, Outside)>,
 }
 
 impl<'r, 'a> RoutedChange<'r, 'a> {
-    /// `classes` are those of the new and the old image.
-    pub fn new(rules: &Rules, change: Change<'a>, classes: [Option<Class<'r, 'a>>; 2], diff: Diff<'a>) -> Self {
-        let [mut new_class, mut old_class] = classes;
+    pub fn new(rules: &Rules, change: Change<'a>, outcome: Outcome<'r, 'a>) -> Self {
+        let outside = outcome.routes().filter(|(_, outside)| *outside != Outside::default()).collect();
+        let Outcome { decision, mut old_class, diff, .. } = outcome;
+        let mut new_class = decision.map(|decision| decision.class);
         let captures = new_class.as_mut().or(old_class.as_mut()).and_then(|class| class.captures.take());
         let typed = |(image, class): (Item<'a>, Class<'r, 'a>)| TypedImage {
             json: image.json(),
@@ -55,6 +58,7 @@ impl<'r, 'a> RoutedChange<'r, 'a> {
             changed: diff.changed,
             retyped: diff.retyped,
             captures: captures.map(Captures::into_vec).unwrap_or_default(),
+            outside,
         }
     }
 
@@ -67,10 +71,13 @@ impl<'r, 'a> RoutedChange<'r, 'a> {
 /// One change on its way to one route.
 #[derive(Debug, Clone, Copy)]
 pub struct Delivery<'d> {
+    pub rules: &'d Rules,
     pub envelope: &'d Envelope<'d>,
     pub change: &'d RoutedChange<'d, 'd>,
     pub table: &'d str,
-    pub route: &'d Route,
+    pub table_keys: TableKeys<'d>,
+    /// Its position in the rules.
+    pub route: usize,
     pub replayed: bool,
 }
 
@@ -92,6 +99,15 @@ pub struct Message<'d> {
 }
 
 impl<'d> Delivery<'d> {
+    pub fn route(&self) -> &'d Route {
+        &self.rules.routes[self.route]
+    }
+
+    pub fn outside(&self) -> Outside {
+        let of_this_route = self.change.outside.iter().find(|(route, _)| *route == self.route);
+        of_this_route.map(|(_, outside)| *outside).unwrap_or_default()
+    }
+
     fn entity(&self) -> Option<&'d str> {
         self.change.latest()?.entity.as_ref().map(Entity::name)
     }
@@ -111,7 +127,7 @@ impl<'d> Delivery<'d> {
     }
 
     pub fn deduplication_id(&self) -> String {
-        fingerprint(&[&self.envelope.id, &self.route.name])
+        fingerprint(&[&self.envelope.id, &self.route().name])
     }
 
     pub fn message(self) -> Message<'d> {
@@ -135,7 +151,7 @@ impl<'d> Delivery<'d> {
 
     fn write(self, form: Form, dataref: Option<&str>) -> Message<'d> {
         let Self { envelope, change, .. } = self;
-        let shown = Shown::to_route(self.route, change);
+        let shown = Shown::of(self);
         let items = self.items(&shown, form);
         let fits = |name: &&str| form < Form::WithKeysOnly || is_legal_name(name);
         let mut out = String::with_capacity(560 + items.iter().map(|(_, json)| json.len()).sum::<usize>());
@@ -170,10 +186,15 @@ impl<'d> Delivery<'d> {
         });
         for (name, json) in items {
             out.extend([",\"", name, "\":"]);
-            match self.route.images {
+            match self.route().images {
                 Images::Json => Item::parse(json).iter().for_each(|image| image.write_plain(&mut out)),
                 Images::Dynamodb | Images::None => out.push_str(json),
             }
+        }
+        if let outside @ (Outside { new: true, .. } | Outside { old: true, .. }) = self.outside() {
+            out.push_str(r#","outside":"#);
+            let names = [("new", outside.new), ("old", outside.old)].into_iter().filter(|(_, is_outside)| *is_outside);
+            write_joined(&mut out, ['[', ']'], names, |out, (name, _)| write_string(out, name));
         }
         if change.op == Op::Modify && form < Form::WithKeysOnly {
             out.push_str(r#","changed":"#);

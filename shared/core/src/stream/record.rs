@@ -53,6 +53,13 @@ pub struct Change<'a> {
     pub old: Option<Item<'a>>,
 }
 
+impl<'a> Change<'a> {
+    /// The new one and the old.
+    pub fn images(&self) -> [Option<&Item<'a>>; 2] {
+        [self.new.as_ref(), self.old.as_ref()]
+    }
+}
+
 /// Calls `each` with every record of `{"Records":[…]}`.
 pub fn read_records<'a>(
     payload: &'a str,

@@ -3,10 +3,9 @@
 use smallvec::SmallVec;
 
 use super::shown::Shown;
-use super::{Classified, Diff, Op, diff};
-use crate::decide::{Finding, classify};
+use super::{Diff, Op, TableKeys};
 use crate::item::{Item, Path};
-use crate::rules::{Route, Rules};
+use crate::rules::{Condition, Route, Rules};
 
 /// Why a route does not take a change: the first of these that holds. The names are printed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -43,83 +42,95 @@ impl Skip {
     }
 }
 
-/// A change with its images' types.
-pub struct TypedChange<'v, 'r, 'a> {
-    rules: &'r Rules,
-    op: Op,
-    new: Option<Classified<'v, 'r, 'a>>,
-    old: Option<Classified<'v, 'r, 'a>>,
-    pub diff: Diff<'a>,
+/// Which images of a change are outside a route that takes it. Its subscriber gets next to nothing of those.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Outside {
+    pub new: bool,
+    pub old: bool,
 }
 
-/// For each route, in the rules' order: why it does not take the change, or `None` if it does.
-pub fn skips(rules: &Rules, op: Op, new: Option<&Item<'_>>, old: Option<&Item<'_>>) -> Vec<Option<Skip>> {
-    let (new_class, old_class) = (new.map(|image| classify(rules, image)), old.map(|image| classify(rules, image)));
-    let change = TypedChange::new(rules, op, new.zip(new_class.as_ref()), old.zip(old_class.as_ref()));
-    rules.routes.iter().map(|route| change.skip(route)).collect()
+#[derive(Clone, Copy)]
+pub(super) struct Image<'v> {
+    pub recorded: &'v Item<'v>,
+    /// What the route's tests see.
+    pub repaired: &'v Item<'v>,
+    /// `None` when the table's `ignore` takes it.
+    pub slot: Option<usize>,
 }
 
-impl<'v, 'r, 'a> TypedChange<'v, 'r, 'a> {
-    pub fn new(
-        rules: &'r Rules,
-        op: Op,
-        new: Option<Classified<'v, 'r, 'a>>,
-        old: Option<Classified<'v, 'r, 'a>>,
-    ) -> Self {
-        Self { rules, op, new, old, diff: diff(rules, new, old) }
+impl Image<'_> {
+    fn meets(self, condition: Option<&Condition>) -> bool {
+        condition.is_none_or(|condition| condition.holds(self.repaired))
     }
 
-    /// The positions of the routes that take it, each once.
-    pub fn routes(&self) -> SmallVec<[usize; 4]> {
-        let mut taken = SmallVec::new();
-        if self.diff.silent {
-            return taken;
-        }
-        for (_, class) in self.images() {
-            taken.extend_from_slice(self.rules.routes_taking(class.slot(self.rules)));
-        }
-        taken.sort_unstable();
-        taken.dedup();
-        taken.retain(|position| self.skip(&self.rules.routes[*position]).is_none());
-        taken
+    fn is_one_of_the_items_of(self, route: &Route) -> bool {
+        self.slot.is_some_and(|slot| route.takes[slot]) && self.meets(route.when.as_ref())
     }
 
-    fn images(&self) -> impl Iterator<Item = Classified<'v, 'r, 'a>> {
-        self.new.into_iter().chain(self.old).filter(|(_, class)| !class.findings.has(Finding::Ignored))
+    /// A route with only `now = { status = "published" }` is not for drafts either.
+    fn is_a_state_of(self, route: &Route) -> bool {
+        !route.is_a_transition() || [&route.was, &route.now].into_iter().flatten().any(|state| self.meets(Some(state)))
+    }
+}
+
+/// A change that is not silent.
+pub(super) struct Routing<'v> {
+    pub rules: &'v Rules,
+    pub op: Op,
+    pub new: Option<Image<'v>>,
+    pub old: Option<Image<'v>>,
+    pub diff: &'v Diff<'v>,
+}
+
+impl Routing<'_> {
+    /// For each route that lists the type of an image, by its position.
+    pub fn verdicts(&self) -> SmallVec<[(usize, Result<Outside, Skip>); 4]> {
+        let slots = self.new.into_iter().chain(self.old).filter_map(|image| image.slot);
+        let mut listing: SmallVec<[usize; 4]> =
+            slots.flat_map(|slot| self.rules.routes_taking(slot)).copied().collect();
+        listing.sort_unstable();
+        listing.dedup();
+        listing.into_iter().map(|position| (position, self.verdict(&self.rules.routes[position]))).collect()
     }
 
-    fn skip(&self, route: &Route) -> Option<Skip> {
-        let listed = || self.images().filter(|(_, class)| route.takes[class.slot(self.rules)]);
-        let meets_when = |(image, _): Classified<'_, '_, '_>| route.when.as_ref().is_none_or(|when| when.holds(image));
-        if self.diff.silent {
-            Some(Skip::Silent)
-        } else if self.images().next().is_none() {
-            Some(Skip::Ignored)
-        } else if listed().next().is_none() {
-            Some(Skip::Types)
-        } else if !route.on.contains(&self.op) {
-            Some(Skip::On)
-        } else if !listed().any(meets_when) {
-            Some(Skip::When)
-        } else if route.was.as_ref().is_some_and(|was| !self.old.is_some_and(|(image, _)| was.holds(image))) {
-            Some(Skip::Was)
-        } else if route.now.as_ref().is_some_and(|now| !self.new.is_some_and(|(image, _)| now.holds(image))) {
-            Some(Skip::Now)
-        } else {
-            self.skip_of_a_modify(route)
+    fn verdict(&self, route: &Route) -> Result<Outside, Skip> {
+        if !route.on.contains(&self.op) {
+            return Err(Skip::On);
         }
+        let [has_new, has_old] =
+            [self.new, self.old].map(|image| image.is_some_and(|image| image.is_one_of_the_items_of(route)));
+        let fails = |state: &Option<Condition>, image: Option<Image<'_>>| {
+            state.is_some() && !image.is_some_and(|image| image.meets(state.as_ref()))
+        };
+        if !has_new && !has_old {
+            return Err(Skip::When);
+        } else if fails(&route.was, self.old) {
+            return Err(Skip::Was);
+        } else if fails(&route.now, self.new) {
+            return Err(Skip::Now);
+        }
+        if let Some((new, old)) = self.new.zip(self.old).filter(|_| !self.diff.retyped) {
+            self.require_news(route, [new, old], has_new != has_old)?;
+        }
+        let is_outside = |image: Option<Image<'_>>, is_its_item: bool| {
+            image.is_some_and(|image| !is_its_item || !image.is_a_state_of(route))
+        };
+        Ok(Outside { new: is_outside(self.new, has_new), old: is_outside(self.old, has_old) })
     }
 
-    fn skip_of_a_modify(&self, route: &Route) -> Option<Skip> {
-        let ((new, _), (old, _)) = self.new.zip(self.old).filter(|_| !self.diff.retyped)?;
-        if !route.changed.is_empty() && !route.changed.iter().any(|name| self.did_change(name, new, old)) {
-            return Some(Skip::Changed);
+    fn require_news(&self, route: &Route, [new, old]: [Image<'_>; 2], crosses_when: bool) -> Result<(), Skip> {
+        if !route.changed.is_empty() {
+            // A route that names an attribute hears of its change, even if it is not shown the value.
+            let did_change = route.changed.iter().any(|name| self.did_change(name, new.repaired, old.repaired));
+            return if did_change { Ok(()) } else { Err(Skip::Changed) };
         }
-        let view = route.view.as_ref()?;
-        let crosses_when = route.when.as_ref().is_some_and(|when| when.holds(new) != when.holds(old));
-        let is_news = crosses_when || route.was.is_some() || route.now.is_some();
-        let shows_nothing = || Shown::through(view, Some(new), Some(old), &self.diff.changed).changed.is_empty();
-        (!is_news && shows_nothing()).then_some(Skip::Hidden)
+        let shows_nothing = || {
+            let images = [Some(new.recorded), Some(old.recorded)];
+            let shown = Shown::of_images(self.rules, route, images, Outside::default(), TableKeys::NOT_ASKED);
+            shown.changed_among(&self.diff.changed).is_empty()
+        };
+        let is_hidden = route.view.is_some() && !crosses_when && !route.is_a_transition() && shows_nothing();
+        if is_hidden { Err(Skip::Hidden) } else { Ok(()) }
     }
 
     fn did_change(&self, name: &str, new: &Item<'_>, old: &Item<'_>) -> bool {
@@ -128,6 +139,9 @@ impl<'v, 'r, 'a> TypedChange<'v, 'r, 'a> {
             (Some(new), Some(old)) => !new.same_as(old),
             (new, old) => new.is_some() != old.is_some(),
         };
-        is_listed(name) || (Path::nested(name).is_some_and(|path| is_listed(path.root)) && reads_differently())
+        // The diff lists no stamp or index key, and of a path only its root.
+        let may_be_unlisted =
+            self.rules.routes_test_repairs || Path::nested(name).is_some_and(|path| is_listed(path.root));
+        is_listed(name) || (may_be_unlisted && reads_differently())
     }
 }

@@ -7,10 +7,12 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{RoutedChange, TypedImage};
-use crate::item::Item;
-use crate::rules::{Images, Route, View};
+use super::telling_keys::{TableKeys, telling_keys};
+use super::{Delivery, Outside, TypedImage};
+use crate::item::{Item, Keep, Path};
+use crate::rules::{Images, Name, Route, Rules};
 
+#[derive(Default)]
 pub(super) struct Shown<'s> {
     /// DynamoDB JSON.
     pub new: Option<Cow<'s, str>>,
@@ -20,17 +22,20 @@ pub(super) struct Shown<'s> {
 }
 
 impl<'s> Shown<'s> {
-    pub fn to_route(route: &Route, change: &'s RoutedChange<'s, 's>) -> Self {
+    pub fn of(delivery: Delivery<'s>) -> Self {
+        let (Delivery { rules, change, table_keys, .. }, route) = (delivery, delivery.route());
         let json = |image: &Option<TypedImage<'_, 's>>| image.as_ref().map(|image| image.json);
-        let (new, old) = (json(&change.new), json(&change.old));
-        let mut shown = match &route.view {
-            Some(view) => Self::through(view, parsed(new).as_ref(), parsed(old).as_ref(), &change.changed),
-            None => Self {
+        let (new, old, outside) = (json(&change.new), json(&change.old), delivery.outside());
+        let mut shown = if route.view.is_none() && outside == Outside::default() {
+            Self {
                 new: new.map(Cow::from),
                 old: old.map(Cow::from),
                 changed: change.changed[..].into(),
-                captures: SmallVec::new(),
-            },
+                ..Self::default()
+            }
+        } else {
+            let cut = Self::of_images(rules, route, [parsed(new).as_ref(), parsed(old).as_ref()], outside, table_keys);
+            Self { changed: cut.changed_among(&change.changed).into(), ..cut }
         };
         if route.images == Images::None {
             (shown.new, shown.old) = (None, None);
@@ -47,14 +52,42 @@ impl<'s> Shown<'s> {
         shown
     }
 
-    /// Without captures.
-    pub fn through(view: &View, new: Option<&Item<'_>>, old: Option<&Item<'_>>, changed: &[Cow<'s, str>]) -> Self {
-        let (new, old) = (new.map(|image| view.apply(image)), old.map(|image| view.apply(image)));
-        let images = parsed(new.as_deref()).zip(parsed(old.as_deref()));
-        let differing = images.map(|(new, old)| new.changed_from(&old)).unwrap_or_default();
-        let changed = changed.iter().filter(|name| differing.binary_search(name).is_ok()).cloned().collect();
-        Self { new: new.map(Cow::from), old: old.map(Cow::from), changed, captures: SmallVec::new() }
+    /// Only `new` and `old`, from these in that order.
+    pub fn of_images(
+        rules: &Rules,
+        route: &Route,
+        images: [Option<&Item<'_>>; 2],
+        outside: Outside,
+        table_keys: TableKeys<'_>,
+    ) -> Self {
+        let telling_keys = telling_keys(rules, route, images, table_keys);
+        let cut = |image: &Item<'_>, is_outside: bool| {
+            let viewed =
+                route.view.as_ref().map_or_else(|| image.json().into(), |view| view.apply(image, &telling_keys));
+            let tested = parsed(is_outside.then_some(&viewed)).map(|viewed| tested_part(rules, route, &viewed));
+            Cow::from(tested.unwrap_or(viewed))
+        };
+        let [new, old] = images;
+        Self { new: new.map(|new| cut(new, outside.new)), old: old.map(|old| cut(old, outside.old)), ..Self::default() }
     }
+
+    /// Those of the changed attributes whose change the shown images show.
+    pub fn changed_among(&self, changed: &[Cow<'s, str>]) -> Vec<Cow<'s, str>> {
+        let images = parsed(self.new.as_deref()).zip(parsed(self.old.as_deref()));
+        let differing = images.map(|(new, old)| new.changed_from(&old)).unwrap_or_default();
+        changed.iter().filter(|name| differing.binary_search(name).is_ok()).cloned().collect()
+    }
+}
+
+/// Of an image outside the route: its keys, its type and what the route tests. That is enough to see why it is outside.
+fn tested_part(rules: &Rules, route: &Route, image: &Item<'_>) -> String {
+    let table = &rules.table;
+    let of_the_type = table.discriminators.iter().chain(&table.type_field).map(Name::as_str);
+    let mut paths = Vec::from_iter(table.keys().chain(of_the_type).map(Path::top_level));
+    for name in route.tested() {
+        paths.push(Path::nested(name).filter(|_| image.get(name).is_none()).unwrap_or(Path::top_level(name)));
+    }
+    image.select(Keep::Only, &paths)
 }
 
 /// Each image was parsed before, so this does not fail.

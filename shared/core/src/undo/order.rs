@@ -25,6 +25,11 @@ impl Journaled {
         self.made_at.unwrap_or(self.entry.time)
     }
 
+    /// Sequence numbers are digits of uneven length.
+    fn place(&self) -> (i64, usize, &str, u64) {
+        (self.time(), self.entry.sequence.len(), &self.entry.sequence, self.entry.id)
+    }
+
     fn could_be(&self, change: &StreamChange) -> bool {
         change.time >= self.entry.time.saturating_sub(MAX_CLOCK_SKEW_MS)
             && self.made_at.is_none_or(|made_at| change.time <= made_at.saturating_add(MAX_CLOCK_SKEW_MS))
@@ -86,7 +91,7 @@ pub(super) fn in_order(steps: Vec<Step>) -> Vec<Event> {
         }
     }
     drop_those_never_made(&mut unrecorded, &changes);
-    unrecorded.sort_by_key(|(_, write)| (write.time(), write.entry.id));
+    unrecorded.sort_by(|(_, one), (_, other)| one.place().cmp(&other.place()));
     let mut unrecorded = VecDeque::from(unrecorded);
     let mut events = Vec::new();
     for (position, change) in changes.into_iter().enumerate() {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decide::{Decision, decide};
 use crate::item::{Canonical, Item, Malformed, Value};
-use crate::rules::Rules;
+use crate::rules::{IndexRule, Rules};
 use crate::text::fingerprint;
 
 /// An item's key.
@@ -34,7 +34,7 @@ pub struct Repaired {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
-    /// A backfill is about to make this write.
+    /// A backfill or the processor is about to make this write.
     Write(JournalEntry),
     /// That write was made. Without this or `NotMade`, nobody knows.
     Made {
@@ -55,6 +55,9 @@ pub struct JournalEntry {
     pub id: u64,
     /// Epoch milliseconds, like every time here.
     pub time: i64,
+    /// In the processor's copies: the sequence number of the record, since records' times are whole seconds.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub sequence: String,
     #[serde(flatten)]
     pub repair: Repaired,
 }
@@ -113,23 +116,21 @@ impl JournalEntry {
     ) -> Result<Self, Malformed> {
         let repaired = decision.repair.applied_to(item);
         let repair = Repaired::new(rules, decision, item, &Item::parse(&repaired)?);
-        Ok(Self { key: key_of(rules, item), id, time, repair })
+        Ok(Self { key: key_of(rules, item), id, time, sequence: String::new(), repair })
     }
 }
 
 impl Repaired {
     fn new(rules: &Rules, decision: &Decision<'_, '_>, old: &Item<'_>, new: &Item<'_>) -> Self {
         let repair = &decision.repair;
-        let types = decision.class.rule().into_iter().chain(decision.replaced_rule());
+        let types = decision.class.rule().into_iter().chain(decision.former_rule());
         let exclusive = rules.indexes.iter().filter(|index| index.exclusive);
         let in_play = types.flat_map(|rule| rules.indexes_of(rule)).chain(exclusive);
-        let keys_by_index: Vec<Vec<&str>> =
-            in_play.map(|index| index.keys().iter().map(|key| key.attribute.as_str()).collect()).collect();
+        let keys_by_index: Vec<Vec<&str>> = in_play.map(|index| index.attributes().collect()).collect();
 
-        let touched = || repair.set.iter().map(|(name, _)| *name).chain(repair.remove.iter().copied());
-        let index_of = |name: &str| keys_by_index.iter().find(|keys| keys.contains(&name));
-        let indexes: BTreeSet<_> = touched().filter_map(index_of).filter(|keys| keys.len() > 1).collect();
-        let names: BTreeSet<_> = touched().chain(indexes.iter().flat_map(|keys| keys.iter().copied())).collect();
+        let is_touched = |keys: &&Vec<&str>| keys.len() > 1 && keys.iter().any(|key| repair.touches(key));
+        let indexes: BTreeSet<_> = keys_by_index.iter().filter(is_touched).collect();
+        let names: BTreeSet<_> = repair.touched().chain(indexes.iter().flat_map(|keys| keys.iter().copied())).collect();
         Self {
             attributes: names.into_iter().map(|name| (name.to_owned(), values(name, old, new))).collect(),
             indexes: indexes.iter().map(|keys| keys.iter().map(ToString::to_string).collect()).collect(),
@@ -176,13 +177,28 @@ impl StreamChange {
         if changed.len() == names.len() {
             let attributes: BTreeMap<_, _> =
                 changed.iter().map(|name| (name.clone(), values(name, old, new))).collect();
-            let decision = decide(rules, old);
-            let repaired = decision.repair.applied_to(old);
-            let is_repair = Item::parse(&repaired).is_ok_and(|repaired| repaired.changed_from(new).is_empty());
-            change.repair = is_repair.then(|| Repaired::new(rules, &decision, old, new));
+            change.repair = as_repair(rules, old, new).map(|decision| Repaired::new(rules, &decision, old, new));
             change.fingerprint = fingerprint_of(attributes.iter());
             change.digests = [old.digest(), new.digest()];
         }
         Some(Self { changed: Some(changed), ..change })
     }
+}
+
+/// The repair that makes `new` of `old`, if the rules have one.
+fn as_repair<'r, 'a>(rules: &'r Rules, old: &Item<'a>, new: &Item<'_>) -> Option<Decision<'r, 'a>> {
+    let mut decision = decide(rules, old);
+    if decision.repair.is_empty() {
+        return None;
+    }
+    // The same write may have removed the keys of a type that the item had before.
+    let is_gone = |name: &&str| old.get(name).is_some() && new.stored(name).is_none() && !decision.repair.touches(name);
+    let is_own =
+        |name: &&str| decision.class.rule().is_some_and(|rule| rule.managed().any(|own| own.as_str() == *name));
+    let keys = rules.indexes.iter().flat_map(IndexRule::attributes);
+    let left_behind = BTreeSet::from_iter(keys.filter(|name| is_gone(name) && !is_own(name)));
+    decision.repair.remove.extend(left_behind);
+    let repaired = decision.repair.applied_to(old);
+    let is_exact = Item::parse(&repaired).is_ok_and(|repaired| repaired.changed_from(new).is_empty());
+    is_exact.then_some(decision)
 }

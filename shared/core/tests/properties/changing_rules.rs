@@ -5,7 +5,7 @@ use serde_json::Value;
 use typestamp_core::decide::{GuardedWrite, classify, decide, restamp};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::diff;
+use typestamp_core::stream::{NOTHING_EARLIER, Op, outcome};
 use typestamp_core::undo::{History, JournalEntry, Step};
 
 use crate::random::{ATTRIBUTES, parse, random_attribute, random_item, random_rules};
@@ -23,7 +23,7 @@ fn for_restamps(seed: u64, mut check: impl FnMut(&mut Rng, &Rules, &Item<'_>, &s
         for _ in 0..30 {
             let json = Value::Object(random_item(&mut rng)).to_string();
             let item = Item::parse(&json).unwrap();
-            if restamp(&rules, &item, &stored_names()).replaces.is_some() {
+            if restamp(&rules, &item, &stored_names()).former.is_some() {
                 restamps += 1;
                 check(&mut rng, &rules, &item, &format!("{json}\n{source}"));
             }
@@ -41,8 +41,12 @@ fn a_restamp_settles_the_item_as_the_type_that_matches_and_is_heard_of() {
         let (settled, before) = (decide(rules, &after), classify(rules, item));
         assert!(settled.repair.is_empty() && settled.class.name() == decision.class.name(), "{case}");
         assert!(settled.class.rule().unwrap().matcher.as_ref().unwrap().holds(&after), "{case}");
-        let was_deciding = before.name() == decision.replaces.as_ref().map(|old| old.name());
-        assert_eq!(diff(rules, Some((&after, &settled.class)), Some((item, &before))).retyped, was_deciding, "{case}");
+        let was_deciding = before.name() == decision.former.as_ref().map(|old| old.name());
+        assert_eq!(
+            outcome(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.retyped,
+            was_deciding,
+            "{case}"
+        );
     });
 }
 

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use typestamp_core::decide::{classify, decide};
+use typestamp_core::decide::decide;
 use typestamp_core::item::{Item, from_plain};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Delivery, Form, RoutedChange, TypedChange, read_records};
+use typestamp_core::stream::{Delivery, Form, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records};
 
 use crate::random::{parse, pick};
 
@@ -84,17 +84,13 @@ impl Case {
         let payload = json!({ "Records": [record] }).to_string();
         read_records(&payload, |envelope, body| {
             let change = body.unwrap().into_change(&envelope, rules).unwrap();
-            let classes = [&change.new, &change.old].map(|image| image.as_ref().map(|image| classify(rules, image)));
-            let (new, old) =
-                (change.new.as_ref().zip(classes[0].as_ref()), change.old.as_ref().zip(classes[1].as_ref()));
-            let typed = TypedChange::new(rules, change.op, new, old);
-            if typed.routes().is_empty() {
+            let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+            if outcome.routes().next().is_none() {
                 return;
             }
-            let diff = typed.diff;
-            let change = RoutedChange::new(rules, change, classes, diff);
-            let delivery =
-                Delivery { envelope: &envelope, change: &change, table: "t", route: &rules.routes[0], replayed: false };
+            let (envelope, change) = (&envelope, &RoutedChange::new(rules, change, outcome));
+            let table_keys = TableKeys::NOT_ASKED;
+            let delivery = Delivery { rules, envelope, change, table: "t", table_keys, route: 0, replayed: false };
             let replay = Delivery { replayed: true, ..delivery };
             let messages = [delivery.message(), replay.message(), delivery.reference(Form::WithoutImages, "s3://b/k")];
             bodies.extend(messages.map(|message| message.body));

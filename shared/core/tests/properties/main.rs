@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use typestamp_core::decide::{GuardedWrite, classify, decide};
 use typestamp_core::item::{Item, from_plain};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{diff, read_records};
+use typestamp_core::stream::{NOTHING_EARLIER, Op, outcome, read_records};
 
 use random::{ATTRIBUTES, parse, pick, random_attribute, random_item, random_rules};
 
@@ -50,10 +50,7 @@ fn a_repair_is_never_routed() {
     for_repairs(2, |_, rules, item, case| {
         let after = repaired(rules, item);
         let after = Item::parse(&after).unwrap();
-        assert!(
-            diff(rules, Some((&after, &classify(rules, &after))), Some((item, &classify(rules, item)))).silent,
-            "{case}"
-        );
+        assert!(outcome(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.silent, "{case}");
     });
 }
 

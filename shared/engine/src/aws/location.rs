@@ -18,9 +18,19 @@ impl<'a> Location<'a> {
         }
     }
 
+    /// Local engines name themselves where the region goes, as in `ddblocal`.
+    pub fn is_emulated(self) -> bool {
+        self.region.is_some_and(|region| !region.contains('-'))
+    }
+
     pub fn is_in_another_account_than(self, other: Location<'_>) -> bool {
         self.account.is_some() && self.account != other.account
     }
+}
+
+/// From a table's name or its ARN.
+pub fn table_name(address: &str) -> &str {
+    address.split('/').nth(1).unwrap_or(address)
 }
 
 /// Where a resource is when its address does not say.

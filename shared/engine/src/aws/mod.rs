@@ -25,7 +25,7 @@ use crate::retry::{Cause, Fault, KnownErrors, with_retries};
 pub use bucket::{BUCKET_ERRORS, S3Bucket, s3_client};
 pub use folder::{S3Folder, S3Journal};
 pub use http::Preloading;
-pub use location::{Account, Location};
+pub use location::{Account, Location, table_name};
 pub use table::{DynamoDb, TABLE_ERRORS};
 pub use update_expression::UpdateExpression;
 pub use values::{SdkItem, from_sdk, item_to_sdk, scalar_to_sdk, value_to_sdk};

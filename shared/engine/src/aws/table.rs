@@ -9,21 +9,23 @@ use aws_sdk_dynamodb::types::{
     TimeToLiveStatus,
 };
 use futures_util::FutureExt as _;
-use futures_util::future::join;
+use futures_util::future::join3;
 use typestamp_core::decide::GuardedWrite;
 
 use super::headers::FixedHeaders;
+use super::location::{Location, table_name};
 use super::update_expression::UpdateExpression;
 use super::values::{from_sdk, item_to_sdk};
 use super::{CALL_TIMEOUT, answer, answer_with_retries, fault_of, in_time};
-use crate::retry::{Fault, KnownErrors};
-use crate::services::{Call, Page, Replication, ScanRequest, Table, Updated};
+use crate::retry::{Fault, KnownErrors, with_retries};
+use crate::services::{Call, Page, ScanRequest, Table, Updated};
+use crate::table_facts::{Replication, TableFacts};
 
 /// DynamoDB sends `ValidationException` for a disabled KMS key, a wrong key schema and much else. Only these words
 /// are known to be about one item.
 pub const TABLE_ERRORS: KnownErrors = KnownErrors {
     remedy: "check the table's name and region, and that its keys are those of the rules",
-    transient_codes: &["TransactionConflict", "ReplicatedWriteConflict"],
+    transient_codes: &["TransactionConflict", "ReplicatedWriteConflict", "LimitExceeded"],
     configuration_words: &["does not match the schema", "at 'tablename'", "tablename must"],
     size_codes: &[],
     size_words: &["item size"],
@@ -32,6 +34,9 @@ pub const TABLE_ERRORS: KnownErrors = KnownErrors {
         "type mismatch for index key",
         "size limit exceeded for index key",
         "value specified for a secondary index key",
+        // An item that broke an index's rules before the index existed gets these for any update.
+        "attempted to update the secondary index key",
+        "attempted to update a secondary index key",
         "nesting levels",
         "expressionattributevalues contains invalid value",
         "significant digits",
@@ -57,35 +62,40 @@ impl DynamoDb {
         Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
     }
 
+    /// Asks again after a transient fault.
+    pub async fn read_facts(&self, table: &str) -> Result<TableFacts, Fault> {
+        with_retries(async || self.facts(table).await).await
+    }
+
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
         let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
         described.await?.table.ok_or_else(Fault::unanswered)
     }
 
-    /// The attribute by which items expire, if they do.
-    pub async fn time_to_live(&self, table: &str) -> Result<Option<String>, Fault> {
-        let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_time_to_live().table_name(table).send());
-        let setting = described.await?.time_to_live_description;
+    async fn time_to_live(&self, table: &str) -> Result<Option<String>, Fault> {
+        let described = answer(&TABLE_ERRORS, self.0.describe_time_to_live().table_name(table).send()).await?;
+        let setting = described.time_to_live_description;
         Ok(setting
             .filter(|setting| setting.time_to_live_status != Some(TimeToLiveStatus::Disabled))
             .and_then(|setting| setting.attribute_name))
     }
 
     /// Of a global table of today's version, which its own description tells.
-    async fn current_replication(&self, table: &str) -> Result<Replication, Fault> {
-        let described = answer(&TABLE_ERRORS, self.0.describe_table().table_name(table).send()).await?;
-        Ok(match described.table {
-            Some(table) if table.multi_region_consistency == Some(MultiRegionConsistency::Strong) => {
-                Replication::Strong
-            }
-            Some(table) if !table.replicas().is_empty() => Replication::Eventual,
-            _ => Replication::SingleRegion,
-        })
+    fn current_replication(&self, table: &TableDescription) -> Replication {
+        if table.multi_region_consistency == Some(MultiRegionConsistency::Strong) {
+            return Replication::Strong;
+        }
+        // A table that once had replicas can still list its own region.
+        let of_client = self.0.config().region().map(AsRef::as_ref);
+        let own = table.table_arn().and_then(|arn| Location::of_arn(arn).region).or(of_client);
+        let is_alone = table.replicas().iter().all(|replica| replica.region_name() == own);
+        if is_alone { Replication::SingleRegion } else { Replication::Eventual }
     }
 
     /// Of a global table of version 2017, which shows nowhere else.
     async fn legacy_replication(&self, table: &str) -> Result<Replication, Fault> {
-        match answer(&TABLE_ERRORS, self.0.describe_global_table().global_table_name(table).send()).await {
+        let request = self.0.describe_global_table().global_table_name(table_name(table));
+        match answer(&TABLE_ERRORS, request.send()).await {
             Ok(found) => {
                 let regions = found.global_table_description.map_or(0, |global| global.replication_group().len());
                 Ok(if regions > 1 { Replication::Eventual } else { Replication::SingleRegion })
@@ -99,16 +109,21 @@ impl DynamoDb {
 }
 
 impl Table for DynamoDb {
-    fn replication<'c>(&'c self, table: &'c str) -> Call<'c, Replication> {
+    fn facts<'c>(&'c self, table: &'c str) -> Call<'c, TableFacts> {
         Box::pin(async move {
-            match join(self.current_replication(table), self.legacy_replication(table)).await {
-                (Ok(Replication::SingleRegion), Ok(found)) => Ok(found),
-                (Ok(found @ (Replication::Strong | Replication::Eventual)), _) => Ok(found),
-                (_, Ok(Replication::Eventual)) => Ok(Replication::Eventual),
-                (Err(fault), _) | (_, Err(fault)) if fault.is_transient() => Err(fault),
-                (Err(fault), _) | (_, Err(fault)) => Ok(Replication::Unknown(fault)),
-                (Ok(found), Ok(_)) => Ok(found),
-            }
+            let described = answer(&TABLE_ERRORS, self.0.describe_table().table_name(table).send());
+            let (described, legacy, time_to_live) =
+                join3(described, self.legacy_replication(table), self.time_to_live(table)).await;
+            let description = described.and_then(|described| described.table.ok_or_else(Fault::unanswered));
+            let current = description.as_ref().map(|table| self.current_replication(table)).map_err(Fault::clone);
+            let replication = match (current, legacy) {
+                (Ok(Replication::SingleRegion), legacy) => legacy,
+                (Err(_), Ok(Replication::Eventual)) => Ok(Replication::Eventual),
+                (current, _) => current,
+            };
+            let faults = [description.as_ref().err(), replication.as_ref().err(), time_to_live.as_ref().err()];
+            let transient = faults.into_iter().flatten().find(|fault| fault.is_transient()).cloned();
+            transient.map_or(Ok(TableFacts { description, replication, time_to_live }), Err)
         })
     }
 

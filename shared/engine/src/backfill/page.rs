@@ -57,7 +57,7 @@ impl<'w> PageWrites<'w> {
                 ItemState::Repaired => *writes.write_units.get_mut() += units_for(json),
                 _ => {}
             }
-            if decision.replaces.is_none() && wrong_type(rules, &item, &decision.class).is_some() {
+            if decision.former.is_none() && wrong_type(rules, &item, &decision.class).is_some() {
                 writes.mistyped.push(position);
             }
             writes.states.get_mut().push(state);
@@ -109,14 +109,24 @@ impl<'w> PageWrites<'w> {
         let (backfill, image) = (self.backfill, &self.page.items[self.jobs[job]]);
         let estimate = units_for(image);
         backfill.writes.spend(estimate as f64).await;
-        let repairer = Repairer { rules: backfill.rules, client: backfill.client, restamp: &backfill.options.restamp };
+        let repairer = Repairer { rules: backfill.rules, client: backfill.client };
         let mut cost = Cost::default();
         let latest = RefCell::new(ItemState::Open);
         let permit = |decision: &Decision<'_, '_>| {
             latest.replace(backfill.state_of(decision));
             matches!(*latest.borrow(), ItemState::Open)
         };
-        let outcome = repairer.repair(&backfill.options.table, image, permit, &self.journals[job], &mut cost).await;
+        let (table, journal) = (&backfill.options.table, &self.journals[job]);
+        let outcome = repairer
+            .repair(
+                table,
+                image,
+                |item| restamp(backfill.rules, item, &backfill.options.restamp),
+                permit,
+                journal,
+                &mut cost,
+            )
+            .await;
         // Index writes and lost races come on top.
         backfill.writes.charge(cost.write_units.saturating_sub(estimate) as f64);
         self.write_units.update(|units| units + cost.write_units);

@@ -1,7 +1,8 @@
 //! Ends a fight with a writer that undoes each repair.
 //!
-//! Such a writer only answers our writes, so leaving an item alone once ends the fight over it. A writer that wipes
-//! a stamp by accident looks the same, except that it does so seldom, or between real changes.
+//! Such a writer only answers our writes, so leaving an item alone once ends the fight over it. A job that puts the
+//! same item again and again looks the same. Only speed tells them apart, so only a fast exchange is braked. A slower
+//! one is bounded by its own pace, at a write a minute.
 
 use std::time::Duration;
 
@@ -10,88 +11,103 @@ use tokio::time::Instant;
 
 /// An item is left alone once this many repairs in a row were undone.
 const MAX_STREAK: u8 = 10;
-/// A streak ends when the item has had no repair for this long. A round of a fight can take minutes: either side
-/// may wait five to fill a batch, or lag behind the stream.
-const STREAK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-/// About 4 MB.
-const MAX_ITEMS: usize = 100_000;
-/// With this many items of one kind left alone, that kind is in a fight.
-const LARGE_FIGHT: u32 = 100;
-const PURGE_EVERY: Duration = Duration::from_secs(60);
+/// An item that is put this long after the last time is always repaired.
+const STREAK_TIMEOUT_SECONDS: u32 = 60;
+/// About 9 MB. An instance repairs fewer items than this in a minute, so a larger fight is a slow one.
+const MAX_ITEMS: usize = 450_000;
+const PURGE_EVERY: Duration = Duration::from_secs(5);
 
 /// A hash of the stream's name and the item's key.
 pub type ItemId = u64;
 
-/// What a fight is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Dispute {
-    pub slot: usize,
-    /// False when only index keys or `also_stamp` attributes are reverted.
-    pub is_over_the_stamp: bool,
+/// What a record says about a fight over its item.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Move {
+    /// A writer changed something of its own, which ends a streak.
+    RealChange,
+    /// Such as the record of our own repair.
+    Harmless,
+    UndidARepair,
+    /// The stream has no old images. So the item is compared with its last record, by a hash of how it is once repaired.
+    LeftItAs(u16),
 }
 
-/// A count that starts over after [`STREAK_TIMEOUT`].
 #[derive(Clone, Copy)]
 struct Streak {
-    length: u32,
-    latest: Instant,
+    /// In epoch seconds, by the record: our own clock would count a backlog of slow puts as fast ones.
+    latest: u32,
+    length: u8,
+    content: u16,
 }
 
 impl Streak {
-    fn length(streak: Option<&Self>, now: Instant) -> u32 {
-        streak.filter(|streak| now - streak.latest < STREAK_TIMEOUT).map_or(0, |streak| streak.length)
-    }
-
-    fn extended(streak: Option<&Self>, now: Instant) -> Self {
-        Self { length: Self::length(streak, now).saturating_add(1), latest: now }
+    fn is_live(self, time: u32) -> bool {
+        time.abs_diff(self.latest) < STREAK_TIMEOUT_SECONDS
     }
 }
 
-#[derive(Default)]
 pub struct Brake {
-    /// By item, how many repairs in a row a writer has reverted.
-    repairs: HashMap<ItemId, Streak>,
-    /// By dispute, how many items have reached [`MAX_STREAK`].
-    fights: HashMap<Dispute, Streak>,
-    purged_at: Option<Instant>,
+    streaks: HashMap<ItemId, Streak>,
+    started: Instant,
+    purged_at: Instant,
+}
+
+impl Default for Brake {
+    fn default() -> Self {
+        Self { streaks: HashMap::default(), started: Instant::now(), purged_at: Instant::now() }
+    }
 }
 
 impl Brake {
-    /// Whether to leave an item alone whose repair was just undone.
-    pub fn is_on(&self, item: ItemId, dispute: Dispute, now: Instant) -> bool {
-        match self.repairs.get(&item) {
-            Some(streak) => Streak::length(Some(streak), now) >= MAX_STREAK.into(),
-            // The map is full, so this item is braked if many tracked items of its kind are.
-            None => self.repairs.len() >= MAX_ITEMS && Streak::length(self.fights.get(&dispute), now) >= LARGE_FIGHT,
+    /// Call it for each record of a batch, before the batch's repairs.
+    pub fn note_move(&mut self, item: ItemId, made: Move) {
+        let ends_the_streak = match made {
+            Move::RealChange => true,
+            Move::Harmless | Move::UndidARepair => false,
+            Move::LeftItAs(content) => self.streaks.get(&item).is_some_and(|streak| streak.content != content),
+        };
+        if ends_the_streak {
+            self.streaks.remove(&item);
         }
     }
 
-    /// Notes a repair that was made after a writer reverted the last one.
-    pub fn note_repair(&mut self, item: ItemId, dispute: Dispute, now: Instant) {
+    /// Whether to leave an item alone that a record of this time shows to be wrong.
+    pub fn is_on(&self, item: ItemId, made: Move, time: Option<i64>) -> bool {
+        matches!(made, Move::UndidARepair | Move::LeftItAs(_))
+            && self.streak_length(item, self.seconds(time)) >= MAX_STREAK
+    }
+
+    pub fn note_repair(&mut self, item: ItemId, made: Move, time: Option<i64>) {
+        let content = match made {
+            Move::RealChange | Move::Harmless => return,
+            Move::UndidARepair => 0,
+            Move::LeftItAs(content) => content,
+        };
+        let latest = self.seconds(time);
         // A live streak never makes room for a new one. In a fight over more items, none would ever grow.
-        if self.repairs.len() >= MAX_ITEMS && !self.repairs.contains_key(&item) {
-            self.purge(now);
-            if self.repairs.len() >= MAX_ITEMS {
-                return;
-            }
-        }
-        let streak = Streak::extended(self.repairs.get(&item), now);
-        self.repairs.insert(item, streak);
-        if streak.length == u32::from(MAX_STREAK) {
-            self.fights.insert(dispute, Streak::extended(self.fights.get(&dispute), now));
+        if self.streaks.contains_key(&item) || self.has_room(latest) {
+            let length = self.streak_length(item, latest).saturating_add(1);
+            self.streaks.insert(item, Streak { latest, length, content });
         }
     }
 
-    /// A real change ends the item's streak.
-    pub fn note_change(&mut self, item: ItemId) {
-        self.repairs.remove(&item);
+    fn streak_length(&self, item: ItemId, time: u32) -> u8 {
+        self.streaks.get(&item).filter(|streak| streak.is_live(time)).map_or(0, |streak| streak.length)
     }
 
-    fn purge(&mut self, now: Instant) {
-        if self.purged_at.is_none_or(|at| now - at >= PURGE_EVERY) {
-            self.purged_at = Some(now);
-            self.repairs.retain(|_, streak| Streak::length(Some(streak), now) > 0);
+    /// A record that somebody made up may have no time.
+    fn seconds(&self, time: Option<i64>) -> u32 {
+        time.map_or_else(|| self.started.elapsed().as_secs() as u32, |time| time as u32)
+    }
+
+    fn has_room(&mut self, time: u32) -> bool {
+        // Purging before the map grows keeps it as small as the last minute's repairs.
+        let is_full = self.streaks.len() >= self.streaks.capacity().min(MAX_ITEMS);
+        if is_full && self.purged_at.elapsed() >= PURGE_EVERY {
+            self.purged_at = Instant::now();
+            self.streaks.retain(|_, streak| streak.is_live(time));
         }
+        self.streaks.len() < MAX_ITEMS
     }
 }
 
@@ -99,59 +115,59 @@ impl Brake {
 mod tests {
     use super::*;
 
-    const KEYS: Dispute = Dispute { slot: 0, is_over_the_stamp: false };
-    const STAMP: Dispute = Dispute { slot: 0, is_over_the_stamp: true };
-    const MINUTE: Duration = Duration::from_secs(60);
-
     /// Whether the item was repaired.
-    fn undo(brake: &mut Brake, item: ItemId, dispute: Dispute, now: Instant) -> bool {
-        let is_repaired = !brake.is_on(item, dispute, now);
+    fn put(brake: &mut Brake, item: ItemId, made: Move, second: i64) -> bool {
+        brake.note_move(item, made);
+        let is_repaired = !brake.is_on(item, made, Some(second));
         if is_repaired {
-            brake.note_repair(item, dispute, now);
+            brake.note_repair(item, made, Some(second));
         }
         is_repaired
     }
 
-    /// Plays a writer that undoes every repair, beside one that wipes some other item's stamp in each round.
-    fn rounds_of_a_fight(items: u64, round: Duration) -> u32 {
-        let (mut brake, start) = (Brake::default(), Instant::now());
-        let mut fought: Vec<ItemId> = (0..items).collect();
-        for number in 1..100 {
-            let now = start + round * number;
-            fought.retain(|&item| undo(&mut brake, item, KEYS, now));
-            assert!(undo(&mut brake, items + u64::from(number), STAMP, now), "an accident was not repaired");
-            assert!(brake.repairs.len() <= MAX_ITEMS);
-            if fought.is_empty() {
-                return number;
-            }
-        }
-        panic!("{} items are still fought over", fought.len())
-    }
-
     #[test]
-    fn a_fight_dies_down_however_large_or_slow() {
-        for (items, round) in
-            [(1, Duration::from_millis(10)), (1, 25 * MINUTE), (10_500, MINUTE), (250_000, 10 * MINUTE)]
-        {
-            assert_eq!(rounds_of_a_fight(items, round), 11, "{items} items, {round:?} a round");
+    fn a_fight_ends_after_ten_rounds_however_many_items_it_is_over() {
+        for (items, seconds_a_round) in [(1, 0), (1, 59), (120_000, 30)] {
+            let (mut brake, mut fought) = (Brake::default(), Vec::from_iter(0..items));
+            let is_over = |round: &i64| {
+                fought.retain(|&item| put(&mut brake, item, Move::UndidARepair, round * seconds_a_round));
+                fought.is_empty()
+            };
+            assert_eq!((0..100).find(is_over), Some(10), "{items} items, {seconds_a_round} s a round");
         }
     }
 
     #[test]
-    fn a_stamp_that_is_wiped_now_and_then_is_always_repaired() {
-        let (mut brake, start) = (Brake::default(), Instant::now());
-        assert!((0..100).all(|hour| undo(&mut brake, 1, STAMP, start + 60 * MINUTE * hour)));
-        for _ in 0..100 {
-            assert!((0..5).all(|_| undo(&mut brake, 2, STAMP, start)));
-            brake.note_change(2);
+    fn puts_a_minute_apart_are_always_repaired_and_so_is_the_first_after_a_fight() {
+        let mut brake = Brake::default();
+        assert!((0..100).all(|minute| put(&mut brake, 1, Move::UndidARepair, 60 * minute)));
+        assert_eq!((0..20).filter(|_| put(&mut brake, 2, Move::UndidARepair, 0)).count(), 10);
+        assert!(put(&mut brake, 2, Move::UndidARepair, 60));
+    }
+
+    #[test]
+    fn a_real_change_starts_the_count_over() {
+        let mut brake = Brake::default();
+        for _ in 0..10 {
+            assert!(
+                (0..9).all(|_| put(&mut brake, 1, Move::UndidARepair, 0)) && put(&mut brake, 1, Move::RealChange, 0)
+            );
         }
     }
 
     #[test]
-    fn one_wipe_of_more_items_than_it_can_follow_is_repaired_and_then_forgotten() {
-        let (mut brake, start) = (Brake::default(), Instant::now());
-        assert!((0..2 * MAX_ITEMS as u64).all(|item| undo(&mut brake, item, STAMP, start)));
-        let repairs = (0..20).filter(|_| undo(&mut brake, u64::MAX, KEYS, start + STREAK_TIMEOUT)).count();
-        assert_eq!(repairs, 10);
+    fn without_old_images_only_the_same_content_counts_as_a_fight() {
+        let mut brake = Brake::default();
+        assert!((0..100).all(|number| put(&mut brake, 1, Move::LeftItAs(number % 2), 0)));
+        assert_eq!((0..20).filter(|_| put(&mut brake, 2, Move::LeftItAs(7), 0)).count(), 10);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_wipe_of_more_items_than_it_can_follow_is_repaired_and_then_forgotten() {
+        let mut brake = Brake::default();
+        assert!((0..MAX_ITEMS as u64 + 1_000).all(|item| put(&mut brake, item, Move::UndidARepair, 0)));
+        assert_eq!(brake.streaks.len(), MAX_ITEMS);
+        tokio::time::advance(PURGE_EVERY).await;
+        assert_eq!((0..20).filter(|_| put(&mut brake, u64::MAX, Move::UndidARepair, 60)).count(), 10);
     }
 }

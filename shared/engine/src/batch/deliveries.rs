@@ -1,14 +1,16 @@
 //! The lane that sends one route's events.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
 
 use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use typestamp_core::rules::Route;
-use typestamp_core::stream::{Delivery, Form, Message};
+use typestamp_core::stream::{Delivery, Form, Message, TableKeys};
 
 use super::brake::ItemId;
 use super::breaker::{Breaker, State};
+use super::known_tables::KnownTable;
 use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::Mode;
@@ -25,7 +27,8 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
     }
     let (route, target) = (&engine.rules.routes[position], &*engine.services.targets[position]);
     let concurrency = &engine.send_concurrency[position];
-    let deliveries = Deliveries { run, queue, route, target, scope, concurrency, last_delivery: Cell::new(None) };
+    let (tables, last_delivery) = (&OnceCell::new(), Cell::new(None));
+    let deliveries = Deliveries { run, queue, position, route, target, scope, concurrency, tables, last_delivery };
     match deadline.filter(|_| route.parks) {
         None => deliveries.send_open_jobs().await,
         Some(deadline) => {
@@ -40,10 +43,13 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
 struct Deliveries<'w> {
     run: &'w Run<'w>,
     queue: &'w Queue,
+    position: usize,
     route: &'w Route,
     target: &'w dyn Target,
     scope: Scope,
     concurrency: &'w ConcurrencyLimit,
+    /// By name. Only a route with `omit` asks for them.
+    tables: &'w OnceCell<Vec<(String, Rc<KnownTable>)>>,
     last_delivery: Cell<Option<Instant>>,
 }
 
@@ -53,6 +59,11 @@ impl<'w> Deliveries<'w> {
     }
 
     async fn send_jobs(&self, jobs: &[usize], retries: RetryPolicy) {
+        if let Some(&first) = jobs.first().filter(|_| self.route.omitted().next().is_some())
+            && let Err(fault) = Box::pin(retries.run(async || self.learn_of_the_tables().await)).await
+        {
+            return self.run.finish(self.queue, first, Err(fault));
+        }
         let limits = Limits {
             entries: self.target.entries(),
             bytes: self.route.max_bytes,
@@ -60,6 +71,19 @@ impl<'w> Deliveries<'w> {
             isolates: self.target.fails_as_a_whole(),
         };
         lane::run(self, jobs.iter().copied(), limits, self.concurrency).await;
+    }
+
+    /// An omitted value may also be inside an index key, and only the table knows all of those.
+    async fn learn_of_the_tables(&self) -> Result<(), Fault> {
+        let (engine, mut tables) = (self.run.engine, Vec::<(String, _)>::new());
+        for envelope in self.queue.open().map(|job| &self.run.record(self.queue, job).envelope) {
+            let name = engine.origin.name(envelope);
+            if tables.iter().all(|(known, _)| known != name) {
+                tables.push((name.to_owned(), engine.known_table(envelope).await?));
+            }
+        }
+        self.tables.get_or_init(|| tables);
+        Ok(())
     }
 
     /// For a route that parks. While its target is down, the invocation does not wait for it.
@@ -100,11 +124,15 @@ impl<'w> Deliveries<'w> {
 
     fn delivery(&self, job: usize) -> Delivery<'w> {
         let record = self.run.record(self.queue, job);
+        let table = self.run.engine.origin.name(&record.envelope);
+        let known = self.tables.get().into_iter().flatten().find(|(name, _)| name == table);
         Delivery {
+            rules: &self.run.engine.rules,
             envelope: &record.envelope,
             change: record.change(),
-            table: record.table(&self.run.engine.settings),
-            route: self.route,
+            table,
+            table_keys: known.map_or(TableKeys::Unknown, |(_, table)| table.keys()),
+            route: self.position,
             replayed: self.run.mode == Mode::Replay,
         }
     }

@@ -5,16 +5,21 @@
 
 mod brake;
 mod breaker;
+mod built_values;
+mod copies;
 mod deliveries;
 mod finished_work;
+mod known_tables;
 mod observed;
+mod origin;
+mod planning;
 mod quarantining;
 mod repairs;
-mod replicas;
 mod run;
 mod triage;
 
 use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use futures_util::FutureExt as _;
@@ -22,15 +27,18 @@ use futures_util::future::{LocalBoxFuture, join_all, join3};
 use tokio::time::Instant;
 use typestamp_core::item::Malformed;
 use typestamp_core::rules::Rules;
+use typestamp_core::stream::Envelope;
 
-use crate::metrics::{Counters, Metric};
+use crate::metrics::Counters;
 use crate::quarantine::Stage;
 use crate::retry::{ConcurrencyLimit, Fault};
 use crate::services::{Bucket, Table, Target};
 use brake::Brake;
 use breaker::Breaker;
+use built_values::BuiltValues;
 use finished_work::FinishedWork;
-use replicas::Replicas;
+use known_tables::{KnownTable, KnownTables};
+use origin::Origin;
 use run::Run;
 use triage::{Mode, Record};
 
@@ -40,7 +48,7 @@ const MAX_STORES_AT_ONCE: u16 = 32;
 
 #[derive(Debug, Clone)]
 pub struct Settings {
-    /// In place of the table in each record's stream ARN.
+    /// The name or ARN of the only table whose records are ours. Without it, each record names its table.
     pub table: Option<String>,
     pub writes: bool,
     pub routes: bool,
@@ -60,7 +68,9 @@ pub struct Engine {
     services: Services,
     brake: RefCell<Brake>,
     finished_work: RefCell<FinishedWork>,
-    replicas: Replicas,
+    built_values: RefCell<BuiltValues>,
+    origin: Origin,
+    tables: KnownTables,
     /// One per route, like `send_concurrency`.
     breakers: Vec<Breaker>,
     write_concurrency: ConcurrencyLimit,
@@ -105,7 +115,9 @@ impl Engine {
             store_concurrency: ConcurrencyLimit::new(MAX_STORES_AT_ONCE),
             brake: RefCell::default(),
             finished_work: RefCell::default(),
-            replicas: Replicas::default(),
+            built_values: RefCell::default(),
+            origin: Origin::new(settings.table.clone()),
+            tables: KnownTables::default(),
             breakers: rules.routes.iter().map(|_| Breaker::default()).collect(),
             rules,
             settings,
@@ -113,11 +125,32 @@ impl Engine {
         }
     }
 
+    /// From now on, a record from another account or region than this ARN's is refused.
+    pub fn set_home(&self, arn: &str) {
+        self.origin.set_home(arn);
+    }
+
+    /// Asks the table what the first batch would have to ask. A failure is left for that batch to meet.
+    pub async fn warm_up(&self) {
+        let hides_values =
+            self.settings.routes && self.rules.routes.iter().any(|route| route.omitted().next().is_some());
+        let may_write = self.settings.writes && self.rules.writes_anything();
+        if let Some(table) = self.settings.table.as_ref().filter(|_| may_write || hides_values) {
+            let _ = self.tables.get(&self.rules, &*self.services.table, table).await;
+        }
+    }
+
+    async fn known_table(&self, envelope: &Envelope<'_>) -> Result<Rc<KnownTable>, Fault> {
+        self.tables.get(&self.rules, &*self.services.table, self.origin.address(envelope)).await
+    }
+
     /// Returns by `deadline`, whatever the services do.
     pub async fn process(&self, payload: &str, deadline: Instant) -> Result<Report, BatchError> {
-        let batch = triage::triage(&self.rules, &self.settings, payload, Mode::Stream)?;
-        let real_changes = batch.records.iter().filter(|record| record.counts_as != Metric::Silent);
-        real_changes.filter_map(|record| record.item).for_each(|item| self.brake.borrow_mut().note_change(item));
+        self.built_values.borrow_mut().forget_the_oldest();
+        let batch = triage::triage(self, payload, Mode::Stream)?;
+        for record in &batch.records {
+            record.item.inspect(|&item| self.brake.borrow_mut().note_move(item, record.made));
+        }
         let run = Run::new(self, &batch, Mode::Stream, |record, stage| {
             !self.finished_work.borrow().has(&batch.records[record], stage)
         });
@@ -132,7 +165,7 @@ impl Engine {
 
     /// Does the `wanted` work of records that were quarantined. Repairs start from the item as it is now.
     pub async fn replay(&self, payload: &str, wanted: impl Fn(usize, &Stage) -> bool) -> Result<Replayed, BatchError> {
-        let batch = triage::triage(&self.rules, &self.settings, payload, Mode::Replay)?;
+        let batch = triage::triage(self, payload, Mode::Replay)?;
         let run = Run::new(self, &batch, Mode::Replay, wanted);
         lanes(&run, None).await;
         let done = run.done().map(|(record, stage)| (record, stage.clone())).collect();

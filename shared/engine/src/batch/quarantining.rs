@@ -22,7 +22,7 @@ pub async fn if_refused(
     }
 }
 
-async fn store(
+pub async fn store(
     run: &Run<'_>,
     queue: &Queue,
     record: &Record<'_, '_>,
@@ -36,7 +36,7 @@ async fn store(
         )
     };
     let bucket = run.engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
-    let folder = quarantine_folder(record.table(&run.engine.settings), &queue.stage);
+    let folder = quarantine_folder(run.engine.origin.name(&record.envelope), &queue.stage);
     let key = folder + &object_name(&queue.stage, &record.envelope);
     let object = Quarantined::write(&queue.stage, reason.in_full(), record.envelope.json);
     let object = object

@@ -6,16 +6,15 @@ use std::hash::BuildHasher as _;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use typestamp_core::decide::{Finding, Findings, classify, decide};
-use typestamp_core::item::Malformed;
-use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Body, Change, Envelope, ItemKey, RoutedChange, TypedChange, read_records};
+use typestamp_core::decide::{Finding, Findings};
+use typestamp_core::item::{Item, Malformed, Value};
+use typestamp_core::stream::{Change, Envelope, ItemKey, Op, Outcome, RoutedChange, outcome, read_records};
 
-use super::Settings;
-use super::brake::ItemId;
+use super::Engine;
+use super::brake::{ItemId, Move};
 use super::observed::{Observed, observe};
 use crate::metrics::Metric;
-use crate::retry::{Cause, Fault};
+use crate::retry::Fault;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -31,6 +30,11 @@ pub struct Record<'r, 'a> {
     pub findings: Findings,
     /// Which of the four kinds of finished record it counts as.
     pub counts_as: Metric,
+    pub made: Move,
+    /// Whether its repair would replace or remove a value that the rules are not known to have built.
+    pub overwrites_a_writer: bool,
+    /// Whether it changed the item's type, and the former type's keys are still there.
+    pub leaves_keys_behind: bool,
     pub need: Need<'r, 'a>,
     pub observed: Option<Box<Observed>>,
 }
@@ -60,30 +64,32 @@ impl<'r, 'a> Record<'r, 'a> {
     pub fn fault(&self) -> Option<&Fault> {
         if let Need::Undecodable(fault) = &self.need { Some(fault) } else { None }
     }
-
-    pub fn table<'s>(&'s self, settings: &'s Settings) -> &'s str {
-        settings.table.as_deref().or(self.envelope.table()).unwrap_or_default()
-    }
 }
 
 struct Triage<'r, 'a> {
-    rules: &'r Rules,
+    engine: &'r Engine,
     mode: Mode,
     batch: Batch<'r, 'a>,
     /// Per stream and item, its newest record so far, if that needs a repair.
     repairs: HashMap<(std::borrow::Cow<'a, str>, ItemKey<'a>), usize>,
 }
 
-pub fn triage<'r, 'a>(
-    rules: &'r Rules,
-    settings: &Settings,
-    payload: &'a str,
-    mode: Mode,
-) -> Result<Batch<'r, 'a>, Malformed> {
+pub fn triage<'r, 'a>(engine: &'r Engine, payload: &'a str, mode: Mode) -> Result<Batch<'r, 'a>, Malformed> {
+    let rules = &engine.rules;
     let batch = Batch { records: Vec::new(), repairs: Vec::new(), routes: vec![Vec::new(); rules.routes.len()] };
-    let mut triage = Triage { rules, mode, batch, repairs: HashMap::default() };
+    let mut triage = Triage { engine, mode, batch, repairs: HashMap::default() };
+    // A batch is of one stream, so one look at its name is mostly enough.
+    let mut own_stream = None;
     read_records(payload, |envelope, body| {
-        let record = match change_of(rules, settings, &envelope, body) {
+        let change = body.map_err(Fault::from).and_then(|body| Ok(body.into_change(&envelope, rules)?));
+        let change = change.and_then(|change| {
+            if own_stream.as_ref() != Some(&envelope.source) {
+                engine.origin.check(&envelope)?;
+                own_stream = Some(envelope.source.clone());
+            }
+            Ok(change)
+        });
+        let record = match change {
             Ok(change) => triage.add_change(envelope, change),
             Err(fault) => Record {
                 envelope,
@@ -91,70 +97,64 @@ pub fn triage<'r, 'a>(
                 slot: rules.unknown_slot(),
                 findings: Findings::default(),
                 counts_as: Metric::Undecodable,
+                made: Move::Harmless,
+                overwrites_a_writer: false,
+                leaves_keys_behind: false,
                 need: Need::Undecodable(Box::new(fault)),
                 observed: None,
             },
         };
         triage.batch.records.push(record);
     })?;
-    triage.batch.repairs = triage.repairs.into_values().collect();
+    triage.batch.repairs.extend(triage.repairs.into_values());
     triage.batch.repairs.sort_unstable();
     Ok(triage.batch)
 }
 
-fn change_of<'a>(
-    rules: &Rules,
-    settings: &Settings,
-    envelope: &Envelope<'_>,
-    body: Result<Body<'a>, Malformed>,
-) -> Result<Change<'a>, Fault> {
-    let change = body?.into_change(envelope, rules)?;
-    if settings.table.is_none() && envelope.table().is_none() {
-        return Err(Fault::new(
-            Cause::Configuration,
-            "the record's eventSourceARN names no table: set TYPESTAMP_TABLE",
-        ));
-    }
-    Ok(change)
-}
-
 impl<'r, 'a> Triage<'r, 'a> {
     fn add_change(&mut self, envelope: Envelope<'a>, change: Change<'a>) -> Record<'r, 'a> {
-        let (rules, position) = (self.rules, self.batch.records.len());
-        let decision = change.new.as_ref().map(|image| decide(rules, image));
-        let old_class = change.old.as_ref().map(|image| classify(rules, image));
-        let new = change.new.as_ref().zip(decision.as_ref().map(|decision| &decision.class));
-        let old = change.old.as_ref().zip(old_class.as_ref());
-        let typed = TypedChange::new(rules, change.op, new, old);
-        let (routes, diff) = (typed.routes(), typed.diff);
-        routes.iter().for_each(|&route| self.batch.routes[route].push(position));
-
-        let observed = observe(rules, &change, decision.as_ref().map(|decision| &decision.repair), &routes);
-
-        let class = new.or(old).map(|(_, class)| class);
-        let mut findings = class.map(|class| class.findings).unwrap_or_default();
-        let is_wrong = decision.as_ref().is_some_and(|decision| !decision.repair.is_empty());
-        if is_wrong && diff.silent && diff.touches_managed {
-            findings.add(Finding::Contested);
+        let (rules, position) = (&*self.engine.rules, self.batch.records.len());
+        let item = FixedState::default().hash_one((&envelope.source, &change.key));
+        let is_built = |name: &str, value: Value<'_>| self.engine.built_values.borrow().has(item, name, value);
+        let outcome = outcome(rules, change.op, change.images(), &is_built);
+        for (name, value) in outcome.built.iter().filter_map(|(name, _)| Some((name, change.old.as_ref()?.get(name)?)))
+        {
+            self.engine.built_values.borrow_mut().add(item, name, value);
         }
-        // A replayed image is too old to say whether the item needs a repair.
-        let repairs = is_wrong || self.mode == Mode::Replay;
-        self.note_newest(&envelope, &change, repairs.then_some(position));
+        let overwrites_a_writer =
+            (outcome.decision.as_ref().zip(change.new.as_ref())).is_some_and(|(decision, new)| {
+                decision.repair.overwritten(new).any(|(name, value)| !is_built(name, value))
+            });
+        let leaves_keys_behind = outcome.decision.as_ref().is_some_and(|decision| decision.former.is_some());
 
-        let item = Some(FixedState::default().hash_one((&envelope.source, &change.key)));
-        let counts_as = match (diff.silent, routes.is_empty()) {
-            (true, _) => Metric::Silent,
-            (false, true) => Metric::Unrouted,
-            (false, false) => Metric::Routed,
+        // A replayed image is too old to say whether the item needs a repair.
+        let repairs = outcome.needs_a_repair() || self.mode == Mode::Replay;
+        self.note_newest(&envelope, &change, (repairs && !leaves_keys_behind).then_some(position));
+        // No newer record can stand in for this one: only its old image shows those keys.
+        self.batch.repairs.extend(leaves_keys_behind.then_some(position));
+        outcome.routes().for_each(|(route, _)| self.batch.routes[route].push(position));
+
+        let counts_as = match outcome.routes().next() {
+            _ if outcome.diff.silent => Metric::Silent,
+            None => Metric::Unrouted,
+            Some(_) => Metric::Routed,
         };
-        let slot = class.map_or(rules.unknown_slot(), |class| class.slot(rules));
-        let need = if repairs || !routes.is_empty() {
-            let classes = [decision.map(|decision| decision.class), old_class];
-            Need::Work(Box::new(RoutedChange::new(rules, change, classes, diff)))
-        } else {
-            Need::Nothing
-        };
-        Record { envelope, item, slot, findings, counts_as, need, observed }
+        Record {
+            envelope,
+            item: Some(item),
+            slot: outcome.class().map_or(rules.unknown_slot(), |class| class.slot(rules)),
+            findings: outcome.findings,
+            counts_as,
+            made: move_of(&change, &outcome),
+            overwrites_a_writer,
+            leaves_keys_behind,
+            observed: observe(rules, &change, &outcome),
+            need: if repairs || counts_as == Metric::Routed {
+                Need::Work(Box::new(RoutedChange::new(rules, change, outcome)))
+            } else {
+                Need::Nothing
+            },
+        }
     }
 
     /// Only an item's newest image in the batch says whether it needs a repair.
@@ -165,5 +165,17 @@ impl<'r, 'a> Triage<'r, 'a> {
         } else if !self.repairs.is_empty() {
             self.repairs.remove(&item());
         }
+    }
+}
+
+fn move_of(change: &Change<'_>, outcome: &Outcome<'_, '_>) -> Move {
+    match (change.op, change.images(), &outcome.decision) {
+        (Op::Modify, [Some(new), None], Some(decision)) => {
+            let digest = Item::parse(&decision.repair.applied_to(new)).map(|repaired| repaired.digest());
+            Move::LeftItAs(FixedState::default().hash_one(digest.ok()) as u16)
+        }
+        _ if outcome.findings.has(Finding::Contested) => Move::UndidARepair,
+        _ if outcome.diff.silent => Move::Harmless,
+        _ => Move::RealChange,
     }
 }

@@ -21,6 +21,12 @@ pub fn init_logging() {
         .try_init();
 }
 
+/// `INFO`, or the level above it from which Lambda keeps a line.
+pub fn lowest_kept_level() -> &'static str {
+    let level = std::env::var("AWS_LAMBDA_LOG_LEVEL").unwrap_or_default();
+    ["WARN", "ERROR", "FATAL"].into_iter().find(|name| name.eq_ignore_ascii_case(&level)).unwrap_or("INFO")
+}
+
 /// Logs why a function stops, and gives an error that `main` prints legibly.
 pub fn log_exit(reason: Error) -> Error {
     #[derive(thiserror::Error)]

@@ -7,7 +7,8 @@ use serde::Serialize;
 use typestamp_core::decide::Finding;
 use typestamp_core::rules::Rules;
 
-use super::{Counters, METRICS, Row};
+use super::{ALARMING, Counters, METRICS, Row};
+use crate::function::lowest_kept_level;
 
 const LAG: &str = "Lag";
 
@@ -19,9 +20,12 @@ impl Counters {
         let routes = rules.routes.iter().map(|route| ("Route", route.name.as_str())).zip(&self.routes);
         let mut out = Vec::new();
         let totals = counted(&self.totals()).chain(self.lag.map(|lag| (LAG, lag))).collect();
-        write_line(&mut out, namespace, counted_at, None, totals);
+        // Lambda drops a line below the function's log level, and the alarm would then never hear of it.
+        let is_alarming = ALARMING.iter().any(|&column| self.totals()[column] > 0);
+        let level = if is_alarming { lowest_kept_level() } else { "INFO" };
+        write_line(&mut out, namespace, (counted_at, level), None, totals);
         for (dimension, row) in types.chain(routes) {
-            write_line(&mut out, namespace, counted_at, Some(dimension), counted(row).collect());
+            write_line(&mut out, namespace, (counted_at, "INFO"), Some(dimension), counted(row).collect());
         }
         if let Some(observed) = &self.observed {
             out.extend(observed.embedded_metrics(rules.with_observed(), namespace, counted_at));
@@ -74,7 +78,7 @@ struct Definition {
 fn write_line(
     out: &mut Vec<u8>,
     namespace: &str,
-    at: Timestamp,
+    (at, level): (Timestamp, &'static str),
     dimension: Option<(&'static str, &str)>,
     values: BTreeMap<&'static str, u64>,
 ) {
@@ -86,7 +90,7 @@ fn write_line(
     let directive =
         Directive { namespace, dimensions: [dimension.keys().copied().collect()], metrics: metrics.collect() };
     let metadata = Metadata { timestamp: at.as_millisecond(), cloud_watch_metrics: [directive] };
-    let line = Line { timestamp: format!("{at:.3}"), level: "INFO", metadata, dimension, values };
+    let line = Line { timestamp: format!("{at:.3}"), level, metadata, dimension, values };
     serde_json::to_writer(&mut *out, &line).expect("names and numbers always serialise");
     out.push(b'\n');
 }

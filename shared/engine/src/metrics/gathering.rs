@@ -29,6 +29,8 @@ pub struct Gathering {
     held: Option<Figures>,
     last_batch_ended: Option<Timestamp>,
     batches_since_quiet: u32,
+    /// A minute, and the columns that its alarms have heard of. With writes off, every batch has one.
+    alarmed: (i64, Vec<usize>),
 }
 
 impl Figures {
@@ -53,7 +55,11 @@ impl Gathering {
             due.push(batch);
             return due;
         }
-        due.extend(batch.counters.take_alarming().map(|counters| Figures { counters, counted_at: batch.counted_at }));
+        if self.alarmed.0 != batch.minute() {
+            self.alarmed = (batch.minute(), Vec::new());
+        }
+        let alarming = batch.counters.take_alarming(&mut self.alarmed.1);
+        due.extend(alarming.map(|counters| Figures { counters, counted_at: batch.counted_at }));
         match &mut self.held {
             Some(held) => held.counters.merge(batch.counters),
             None => self.held = Some(batch),
@@ -124,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn what_an_alarm_reads_is_never_held_and_takes_nothing_else_along() {
+    fn an_alarm_hears_at_once_of_the_first_count_of_a_minute() {
         let rules =
             parse_rules("[table]\npartition_key = 'PK'\n[[routes]]\nname = 'r'\nto = { lambda = 'f' }", "").unwrap();
         let mut gathering = Gathering::default();
@@ -141,5 +147,13 @@ mod tests {
             assert!(due.contains(name) && !held.contains(name), "{name}");
         }
         assert!(held.contains("\"Records\":1") && !due.contains("Records"));
+
+        let lines_for_a_quarantined_record = |time| {
+            let mut batch = one_record(time);
+            batch.counters.add(Scope::Route(0), Metric::Quarantined, 1);
+            gathering.add(at(200), batch).len()
+        };
+        // At the turn of the minute, what was held goes out too.
+        assert_eq!([200, 300, 60_000].map(lines_for_a_quarantined_record), [0, 0, 2]);
     }
 }

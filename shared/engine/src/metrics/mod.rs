@@ -4,14 +4,16 @@
 
 mod embedded;
 mod gathering;
+mod withheld;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use strum::VariantNames as _;
-use typestamp_core::decide::{Finding, Repair};
+use typestamp_core::decide::Finding;
 use typestamp_core::rules::Rules;
 
 pub use gathering::{Figures, Gathering, QUIET};
+pub use withheld::{Withheld, Withholding};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::VariantNames)]
 pub enum Metric {
@@ -49,14 +51,14 @@ const fn column_of(finding: Finding) -> usize {
 }
 
 /// The columns that `template.yaml` has an alarm on.
-const ALARMING: [usize; 3] = [Metric::Quarantined as usize, column_of(Finding::Unknown), column_of(Finding::Contested)];
-
-/// The names of attributes, never their values.
-#[derive(Debug, Default)]
-pub struct Withheld {
-    pub set: BTreeSet<String>,
-    pub remove: BTreeSet<String>,
-}
+const ALARMING: [usize; 6] = [
+    Metric::Quarantined as usize,
+    Metric::WritesPaused as usize,
+    Metric::WritesWithheld as usize,
+    Metric::DeliveriesWithheld as usize,
+    column_of(Finding::Unknown),
+    column_of(Finding::Contested),
+];
 
 #[derive(Debug, Clone, Copy)]
 pub enum Scope {
@@ -73,8 +75,8 @@ pub struct Counters {
     pub(crate) oldest: Option<i64>,
     /// The most seconds that a record has waited.
     lag: Option<u64>,
-    /// By slot: what the repairs would have written, with writes off.
-    pub withheld: BTreeMap<usize, Withheld>,
+    /// By slot and reason.
+    pub withheld: BTreeMap<(usize, Withholding), Withheld>,
     /// By the types and routes of `Rules::observed`.
     pub observed: Option<Box<Counters>>,
 }
@@ -101,11 +103,27 @@ impl Counters {
         self.types[slot][column_of(finding)] += 1;
     }
 
-    pub(crate) fn add_withheld(&mut self, slot: usize, repair: &Repair<'_>) {
-        self.add(Scope::Type(slot), Metric::WritesWithheld, 1);
-        let names = self.withheld.entry(slot).or_default();
-        names.set.extend(repair.set.iter().map(|(name, _)| name.to_string()));
-        names.remove.extend(repair.remove.iter().map(ToString::to_string));
+    pub(crate) fn add_withheld<'n>(
+        &mut self,
+        slot: usize,
+        why: Withholding,
+        attributes: impl IntoIterator<Item = &'n str>,
+    ) {
+        self.add_withheld_parts(slot, [(why, attributes)]);
+    }
+
+    /// The parts of one item's repair, which may be withheld for several reasons.
+    pub(crate) fn add_withheld_parts<'n, Names: IntoIterator<Item = &'n str>>(
+        &mut self,
+        slot: usize,
+        parts: impl IntoIterator<Item = (Withholding, Names)>,
+    ) {
+        for (position, (why, attributes)) in parts.into_iter().enumerate() {
+            self.add(Scope::Type(slot), Metric::WritesWithheld, u64::from(position == 0));
+            let withheld = self.withheld.entry((slot, why)).or_default();
+            withheld.items += 1;
+            withheld.attributes.extend(attributes.into_iter().map(str::to_owned));
+        }
     }
 
     pub fn get(&self, scope: Scope, metric: Metric) -> u64 {
@@ -133,26 +151,28 @@ impl Counters {
             row.iter_mut().zip(more).for_each(|(count, more)| *count += *more);
         }
         self.lag = self.lag.max(other.lag);
-        for (slot, more) in other.withheld {
-            let names = self.withheld.entry(slot).or_default();
-            names.set.extend(more.set);
-            names.remove.extend(more.remove);
+        for (slot_and_reason, more) in other.withheld {
+            let withheld = self.withheld.entry(slot_and_reason).or_default();
+            withheld.items += more.items;
+            withheld.attributes.extend(more.attributes);
         }
         if let Some((observed, more)) = self.observed.as_mut().zip(other.observed) {
             observed.merge(*more);
         }
     }
 
-    /// Takes out what the stack's alarms read, if there is any.
-    fn take_alarming(&mut self) -> Option<Self> {
+    /// Takes out what the stack's alarms read, if there is any, except the columns in `known`. It adds the others there.
+    fn take_alarming(&mut self, known: &mut Vec<usize>) -> Option<Self> {
         let totals = self.totals();
-        if ALARMING.iter().all(|&column| totals[column] == 0) {
+        let news = Vec::from_iter(ALARMING.into_iter().filter(|column| totals[*column] > 0 && !known.contains(column)));
+        if news.is_empty() {
             return None;
         }
         let mut taken = Self::with_rows(self.types.len(), self.routes.len());
         for (from, to) in self.rows().zip(taken.rows()) {
-            ALARMING.iter().for_each(|&column| to[column] = std::mem::take(&mut from[column]));
+            news.iter().for_each(|&column| to[column] = std::mem::take(&mut from[column]));
         }
+        known.extend(news);
         Some(taken)
     }
 }

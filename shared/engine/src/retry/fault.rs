@@ -150,7 +150,7 @@ impl Refusal<'_> {
     }
 
     fn is_about_a_kms_key(&self) -> bool {
-        self.is_one_of(&["Kms", "KMS"]) || self.message.starts_with("kms ")
+        self.code.to_uppercase().contains("KMS") || self.message.starts_with("kms ")
     }
 
     fn is_about_every_request(&self) -> bool {

@@ -41,7 +41,7 @@ impl RetryPolicy {
         failures < most
     }
 
-    async fn run<T>(self, call: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
+    pub async fn run<T>(self, call: impl AsyncFn() -> Result<T, Fault>) -> Result<T, Fault> {
         let mut failures = 0;
         let is_retried = |fault: &Fault| {
             failures += 1;

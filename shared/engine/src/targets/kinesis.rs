@@ -1,7 +1,7 @@
 //! Kinesis Data Streams.
 
 use aws_config::SdkConfig;
-use aws_sdk_kinesis::types::PutRecordsRequestEntry;
+use aws_sdk_kinesis::types::{PutRecordsRequestEntry, RecordDistributionStrategy};
 use serde_json::json;
 use typestamp_core::rules::TargetLimits;
 use typestamp_core::stream::Message;
@@ -9,7 +9,7 @@ use typestamp_core::stream::Message;
 use super::entries::{MIB, cannot_build, in_order, is_stream, listed_result, records_of};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
 use crate::aws::{Account, Location, answer, answer_with_retries};
-use crate::retry::{Fault, KnownErrors};
+use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
 
 pub const ERRORS: KnownErrors = KnownErrors {
@@ -61,7 +61,13 @@ impl Tooling for Kinesis {
                 .set_stream_name(name)
                 .set_stream_arn(arn);
             let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
-            let kibibytes = found.stream_description_summary.and_then(|summary| summary.max_record_size_in_kib);
+            let summary = found.stream_description_summary.ok_or_else(Fault::unanswered)?;
+            if summary.record_distribution_strategy == Some(RecordDistributionStrategy::Auto) {
+                let remedy = "set its RecordDistributionStrategy to USER_PARTITION_KEY";
+                let problem = "It ignores partition keys, so one item's events would lose their order";
+                return Err(Fault::new(Cause::Configuration, remedy).with_detail(problem));
+            }
+            let kibibytes = summary.max_record_size_in_kib;
             Ok(kibibytes.map(|size| size.unsigned_abs() as usize * 1024))
         })
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use tokio::task::spawn_local;
 use tokio::time::sleep;
+use typestamp_core::decide::decide;
 use typestamp_core::undo::{History, Step};
 use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal, Progress, Reason};
 use typestamp_engine::repair::{Cost, NoWitness, Repairer};
@@ -43,8 +44,10 @@ async fn repair_from_the_stream(world: Shared) {
     for _ in 0..8 {
         pause(400).await;
         let Some(image) = world.borrow().some_recent_image() else { continue };
-        let repairer = Repairer { rules: &rules, client: &client, restamp: &[] };
-        let _ = repairer.repair("sim", &image, |_| true, &NoWitness, &mut Cost::default()).await;
+        let repairer = Repairer { rules: &rules, client: &client };
+        let _ = repairer
+            .repair("sim", &image, |item| decide(&rules, item), |_| true, &NoWitness, &mut Cost::default())
+            .await;
     }
 }
 

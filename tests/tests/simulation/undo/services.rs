@@ -6,7 +6,8 @@ use tokio::time::sleep;
 use typestamp_core::decide::GuardedWrite;
 use typestamp_engine::aws::UpdateExpression;
 use typestamp_engine::retry::Fault;
-use typestamp_engine::services::{Call, Folder, JournalStore, Page, Replication, ScanRequest, Table, Updated};
+use typestamp_engine::services::{Call, Folder, JournalStore, Page, ScanRequest, Table, Updated};
+use typestamp_engine::table_facts::TableFacts;
 
 use super::Shared;
 use super::world::{Actor, World};
@@ -51,8 +52,8 @@ impl Table for Fake {
         self.call(move |world| table::scan(&world.table, after.as_deref()))
     }
 
-    fn replication<'c>(&'c self, _: &'c str) -> Call<'c, Replication> {
-        self.call(|_| Replication::SingleRegion)
+    fn facts<'c>(&'c self, _: &'c str) -> Call<'c, TableFacts> {
+        self.call(|_| TableFacts::default())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::commands::infer::draft::Draft;
 use crate::commands::infer::keys::pattern::{key_settings, toml_key, toml_string};
 use crate::commands::infer::keys::tokens::Row;
 use crate::commands::infer::library::ELECTRO_ENTITY;
-use crate::commands::infer::render::{example, matcher};
+use crate::commands::infer::render::{matcher, such_as};
 use crate::output::counted;
 use crate::source::IndexSchema;
 
@@ -266,8 +266,8 @@ impl<'p> Proposer<'p> {
             false => (changed, "change the keys of", "If those keys are stale"),
             true => (kept_out, "add to the index", "If they belong there"),
         };
-        let first = example(self.draft, rows.first()?);
-        Some(format!("it would {what} {} of {sampled}, such as {first}. {remedy}, take the rule in", rows.len()))
+        let first = such_as(self.draft, rows.first()?);
+        Some(format!("it would {what} {} of {sampled}{first}. {remedy}, take the rule in", rows.len()))
     }
 }
 

@@ -24,9 +24,11 @@ enum Source {
     /// The resource that this one is a part of.
     Owner,
     Expression(&'static str),
+    /// A property that the provider has no argument for. docs/deploy.md says what that means for users.
+    Lacking(&'static str),
 }
 
-use Source::{Dimensions, Document, Expression, File, FileHash, Owner, Property};
+use Source::{Dimensions, Document, Expression, File, FileHash, Lacking, Owner, Property};
 
 /// A Terraform resource's type, and its arguments.
 type Part = (&'static str, &'static [(&'static str, Source)]);
@@ -147,6 +149,7 @@ const KINDS: [Kind; 8] = [
             ("treat_missing_data", Property("/TreatMissingData")),
             ("alarm_actions", Property("/AlarmActions")),
             TAGS,
+            ("", Lacking("/WarmUpConfiguration")),
             ("dimensions", Dimensions("/Dimensions")),
         ]),
     ] },
@@ -201,11 +204,15 @@ fn take(translator: &Translator<'_>, name: &str, source: &Source, properties: &m
     let path = match source {
         Owner => return attribute(translator.template, name).map(Some),
         Expression(text) => return Ok(Some(text.replace("RESOURCE", name))),
-        Property(path) | Document(path) | Dimensions(path) | File(path) | FileHash(path) => path,
+        Property(path) | Document(path) | Dimensions(path) | File(path) | FileHash(path) | Lacking(path) => path,
     };
     let Some(value) = properties.pointer_mut(path) else { return Ok(None) };
     let file = format!("\"${{path.module}}/{}\"", value.as_str().unwrap_or_default());
     Ok(Some(match source {
+        Lacking(_) => {
+            value.take();
+            return Ok(None);
+        }
         FileHash(_) => format!("filebase64sha256({file})"),
         File(_) => {
             value.take();

@@ -1,0 +1,41 @@
+//! A plan without anything of an item, for a pull request.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use typestamp_core::rules::{Rules, is_legal_name};
+
+use super::report::{Report, TypeShape};
+
+/// A word in capitals that fewer items share may be somebody's code or name.
+const ITEMS_OF_A_LABEL: u64 = 5;
+
+pub fn redact(report: &mut Report, rules: &Rules) {
+    report.examples.clear();
+    for wrong in &mut report.wrong_types {
+        wrong.keys.clear();
+        if !is_legal_name(&wrong.stored) {
+            "*".clone_into(&mut wrong.stored);
+        }
+    }
+    let is_no_letter = |letter: char| !letter.is_alphabetic() && !"_-$".contains(letter);
+    let lines = rules.source().lines().filter(|line| !line.trim_start().starts_with('#'));
+    let words_of_the_rules = BTreeSet::from_iter(lines.flat_map(|line| line.split(is_no_letter)));
+    for of_type in report.types.values_mut() {
+        let mut merged = BTreeMap::<String, TypeShape>::new();
+        for each in of_type.shapes.drain(..) {
+            let is_a_label = |word: &str| each.items >= ITEMS_OF_A_LABEL && !word.contains(char::is_lowercase);
+            let masked = |part: &str| {
+                let word = part.trim_end_matches(is_no_letter);
+                let is_kept = word.is_empty() || words_of_the_rules.contains(word) || is_a_label(word);
+                if is_kept { part.to_owned() } else { format!("*{}", &part[word.len()..]) }
+            };
+            let shape = String::from_iter(each.shape.split_inclusive(is_no_letter).map(masked));
+            let sum = merged.entry(shape.clone()).or_insert(TypeShape { shape, items: 0, to_stamp: 0 });
+            sum.items += each.items;
+            sum.to_stamp += each.to_stamp;
+        }
+        of_type.shapes = merged.into_values().collect();
+        of_type.shapes.sort_by_key(|shape| std::cmp::Reverse(shape.items));
+    }
+    report.observed.iter_mut().for_each(|observed| redact(observed, rules));
+}

@@ -1,0 +1,84 @@
+//! What the processor does not write, whatever the rules say.
+
+use serde_json::{Value, json};
+use typestamp_tests::{DOCS, Function, Reply, Sandbox, doc, record, total};
+
+use crate::{FIFO, routed, sent, start, table_behind};
+
+#[test]
+fn the_time_to_live_is_neither_set_nor_removed() {
+    let rules = DOCS.replace(r#"GSI1SK = "{updatedAt}""#, r#"expires = { from = "due", type = "N" }"#);
+    let (table, aws) = table_behind(|_| None);
+    table.call(
+        "UpdateTimeToLive",
+        json!({ "TimeToLiveSpecification": { "Enabled": true, "AttributeName": "expires" } }),
+    );
+    let mut items = [doc(1, json!({ "status": "open", "due": 1 })), doc(2, json!({ "expires": 9_999_999_999_u64 }))];
+    table.put_all(items.clone());
+    let (function, _sandbox) = start(&rules, &aws);
+    assert_eq!(function.process(&table.records()), None);
+    items.iter_mut().for_each(|item| item["EntityType"] = json!({ "S": "Document" }));
+    assert_eq!((table.items(), function.metric("WritesWithheld")), (items.to_vec(), 2));
+}
+
+#[test]
+fn a_question_that_the_role_may_not_ask_withholds_repairs_and_not_events_at_any_log_level() {
+    for question in ["DescribeTable", "DescribeGlobalTable", "DescribeTimeToLive"] {
+        let denied = || Reply::error(400, "AccessDeniedException", "");
+        let (_table, aws) = table_behind(move |request| (request.operation == question).then(denied));
+        let sandbox = Sandbox::new(&routed(FIFO)).at(&aws.url).with("AWS_LAMBDA_LOG_LEVEL", "ERROR");
+        let function = Function::start(&sandbox, "processor");
+        assert_eq!(function.process(&[record(1, doc(1, json!({})), Value::Null)]), None);
+        assert_eq!((aws.requests("UpdateItem").len(), sent(&aws).len()), (0, 1), "{question}");
+        // Lambda drops a line whose level is below the function's.
+        let kept = Vec::from_iter(function.printed().into_iter().filter(|line| line["level"] == "ERROR"));
+        assert_eq!(total(&kept, "WritesWithheld"), 1, "{question}");
+    }
+}
+
+#[test]
+fn a_record_of_another_table_is_neither_repaired_nor_routed() {
+    let (_table, aws) = table_behind(|_| None);
+    let sandbox =
+        Sandbox::new(&routed(FIFO)).at(&aws.url).with("TYPESTAMP_TABLE", "docs").with("TYPESTAMP_BUCKET", "aside");
+    let mut foreign = record(1, doc(1, json!({})), Value::Null);
+    foreign["eventSourceARN"] = json!("arn:aws:dynamodb:us-east-1:000000000000:table/staging/stream/1");
+    let function = Function::start(&sandbox, "processor");
+    assert_eq!(function.process(&[foreign]), Some("1".to_owned()));
+    assert_eq!(["UpdateItem", "SendMessageBatch", "PUT"].map(|name| aws.requests(name).len()), [0; 3]);
+    assert!(function.process.log().contains("is not the stream of the table docs"));
+}
+
+#[test]
+fn a_retyped_item_loses_the_keys_that_its_former_type_built_and_no_others() {
+    let (table, aws) = table_behind(|_| None);
+    let indexed = |number, key: &str| {
+        doc(
+            number,
+            json!({ "EntityType": "Document", "status": "open", "updatedAt": "1", "GSI1PK": key, "GSI1SK": "1" }),
+        )
+    };
+    let [built, own] = [indexed(1, "WS#acme"), indexed(2, "own")];
+    table.put_all([built.clone(), own.clone()]);
+    [&built, &own].into_iter().for_each(|item| table.patch(item, "EntityType", json!("Archived")));
+    let (function, _sandbox) = start(&routed(FIFO), &aws);
+    function.process(&table.records()[2..]);
+    assert_eq!([&built, &own].map(|item| table.get(item)["GSI1PK"].clone()), [Value::Null, json!({ "S": "own" })]);
+    function.process(&table.records()[4..]);
+    assert_eq!(sent(&aws).len(), 2, "the removal is no news");
+}
+
+#[test]
+fn an_item_whose_old_index_key_is_illegal_goes_to_the_quarantine() {
+    for words in [
+        "The update expression attempted to update the secondary index key to unsupported type",
+        "The update expression attempted to update the secondary index key beyond allowed size limits",
+        "The update expression attempted to update a secondary index key to a value that is not supported",
+    ] {
+        let refusal = move || Reply::error(400, "ValidationException", words);
+        let (_table, aws) = table_behind(move |request| (request.operation == "UpdateItem").then(refusal));
+        let (function, _sandbox) = start(DOCS, &aws);
+        assert_eq!(function.process(&[record(1, doc(1, json!({})), Value::Null)]), None, "{words}");
+        assert_eq!(function.metric("Quarantined"), 1);
+    }
+}
