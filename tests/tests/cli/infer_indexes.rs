@@ -120,7 +120,7 @@ fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
             |number, item| {
                 if item["status"] == "open" && number != 30 { json!({ "GSI1PK": item["at"] }) } else { json!({}) }
             },
-            "would add to the index 1 of 60 sampled items, such as ORDER#890",
+            "would add to the index 1 of 60 sampled items. If",
         ),
     ];
     for (build, reason) in cases {

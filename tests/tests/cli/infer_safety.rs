@@ -85,7 +85,7 @@ fn values_and_odd_ids_make_no_types_and_the_number_of_parts_can() {
     let (_, draft) = drafted((0..30).map(order), "");
     assert!(type_names(&draft).len() == 1 && draft.contains("SHOP#{shopId}"), "{draft}");
 
-    let (_, draft) = drafted((0..30).map(user).chain([with(user(0), json!({ "PK": "USER#a#b" }))]), "");
+    let (_, draft) = drafted((0..30).map(user).chain([with(user(0), json!({ "PK": "USER#a#b" }))]), "--show-items");
     assert!(
         type_names(&draft) == ["User"] && draft.contains("odd keys of 1 sampled item, such as USER#a#b"),
         "{draft}"

@@ -9,7 +9,10 @@ use typestamp_tests::{Aws, DOCS, Reply, Running, Sandbox, Stub, doc};
 /// The journal's files under this folder.
 pub fn files(folder: &std::path::Path) -> Vec<std::path::PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
+    entries
+        .filter(|path| !path.ends_with(".gitignore"))
+        .flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] })
+        .collect()
 }
 
 fn text(folder: &std::path::Path) -> String {

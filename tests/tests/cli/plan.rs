@@ -122,7 +122,7 @@ fn the_definition_of_a_missing_index_is_one_that_the_table_takes() {
 #[test]
 fn in_markdown_an_items_text_stays_text() {
     let sandbox = with_items(DOCS, [doc(1, json!({ "GSI1PK": "a|b `c` @all <img>\n\u{1b}[2J" }))]);
-    let text = sandbox.typestamp("plan items.jsonl --markdown").exits(1).says("### Removed").stdout;
+    let text = sandbox.typestamp("plan items.jsonl --markdown --show-items").exits(1).says("### Removed").stdout;
     assert!(text.contains(r"| `` a\|b `c` @all <img>\n\u{1b}[2J `` | (none) |"), "{text}");
     sandbox.typestamp("plan items.jsonl --markdown --json").exits(2);
 }

@@ -89,7 +89,8 @@ fn policy_grants_each_stream_and_a_subscriber_only_its_own_folder() {
             .contains(&json!([["firehose:PutRecordBatch"], ["arn:aws:firehose:us-east-1:1:deliverystream/lake"]]))
     );
     let own = json!([["s3:GetObject"], ["arn:aws:s3:::b/events/docs/route-titles/*"]]);
-    assert_eq!(granted(" --role subscriber --route titles"), [own]);
+    let key = json!([["kms:Decrypt"], ["arn:aws:kms:us-east-1:1:key/*"]]);
+    assert_eq!(granted(" --role subscriber --route titles"), [own, key]);
     sandbox.typestamp("policy --role subscriber --route typo").exits(2).says("their routes are: closed, titles");
 }
 

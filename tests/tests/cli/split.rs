@@ -98,11 +98,13 @@ fn folders_that_a_killed_run_had_moved_are_cleared_and_nothing_else() {
     let sandbox = Sandbox::new(DOCS);
     sandbox.write("items", lines([doc(1, json!({}))]));
     sandbox.write("out/.unfinished/moving", "Comment\nDocument");
-    for file in [".unfinished/folders/Document/old", ".unfinished-Ab12Cd/Document/old", "Comment/old", "mine/notes"] {
+    sandbox.write("out/.unfinished/lock", "");
+    for file in [".unfinished/folders/Document/0a1b2c3d-00000.json.gz", "Comment/0a1b2c3d-00000.json.gz", "mine/notes"]
+    {
         sandbox.write(&format!("out/{file}"), "x");
     }
     sandbox.typestamp("split items --out out").exits(2).says("not empty");
-    assert_eq!(names_in(&sandbox, "out").len(), 4);
+    assert_eq!(names_in(&sandbox, "out").len(), 3);
     fs::remove_dir_all(sandbox.path("out/mine")).unwrap();
     sandbox.typestamp("split items --out out").exits(0);
     assert_eq!((names_in(&sandbox, "out"), items_in(&sandbox, "out/Document").len()), (vec!["Document".to_owned()], 1));

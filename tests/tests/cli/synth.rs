@@ -78,6 +78,7 @@ fn each_variable_is_a_parameter_and_each_target_is_granted_once() {
         "STAGE": { "Ref": "Stage" },
         "TYPESTAMP_BUCKET": { "Ref": "Bucket" },
         "TYPESTAMP_ROUTES": { "Ref": "Routes" },
+        "TYPESTAMP_TABLE": { "Ref": "TableName" },
         "TYPESTAMP_WRITES": { "Ref": "Writes" },
     });
     assert_eq!(variables, &wanted);
@@ -94,7 +95,8 @@ fn each_variable_is_a_parameter_and_each_target_is_granted_once() {
     );
 
     let text = sandbox.read("out/template.yaml");
-    assert_eq!(text.matches("Default: 'off'").count(), 2);
+    let switches = &template["Parameters"];
+    assert_eq!([switches["Writes"].get("Default"), switches["Routes"].get("Default")], [None, Some(&json!("on"))]);
     assert!(text.find("\n  TableName:") < text.find("\n  AlarmTopicArn:"), "what has no default is asked first");
     assert!(["Example", "firehose", "Later", "SearchQueue"].iter().all(|word| !text.contains(word)));
 }

@@ -54,8 +54,8 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
         null
     ]);
     let repair = json!([["dynamodb:UpdateItem"], [table], null]);
-    let replicas = json!([
-        ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable"],
+    let checks = json!([
+        ["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive"],
         [table, "arn:aws:dynamodb::222:global-table/docs"],
         null
     ]);
@@ -72,16 +72,27 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
 
     // Lambda refuses a mapping unless its role may write anywhere in the on-failure bucket.
     let store = json!([["s3:PutObject"], under(&[""]), { "StringEquals": { "s3:ResourceAccount": "222" } }]);
-    assert_eq!(statements(" --bucket aside"), json!([stream, store, list, repair, replicas, queue, bus]));
-    let scan = json!([["dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive", "dynamodb:Scan"], [table], null]);
-    assert_eq!(statements(" --role backfill --function f"), json!([scan, repair, replicas, find, ask]));
+    let key = |actions: &[&str], service: &str, context: &str, of: Value| {
+        let condition = json!({ "kms:ViaService": format!("{service}.us-east-1.amazonaws.com"), format!("kms:EncryptionContext:aws:{service}:{context}"): of });
+        json!([actions, ["arn:aws:kms:us-east-1:222:key/*"], { "StringLike": condition }])
+    };
+    let table_key = key(&["kms:Decrypt"], "dynamodb", "tableName", json!("docs"));
+    let bucket_key = key(&["kms:Decrypt", "kms:GenerateDataKey"], "s3", "arn", json!([bucket, format!("{bucket}/*")]));
+    let processor = json!([stream, store, list, repair, checks, table_key, bucket_key, queue, bus]);
+    assert_eq!(statements(" --bucket aside"), processor);
+    let scan = json!([["dynamodb:Scan"], [table], null]);
+    let export = json!([["dynamodb:DescribeExport"], [format!("{table}/export/*")], null]);
+    assert_eq!(
+        statements(" --role backfill --function f"),
+        json!([scan, export, repair, checks, find, ask, table_key])
+    );
     let get = json!([["dynamodb:GetItem"], [table], null]);
     let read = json!([["s3:GetObject"], under(&["quarantine/", "aws/lambda/", "replayed/"]), null]);
-    let receipts = json!([["s3:PutObject"], under(&["replayed/", "events/"]), null]);
-    let replay = json!([get, ask, list, read, receipts, repair, replicas, find, queue, bus]);
+    let receipts = json!([["s3:PutObject"], under(&["replayed/", "journal/processor/", "events/"]), null]);
+    let replay = json!([get, list, read, receipts, repair, checks, find, ask, table_key, bucket_key, queue, bus]);
     assert_eq!(statements(" --role replay --function f --bucket aside"), replay);
     sandbox.write("typestamp.toml", "[table]\npartition_key = 'PK'");
-    assert_eq!(statements(""), json!([stream]));
+    assert_eq!(statements(""), json!([stream, checks, table_key]));
 }
 
 #[test]
@@ -168,7 +179,7 @@ fn the_policy_grants_topics_and_functions() {
     let grants = policy["Statement"].as_array().unwrap().iter().map(|each| json!([each["Action"], each["Resource"]]));
     let function = "arn:aws:lambda:us-east-1:222:function:f";
     assert_eq!(
-        Vec::from_iter(grants)[3..],
+        Vec::from_iter(grants)[4..],
         [json!([["sns:Publish"], [topic]]), json!([["lambda:InvokeFunction"], [function]])]
     );
 }

@@ -37,7 +37,10 @@ fn an_attribute_is_required_only_if_every_event_will_have_it() {
     assert_eq!(image(DOCS, "")["properties"]["size"]["anyOf"].as_array().unwrap().len(), 2);
     let hiding = format!("{DOCS}{route}");
     assert_eq!(image(&hiding, "")["required"], json!(["PK", "SK"]));
-    assert_eq!(image(&hiding, " --route crm")["required"], json!(["PK", "SK", "size", "title"]));
+    // Under `omit`, any attribute may turn out to be a key that holds the hidden value.
+    assert_eq!(image(&hiding, " --route crm")["required"], json!(["PK", "SK"]));
+    let listing = hiding.replace("omit = ['hash']", "attributes = ['title', 'note']");
+    assert_eq!(image(&listing, " --route crm")["required"], json!(["PK", "SK", "title"]));
     assert!(!image(&hiding, " --route crm").to_string().contains("hash"));
     assert_eq!(image(&format!("{hiding}\nimages = 'none'"), " --route crm")["required"], json!(["PK", "SK"]));
 }

@@ -17,8 +17,11 @@ fn open(number: usize, day: &str) -> Value {
 
 #[test]
 fn it_takes_back_what_the_function_did_and_keeps_what_writers_did() {
-    let table = Aws::embedded().table(&[]);
-    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    let (table, bucket) = (Aws::embedded().table(&[]), Stub::start(|_| Reply::ok("")));
+    let sandbox = Sandbox::new(DOCS)
+        .at(&table.aws.url)
+        .with("TYPESTAMP_BUCKET", "aside")
+        .with("AWS_ENDPOINT_URL_S3", &bucket.url);
     let own = doc(3, json!({ "EntityType": "Document", "GSI1PK": "own" }));
     table.put_all([open(1, "mon"), doc(2, json!({ "EntityType": "Document" })), own.clone()]);
     run_function(&table, &sandbox);

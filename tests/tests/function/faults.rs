@@ -125,7 +125,10 @@ fn a_batch_too_large_for_one_invocation_finishes_over_several_without_repeats_el
 fn under_throttling_fewer_writes_run_at_once() {
     static RUNNING: AtomicUsize = AtomicUsize::new(0);
     static THROTTLED: AtomicUsize = AtomicUsize::new(0);
-    let services = Stub::start(|_| {
+    let services = Stub::start(|request| {
+        if request.operation != "UpdateItem" {
+            return accept(request);
+        }
         let is_over = RUNNING.fetch_add(1, SeqCst) >= 4;
         std::thread::sleep(Duration::from_millis(15));
         RUNNING.fetch_sub(1, SeqCst);

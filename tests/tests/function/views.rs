@@ -59,12 +59,12 @@ fn a_modify_that_shows_nothing_is_sent_only_if_it_is_news_all_the_same() {
 #[test]
 fn omit_hides_both_readings_of_a_dotted_name_and_the_keys_built_from_what_it_hides() {
     let item = json!({
-        "auth": { "hash": "h", "kind": "k" }, "auth.hash": "h", "updatedAt": "monday", "GSI1PK": "WS#acme", "GSI1SK": "monday",
+        "auth": { "hash": "h", "kind": "k" }, "auth.hash": "h", "status": "open", "updatedAt": "monday", "GSI1PK": "WS#acme", "GSI1SK": "monday",
     });
     let [data] = &events("omit = ['auth.hash', 'updatedAt']\nimages = 'json'", &[(item, Value::Null)])[..] else {
         panic!()
     };
-    let shown = json!({ "PK": "WS#acme", "SK": "DOC#1", "EntityType": "Document", "auth": { "kind": "k" }, "GSI1PK": "WS#acme" });
+    let shown = json!({ "PK": "WS#acme", "SK": "DOC#1", "EntityType": "Document", "auth": { "kind": "k" }, "status": "open", "GSI1PK": "WS#acme" });
     assert_eq!((&data["new"], &data["captures"]), (&shown, &json!({ "workspace": "acme", "doc": "1" })));
 }
 
@@ -113,6 +113,7 @@ fn of_an_image_outside_the_route_only_the_keys_the_type_and_the_tested_attribute
         [&entered["old"], &entered["outside"], &left["new"], &left["outside"]],
         [&shown, &json!(["old"]), &shown, &json!(["new"])]
     );
+    assert_eq!(entered["changed"], json!(["status"]));
     assert_eq!([&entered["new"]["text"], &left["old"]["text"]], ["published text"; 2]);
     assert_eq!(events("now = { status = 'published' }\nimages = 'json'", &changes)[0]["old"], shown);
 }

@@ -151,8 +151,7 @@ pub fn routes_of(new: Option<&Item>, old: Option<&Item>) -> [bool; 3] {
 
 /// The fields of an event's `data` that depend on the images.
 pub fn event_data(route: usize, new: Option<&Item>, old: Option<&Item>) -> Value {
-    let [new, old] = [new, old].map(|image| image.map(|image| as_shown(route, image)));
-    let (new, old) = (new.as_ref(), old.as_ref());
+    let has_an_outside = new.into_iter().chain(old).any(|image| !is_inside(route, image));
     let changed = new.zip(old).map(|(new, old)| {
         let is_our_work = |name: &str| match name {
             // Any other change of the stored type is a writer's.
@@ -164,7 +163,9 @@ pub fn event_data(route: usize, new: Option<&Item>, old: Option<&Item>) -> Value
             _ => type_of(new).is_some() && ["V", "GPK", "GSK"].contains(&name),
         };
         let names: BTreeSet<_> = new.keys().chain(old.keys()).collect();
-        Vec::from_iter(names.into_iter().filter(|name| new.get(*name) != old.get(*name) && !is_our_work(name)))
+        let comparable = names.into_iter().filter(|name| !has_an_outside || *name == "T");
+        Vec::from_iter(comparable.filter(|name| new.get(*name) != old.get(*name) && !is_our_work(name)))
     });
-    json!({ "entity": new.or(old).and_then(type_of), "new": new, "old": old, "changed": changed })
+    let shown = |image: Option<&Item>| image.map(|image| as_shown(route, image));
+    json!({ "entity": new.or(old).and_then(type_of), "new": shown(new), "old": shown(old), "changed": changed })
 }

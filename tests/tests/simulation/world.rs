@@ -174,8 +174,8 @@ impl World {
         };
         let mut wanted = as_wanted(&before);
         if caller != Caller::Backfill {
-            // A key stays while it has no copy. `check_at_rest` shows that it does not stay for good.
-            for key in ["GPK", "GSK"].into_iter().filter(|key| after.get(*key) == before.get(*key)) {
+            // A value stays while it has no copy. `check_at_rest` shows that it does not stay for good.
+            for key in ["T", "GPK", "GSK"].into_iter().filter(|key| after.get(*key) == before.get(*key)) {
                 wanted.remove(key);
                 wanted.extend(before.get(key).map(|value| (key.to_owned(), value.clone())));
             }

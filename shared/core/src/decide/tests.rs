@@ -238,8 +238,8 @@ fn the_first_discriminator_that_is_present_decides() {
 
 #[test]
 fn also_stamp_fills_in_captures_and_leaves_other_braces() {
-    let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = 'v{{id|pad:2}}{{x}}', w = '{{{{}}' }}"));
-    assert_eq!(plan(&rules, json!({})), "T=Order v=v01{x} w={{}");
+    let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = 'v{{id|pad:2}}{{?}}', w = '{{{{}}' }}"));
+    assert_eq!(plan(&rules, json!({})), "T=Order v=v01{?} w={{}");
     let others = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = '{{{{id}}}}', w = '{{id|default:1}}' }}"));
     assert_eq!(plan(&others, json!({ "PK": "X", "T": "Order" })), "v={{id}} key_mismatch missing_input (id)");
     assert_eq!(plan(&rules, json!({ "v": "mine", "w": 1 })), "T=Order");

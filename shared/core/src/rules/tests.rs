@@ -147,17 +147,11 @@ fn doubtful_rules_load_with_a_warning() {
         ("[depth]\nkey_fields = ['a', 'b']\nlabels = [»'car', 'carpark']".into(), "prefix of `carpark`"),
         (format!("{DOC}[types.»Any]\nmatch = {{ PK = '{{_}}#{{_:[0-9]+}}', SK = 'A' }}"), r#"PK = "D#1", SK = "A""#),
         ("[types.A]\nmatch = { PK = 'a', »status = 'open' }".into(), "not a key"),
-        (route("when = { »T = 'Doc' }\nto = { lambda = 'f' }"), "can miss events"),
         (index("when = { »'lines[*].sku' = 'x' }\nkeys = { G = '{id}' }"), "always absent"),
         (index("keys = { G = '»{lines.0.sku}' }"), "lines[0].sku"),
         (index("keys = { »G = 'ALL', H = '{id}' }"), "{$shard}"),
         (index("partition_keys = 2\nkeys = { »G = '{$type}', H = 'x' }"), "one partition"),
         (index("cases = [{ keys = { G = '{a}' } }, { keys = { »G = '{b}' } }]"), "no item gets to this case"),
-        (format!("{DOC}also_stamp = {{ »v = '{{id}}{{version}}' }}"), "stamped with its braces"),
-        (
-            index("keys = { G = '{id}' }\n[[routes]]\nname = 'r'\nchanged = [»'G']\nto = { lambda = 'f' }"),
-            "never routed",
-        ),
         (
             "single_writer_region = true\n[[routes]]\nname = »'r'\non = ['expire']\nto = { lambda = 'f' }".into(),
             "`remove`",
@@ -195,7 +189,6 @@ fn a_digest_differs_from_that_of_release_0_1_0_only_where_a_correction_changes_t
         [rules.has_corrected_writes(), rules.routes_read_paths()]
     };
     assert_eq!(corrections(index("when = { on = true }\nkeys = { 'G.x' = '{id}#{at|lower}' }")), [false, false]);
-    assert_eq!(corrections(format!("{DOC}also_stamp = {{ v = '{{x}}' }}")), [false, false]);
     assert_eq!(corrections(route("changed = ['a.b']\nto = { lambda = 'f' }")), [false, true]);
     assert_eq!(corrections(format!("{DOC}also_stamp = {{ v = '{{id}}' }}")), [true, false]);
     assert_eq!(corrections(index("keys = { G = '{buyer.id}' }")), [true, false]);

@@ -34,8 +34,13 @@ impl<'s> Shown<'s> {
                 ..Self::default()
             }
         } else {
-            let cut = Self::of_images(rules, route, [parsed(new).as_ref(), parsed(old).as_ref()], outside, table_keys);
-            Self { changed: cut.changed_among(&change.changed).into(), ..cut }
+            let images = [parsed(new), parsed(old)];
+            let cut =
+                |outside| Self::of_images(rules, route, images.each_ref().map(Option::as_ref), outside, table_keys);
+            // To say that an attribute did not change would give its value away in the image that is outside.
+            let comparable = (outside != Outside::default()).then(|| cut(Outside { new: true, old: true }));
+            let shown = cut(outside);
+            Self { changed: comparable.as_ref().unwrap_or(&shown).changed_among(&change.changed).into(), ..shown }
         };
         if route.images == Images::None {
             (shown.new, shown.old) = (None, None);

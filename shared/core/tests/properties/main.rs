@@ -6,7 +6,7 @@ mod random;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use typestamp_core::decide::{GuardedWrite, classify, decide};
+use typestamp_core::decide::{GuardedWrite, decide};
 use typestamp_core::item::{Item, from_plain};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::{NOTHING_EARLIER, Op, outcome, read_records};
