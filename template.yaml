@@ -321,7 +321,6 @@ Resources:
       Environment:
         Variables:
           TYPESTAMP_TABLE: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
-          TYPESTAMP_BUCKET: !Ref Bucket
 
   BackfillLogs:
     Type: AWS::Logs::LogGroup
@@ -395,7 +394,7 @@ Resources:
                 - { Sid: BucketKey, Effect: Allow, Action: ["kms:Decrypt", "kms:GenerateDataKey"], Resource: !Ref BucketKeyArn }
                 - !Ref AWS::NoValue
 
-  # `typestamp backfill --distributed` finds this by the "Backfill" in its name, and the bucket by its comment.
+  # `typestamp backfill --distributed` finds this by the "Backfill" in its name, and the bucket in its first call.
   BackfillMachine:
     Type: AWS::Serverless::StateMachine
     Properties:
@@ -406,7 +405,7 @@ Resources:
         FunctionArn: !GetAtt Backfill.Arn
         Partition: !Ref AWS::Partition
       Definition:
-        Comment: typestamp backfill, with progress in s3://${BucketName}/backfill/
+        Comment: Runs a backfill or an undo of typestamp.
         StartAt: Plan
         States:
           Plan:
@@ -415,9 +414,9 @@ Resources:
             Parameters:
               FunctionName: ${FunctionArn}
               Payload:
-                plan: { run.$: $$.Execution.Name, order.$: $ }
+                plan: { run.$: $$.Execution.Name, bucket: "${BucketName}", request.$: $ }
             OutputPath: $.Payload
-            # The function's own error is a refusal of the order, and is not retried.
+            # The function's own error is a refusal of the request, and is not retried.
             Retry:
               - ErrorEquals:
                   - Lambda.ServiceException
@@ -444,7 +443,7 @@ Resources:
                   Resource: arn:${Partition}:states:::lambda:invoke
                   Parameters:
                     FunctionName: ${FunctionArn}
-                    Payload: { sweep.$: $ }
+                    Payload: { run_segment.$: $ }
                   OutputPath: $.Payload
                   TimeoutSeconds: 960
                   Retry:

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use typestamp_core::decide::{Finding, decide};
 use typestamp_core::item::Item;
+use typestamp_core::process::{NOTHING_EARLIER, Outcome, process};
 use typestamp_core::rules::{Example, Name, Problem, Route, Rules, UNKNOWN};
-use typestamp_core::stream::{NOTHING_EARLIER, Op, Outcome, outcome};
+use typestamp_core::stream::Op;
 
 pub fn failures(rules: &Rules) -> Result<Vec<Problem>> {
     rules.examples.iter().filter_map(|example| failure_of(rules, example).transpose()).collect()
@@ -16,7 +17,7 @@ fn failure_of(rules: &Rules, example: &Example) -> Result<Option<Problem>> {
     let old = example.old.as_deref().map(Item::parse).transpose()?;
     let is_a_delete = matches!(example.op, Op::Remove | Op::Expire);
     let images = if is_a_delete { [None, Some(&item)] } else { [Some(&item), old.as_ref()] };
-    let mut outcome = outcome(rules, example.op, images, NOTHING_EARLIER);
+    let mut outcome = process(rules, example.op, images, NOTHING_EARLIER);
     let of_routes = route_differences(rules, example, &outcome);
     let decision = outcome.decision.take().unwrap_or_else(|| decide(rules, &item));
     let mut differences = Vec::new();

@@ -11,6 +11,7 @@ mod help;
 mod index_definition;
 mod jobs;
 mod output;
+mod report;
 mod source;
 mod workers;
 
@@ -19,13 +20,11 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
-use typestamp_core::text::printable;
 
 use commands::{
     Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, synth,
     types, undo,
 };
-use output::note;
 
 /// Types, sparse index keys and events for a DynamoDB single table, from one rules file
 #[derive(Parser)]
@@ -124,8 +123,7 @@ async fn main() -> ExitCode {
             ExitCode::from(if only_prints { 0 } else { 2 })
         }
         Err(error) => {
-            let message = format!("{error:#}");
-            note!("error: {}", message.lines().map(printable).collect::<Vec<_>>().join("\n"));
+            let _ = output::write_lines(&mut std::io::stderr(), &format!("error: {error:#}"));
             ExitCode::from(2)
         }
     }

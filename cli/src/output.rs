@@ -1,92 +1,45 @@
-//! Writing for people: tables, numbers, items and progress.
+//! Writing for people. This and `report` are where users' text is made safe.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read as _, Write as _};
+use std::io::{self, BufReader, Read as _, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
-use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use typestamp_core::decide::Repair;
-use typestamp_core::item::{Item, Kind, Value};
 use typestamp_core::text::printable;
+use typestamp_core::words::count;
 
-/// `println!` that returns an error for a closed pipe, where that one panics.
+/// Prints one line. Whatever could steer a terminal is spelled out, a line break too, so no caller has to think of it.
+/// It returns an error for a closed pipe, where `println!` panics.
 macro_rules! say {
-    ($($text:tt)*) => {{
-        use std::io::Write as _;
-        writeln!(std::io::stdout(), $($text)*)
-    }};
+    ($($text:tt)*) => { $crate::output::write_line(&mut std::io::stdout(), &format!($($text)*)) };
 }
 pub(crate) use say;
 
-/// `eprintln!` that never panics. If standard error is full or closed, there is nowhere left to report that.
+/// [`say!`] for standard error. If that is full or closed, there is nowhere left to report it.
 macro_rules! note {
-    ($($text:tt)*) => {{
-        use std::io::Write as _;
-        let _ = writeln!(std::io::stderr(), $($text)*);
-    }};
+    ($($text:tt)*) => { drop($crate::output::write_line(&mut std::io::stderr(), &format!($($text)*))) };
 }
 pub(crate) use note;
 
+pub fn write_line(out: &mut impl Write, line: &str) -> io::Result<()> {
+    writeln!(out, "{}", printable(line))
+}
+
+/// For text that is laid out in lines already, such as a mistake in the rules with its pointer.
+pub fn write_lines(out: &mut impl Write, text: &str) -> io::Result<()> {
+    text.lines().try_for_each(|line| write_line(out, line))
+}
+
+/// For a file that the user redirects: code or JSON, whose own syntax escapes what it must.
+pub fn print_file(text: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", text.trim_end())
+}
+
 pub fn print_json(report: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(report)?)?)
-}
-
-pub fn count(number: u64) -> String {
-    HumanCount(number).to_string()
-}
-
-/// "1 item", "1,200 items".
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
-const MAX_WIDTH: u16 = 160;
-
-/// Indented columns. One that holds only figures is set to the right.
-pub fn table(headings: &[&str], rows: &[Vec<String>]) -> String {
-    let mut table = Table::new();
-    // A long cell wraps, so that it does not push the other rows' figures out of sight.
-    table
-        .load_style(presets::NOTHING)
-        .set_header(headings)
-        .set_content_arrangement(ContentArrangement::Dynamic)
-        .set_width(MAX_WIDTH);
-    table.add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell).into_owned()).collect::<Vec<_>>()));
-    for (position, column) in table.column_iter_mut().enumerate() {
-        if holds_figures(rows, position) {
-            column.set_cell_alignment(CellAlignment::Right);
-        }
-    }
-    table.lines().map(|line| format!(" {}", line.trim_end())).collect::<Vec<_>>().join("\n")
-}
-
-pub fn holds_figures(rows: &[Vec<String>], column: usize) -> bool {
-    let is_figure = |cell: &str| cell.chars().all(|letter| letter.is_ascii_digit() || ",.%$<≥≈± ".contains(letter));
-    column > 0 && rows.iter().all(|row| is_figure(&row[column]))
-}
-
-/// A value in a few words, safe for a terminal.
-pub fn brief(value: Value<'_>) -> String {
-    const MAX_LETTERS: usize = 80;
-    let mut text = String::new();
-    match value.string().filter(|text| !text.is_empty()) {
-        Some(string) => text.push_str(&string),
-        None if value.kind() == Kind::B => text.extend(value.text()),
-        None => value.write_plain(&mut text),
-    }
-    let cut = text.char_indices().nth(MAX_LETTERS).map(|(at, _)| format!("{}…", &text[..at]));
-    printable(cut.as_ref().unwrap_or(&text)).into_owned()
-}
-
-/// The values of these keys, as in `WS#acme / DOC#1`.
-pub fn key_text<'n>(item: &Item<'_>, names: impl Iterator<Item = &'n str>) -> String {
-    names
-        .map(|name| item.get(name).map_or_else(|| format!("(no {})", printable(name)), brief))
-        .collect::<Vec<_>>()
-        .join(" / ")
 }
 
 /// As in `set EntityType=Document; remove GSI1PK`.
@@ -97,13 +50,12 @@ pub fn repair_text(repair: &Repair<'_>) -> String {
 
 pub fn changes_text(set: Vec<String>, remove: Vec<String>) -> String {
     let clauses = [("set", set), ("remove", remove)].into_iter().filter(|(_, parts)| !parts.is_empty());
-    printable(&clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(", "))).collect::<Vec<_>>().join("; "))
-        .into_owned()
+    clauses.map(|(verb, parts)| format!("{verb} {}", parts.join(", "))).collect::<Vec<_>>().join("; ")
 }
 
 /// A part of a command that the user may paste.
 pub fn shell_word(text: &str) -> String {
-    shlex::try_quote(&printable(text)).unwrap_or_default().into_owned()
+    shlex::try_quote(text).unwrap_or_default().into_owned()
 }
 
 /// Whether the file is new, empty, or has lines with an item's `key` and this field. No other may be written over.

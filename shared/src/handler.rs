@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use futures_util::FutureExt as _;
 use serde::de::DeserializeOwned;
-use typestamp_core::stream::{Message, TypedImage};
+use typestamp_core::process::{Message, TypedImage};
 use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::targets::handler::Handler;
 

@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::types::AttributeValue;
 use typestamp_core::decide::{Decision, Finding, classify, decide};
 use typestamp_core::item::Item;
 use typestamp_engine::aws::{from_sdk, scalar_to_sdk};
-use typestamp_engine::rules_file::{load_rules, parse_rules};
+use typestamp_engine::rules_file::load_rules;
 
 use crate::{ItemError, SetupError, SetupErrorKind};
 
@@ -88,7 +88,8 @@ impl FromStr for Rules {
 
     /// Takes the text of a rules file, as from `include_str!`.
     fn from_str(text: &str) -> Result<Self, SetupError> {
-        let rules = parse_rules(text, "rules").map_err(|error| SetupError::new(SetupErrorKind::InvalidRules, error))?;
+        let rules = typestamp_core::rules::Rules::parse(text, "rules")
+            .map_err(|error| SetupError::new(SetupErrorKind::InvalidRules, error))?;
         Ok(Self(Arc::new(rules)))
     }
 }

@@ -6,16 +6,16 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, json};
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
+use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records};
-use typestamp_engine::rules_file::parse_rules;
+use typestamp_core::stream::read_records;
 
 const RECORDS: u64 = 1000;
 const STREAM: &str = "arn:aws:dynamodb:us-east-1:123456789012:table/docs/stream/2026-01-01T00:00:00.000";
 const KEYS: &str = r#"{"PK":{"S":"WS#acme"},"SK":{"S":"DOC#1"}}"#;
 
 fn rules() -> Rules {
-    parse_rules(include_str!("../../typestamp.toml"), "typestamp.toml").expect("the example rules load")
+    Rules::parse(include_str!("../../typestamp.toml"), "typestamp.toml").expect("the example rules load")
 }
 
 /// A document of about 1.2 KB, as a writer that knows nothing of the rules puts it.
@@ -79,7 +79,7 @@ fn building_an_event(criterion: &mut Criterion) {
     let (rules, payload) = (&rules(), json!({"Records": [record()]}).to_string());
     read_records(&payload, |envelope, body| {
         let change = body.expect("a record").into_change(&envelope, rules).expect("a change");
-        let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+        let outcome = process(rules, change.op, change.images(), NOTHING_EARLIER);
         let (envelope, change) = (&envelope, &RoutedChange::new(rules, change, outcome));
         let table_keys = TableKeys::NOT_ASKED;
         let delivery = Delivery { rules, envelope, change, table: "docs", table_keys, route: 0, replayed: false };

@@ -57,7 +57,7 @@ def check_words(stack: Stack) -> None:
 def check_deeds(stack: Stack) -> None:
     """Takes a function's rights away, to show that the other checks pass by the roles and not in spite of them."""
     iam, role = client("iam"), stack.ids["BackfillRole"]
-    plan = {"plan": {"run": "rights", "order": {}}}
+    plan = {"plan": {"run": "rights", "bucket": stack.outputs["Bucket"], "request": {}}}
     expect("with its role, the backfill function plans", len(stack.invoke("Backfill", plan)["segments"]), 16)
     denial = {"Version": "2012-10-17", "Statement": [{"Effect": "Deny", "Action": "dynamodb:*", "Resource": "*"}]}
     iam.put_role_policy(RoleName=role, PolicyName="denial", PolicyDocument=json.dumps(denial))

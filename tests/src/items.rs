@@ -62,3 +62,8 @@ pub fn from_base64(value: &Value) -> String {
     use base64::Engine as _;
     String::from_utf8(base64::prelude::BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap()
 }
+
+/// As much of the state machine's definition as the command reads.
+pub fn definition(bucket: &str) -> String {
+    json!({ "States": { "Plan": { "Parameters": { "Payload": { "plan": { "bucket": bucket } } } } } }).to_string()
+}

@@ -8,6 +8,6 @@ mod stub;
 
 pub use aws::{Aws, Table};
 pub use function::{Extensions, Function, total};
-pub use items::{DOCS, doc, from_base64, record, typed};
+pub use items::{DOCS, definition, doc, from_base64, record, typed};
 pub use program::{Output, Running, Sandbox, repository};
 pub use stub::{Reply, Request, Stub};

@@ -6,10 +6,9 @@ use anyhow::{Context as _, Result};
 use aws_config::SdkConfig;
 use aws_sdk_lambda::primitives::Blob;
 use typestamp_core::rules::Rules;
-use typestamp_engine::aws::{answer_with_retries, fault_of};
+use typestamp_engine::aws::{call_with_retries, fault_of};
 use typestamp_engine::function::{DESCRIBE, Description, GET_RULES, variable};
 use typestamp_engine::retry::{Cause, Fault};
-use typestamp_engine::rules_file::parse_rules;
 use typestamp_engine::targets::lambda;
 
 #[derive(Clone)]
@@ -26,7 +25,7 @@ impl Deployed {
     pub async fn read(config: &SdkConfig, name: &str) -> Result<Self> {
         let client = aws_sdk_lambda::Client::new(config);
         let request = client.get_function_configuration().function_name(name);
-        let found = answer_with_retries(&lambda::ERRORS, || request.clone().send()).await;
+        let found = call_with_retries(&lambda::ERRORS, || request.clone().send()).await;
         let found = found.with_context(|| format!("cannot read the function {name}"))?;
         Ok(Self {
             client,
@@ -44,9 +43,8 @@ impl Deployed {
 
     pub async fn rules(&self) -> Result<Rules> {
         let asked = async { anyhow::Ok(serde_json::from_slice::<String>(&self.invoke(GET_RULES.to_owned()).await?)?) };
-        let remedy = "release 0.1.0 cannot, so give the file that it was deployed with as --from";
-        let source = asked.await.with_context(|| format!("{} does not tell its rules; {remedy}", self.name))?;
-        Ok(parse_rules(&source, &self.name)?)
+        let source = asked.await.with_context(|| format!("{} does not tell its rules", self.name))?;
+        Ok(Rules::parse(&source, &self.name)?)
     }
 
     pub async fn invoke(&self, payload: String) -> Result<Vec<u8>, Fault> {

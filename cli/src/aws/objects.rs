@@ -8,9 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_s3::primitives::ByteStream;
+use futures_util::stream;
 use tokio::runtime::Handle;
-use tokio_util::bytes::{Buf as _, Bytes};
-use typestamp_engine::aws::{BUCKET_ERRORS, answer, s3_client};
+use tokio_util::bytes::Bytes;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+use typestamp_engine::aws::{BUCKET_ERRORS, call_once, s3_client};
 use typestamp_engine::retry::{Cause, Fault, through_outages, with_retries};
 
 const REPLACED: &str = "it was replaced while it was being read; run the command again";
@@ -37,7 +39,7 @@ impl Objects {
         loop {
             let request =
                 self.client.list_objects_v2().bucket(&self.bucket).prefix(prefix).set_continuation_token(token);
-            let page = self.retrying(async || answer(&BUCKET_ERRORS, request.clone().send()).await).await;
+            let page = self.retrying(async || call_once(&BUCKET_ERRORS, request.clone().send()).await).await;
             let page = page.with_context(|| format!("cannot list {}", self.url(prefix)))?;
             let named = page
                 .contents()
@@ -53,7 +55,7 @@ impl Objects {
 
     pub async fn open(&self, key: &str) -> Result<Download> {
         let request = self.client.get_object().bucket(&self.bucket).key(key);
-        let object = self.retrying(async || answer(&BUCKET_ERRORS, request.clone().send()).await).await;
+        let object = self.retrying(async || call_once(&BUCKET_ERRORS, request.clone().send()).await).await;
         let object = object.with_context(|| format!("cannot read {}", self.url(key)))?;
         Ok(Download {
             objects: self.clone(),
@@ -95,7 +97,10 @@ pub struct Download {
 impl Download {
     /// For a thread outside the runtime.
     pub fn into_reader(self, runtime: Handle) -> impl Read + Send {
-        BlockingDownload { download: self, runtime, unread: Bytes::new() }
+        let chunks = stream::try_unfold(self, async |mut download| {
+            io::Result::Ok(download.next().await.map_err(io::Error::other)?.map(|bytes| (bytes, download)))
+        });
+        SyncIoBridge::new_with_handle(StreamReader::new(Box::pin(chunks)), runtime)
     }
 
     /// `None` at the end.
@@ -117,14 +122,17 @@ impl Download {
         let request = self.objects.client.get_object().bucket(&self.objects.bucket).key(&self.key);
         let request = request.set_range((self.received > 0).then(|| format!("bytes={}-", self.received)));
         let request = request.set_if_match(self.e_tag.clone());
-        let attempt = async || {
-            let mut rest = answer(&BUCKET_ERRORS, request.clone().send()).await?;
-            let first = rest.body.try_next().await;
-            let first = first.map_err(|_| Fault::new(Cause::Transient, "the download keeps breaking off"))?;
-            Ok((rest, first))
+        let attempt = move || {
+            let request = request.clone();
+            async move {
+                let mut rest = call_once(&BUCKET_ERRORS, request.send()).await?;
+                let first = rest.body.try_next().await;
+                let first = first.map_err(|_| Fault::new(Cause::Transient, "the download keeps breaking off"))?;
+                Ok((rest, first))
+            }
         };
         let (rest, first) = match through_outages(attempt).await {
-            Err(fault) if fault.summary.starts_with("PreconditionFailed") => bail!(REPLACED),
+            Err(fault) if fault.has_code(&["PreconditionFailed"]) => bail!(REPLACED),
             result => result?,
         };
         // Not every server that speaks S3 heeds `If-Match`.
@@ -136,24 +144,6 @@ impl Download {
         );
         self.body = rest.body;
         Ok(first)
-    }
-}
-
-struct BlockingDownload {
-    download: Download,
-    runtime: Handle,
-    unread: Bytes,
-}
-
-impl Read for BlockingDownload {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.unread.is_empty() {
-            match self.runtime.block_on(self.download.next()).map_err(io::Error::other)? {
-                Some(bytes) => self.unread = bytes,
-                None => return Ok(0),
-            }
-        }
-        (&mut self.unread).reader().read(buffer)
     }
 }
 

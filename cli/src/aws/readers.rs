@@ -5,8 +5,7 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use aws_sdk_lambda::types::EventSourceMappingConfiguration as Mapping;
 use typestamp_core::rules::Rules;
-use typestamp_core::text::printable;
-use typestamp_engine::aws::{Location, answer_with_retries};
+use typestamp_engine::aws::{Location, call_with_retries};
 use typestamp_engine::function::Description;
 use typestamp_engine::retry::{Fault, KnownErrors};
 use typestamp_engine::targets::lambda;
@@ -39,7 +38,7 @@ impl Readers {
         let listing = aws_sdk_lambda::Client::new(config).list_event_source_mappings().event_source_arn(stream);
         let list = || listing.clone().into_paginator().items().send().try_collect();
         let (named, mut readers) = (named.map(function_name), Self::default());
-        for mapping in answer_with_retries(&LISTING_ERRORS, list).await? {
+        for mapping in call_with_retries(&LISTING_ERRORS, list).await? {
             let name = function_name(mapping.function_arn().unwrap_or_default()).to_owned();
             let is_named = named == Some(&name);
             match Deployed::read(config, &name).await {
@@ -70,7 +69,7 @@ pub async fn readers_of_earlier_streams(config: &SdkConfig, stream: &str) -> Res
     let of_the_table = stream.rsplit_once('/').map_or(stream, |(start, _)| start);
     let is_earlier =
         |source: &str| source != stream && source.rsplit_once('/').is_some_and(|(start, _)| start == of_the_table);
-    let mappings = answer_with_retries(&LISTING_ERRORS, list).await?;
+    let mappings = call_with_retries(&LISTING_ERRORS, list).await?;
     let stale = mappings.iter().filter(|mapping| mapping.event_source_arn().is_some_and(is_earlier));
     Ok(stale.map(|mapping| function_name(mapping.function_arn().unwrap_or_default()).to_owned()).collect())
 }
@@ -87,7 +86,7 @@ impl OnConflict {
     pub fn cannot_tell(self, reason: &str) -> Result<()> {
         let problem = format!("cannot tell whether a deployed processor would write these changes back: {reason}");
         ensure!(self == Self::Warn, "{problem}. If you know that none would, give --ignore-deployed");
-        note!("warning: {}", printable(&problem));
+        note!("warning: {}", problem);
         Ok(())
     }
 }
@@ -123,7 +122,7 @@ async fn descriptions(
     let mut found = Vec::new();
     for (_, function) in &readers.ours {
         match function.describe().await {
-            Ok(described) => found.push((printable(&function.name).into_owned(), described)),
+            Ok(described) => found.push((function.name.clone(), described)),
             Err(error) => on_conflict.cannot_tell(&format!("{error:#}"))?,
         }
     }
@@ -140,14 +139,9 @@ pub async fn check_deployed_rules(
 ) -> Result<()> {
     for (name, described) in descriptions(config, table, named, on_conflict).await? {
         if described.repairs_like(rules) {
-            let inputs = Vec::from_iter(rules.template_reads()).join(", ");
-            if described.writes && described.is_release_0_1_0() && !inputs.is_empty() {
-                let inputs = printable(&inputs);
-                note!(
-                    "warning: {name} is release 0.1.0, which removes a key that is built from a boolean. If any of {inputs} is one, deploy this release first"
-                );
-            }
-        } else if !described.writes {
+            continue;
+        }
+        if !described.writes {
             note!("warning: {name} runs other rules. Its writes are off, but it may send events for these writes");
         } else if on_conflict == OnConflict::Warn {
             note!("warning: {name} runs other rules, and would write these changes back");

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use typestamp_core::decide::Decision;
 use typestamp_core::item::{Item, write_joined, write_string, write_units};
 use typestamp_core::rules::{IndexRule, Rules};
+use typestamp_core::schema::{IndexSchema, Schema};
 
 use super::top::Top;
-use crate::source::{IndexSchema, Schema};
 
 pub struct Index {
     pub schema: IndexSchema,
@@ -64,7 +64,7 @@ pub struct IndexCensus {
 }
 
 /// What one item means for an index's bill.
-pub struct Effect {
+pub struct IndexEntry {
     pub is_member: bool,
     pub repair_units: u64,
     /// Of one write to the item's entry.
@@ -82,7 +82,7 @@ impl IndexCensus {
         item: &Item<'_>,
         Decision { class, repair, .. }: &Decision<'_, '_>,
         size_after: usize,
-    ) -> Effect {
+    ) -> IndexEntry {
         let keys = &index.schema.keys;
         let after = |name: &str| match repair.set.iter().find(|(set, _)| *set == name) {
             Some((_, value)) => Some(Cow::Borrowed(value.text.as_str())),
@@ -112,7 +112,7 @@ impl IndexCensus {
             (was, is) => u64::from(was != is),
         };
         let entry_units = if index.schema.projects_all() { write_units(size_after) } else { 1 };
-        Effect { is_member, repair_units: writes * entry_units, entry_units }
+        IndexEntry { is_member, repair_units: writes * entry_units, entry_units }
     }
 
     pub fn merge(&mut self, other: Self) {

@@ -1,13 +1,16 @@
 //! `typestamp check`.
 
+use std::io::stdout;
+
 use anyhow::Result;
 use serde_json::json;
 use typestamp_core::rules::{Rules, RulesError};
+use typestamp_core::words::counted;
 use typestamp_engine::rules_file::LoadError;
 
 use crate::commands::{Common, Status};
 use crate::examples;
-use crate::output::{counted, print_json, say};
+use crate::output::{print_json, say, write_lines};
 
 pub fn run(common: &Common) -> Result<Status> {
     let (rules, errors) = match common.rules() {
@@ -24,8 +27,8 @@ pub fn run(common: &Common) -> Result<Status> {
         print_json(&json!({ "ok": errors.is_empty(), "errors": errors, "warnings": warnings, "examples": examples }))?;
         return Ok(Status::fine_if(errors.is_empty()));
     }
-    warnings.iter().try_for_each(|warning| say!("warning: {warning}"))?;
-    errors.iter().try_for_each(|error| say!("error: {error}"))?;
+    warnings.iter().try_for_each(|warning| write_lines(&mut stdout(), &format!("warning: {warning}")))?;
+    errors.iter().try_for_each(|error| write_lines(&mut stdout(), &format!("error: {error}")))?;
     if let Some(rules) = rules.filter(|_| errors.is_empty()) {
         let sizes = [
             (rules.types.len(), "type"),

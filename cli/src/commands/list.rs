@@ -11,15 +11,15 @@ use futures_util::{StreamExt as _, TryStreamExt as _, stream};
 use typestamp_core::decide::classify;
 use typestamp_core::item::{Decimal, Item, Kind};
 use typestamp_core::rules::{IndexKey, IndexRule, Input, KeyError, KeySource, Operand, Rules, TypeRule};
-use typestamp_core::text::printable;
-use typestamp_engine::aws::{DynamoDb, SdkItem, TABLE_ERRORS, answer, from_sdk, scalar_to_sdk};
+use typestamp_core::schema::{IndexSchema, Schema};
+use typestamp_engine::aws::{DynamoDb, SdkItem, TABLE_ERRORS, call_once, from_sdk, scalar_to_sdk};
 use typestamp_engine::retry::through_outages;
 use typestamp_engine::services::Table as _;
+use typestamp_engine::table_facts::schema_of;
 
 use crate::aws;
 use crate::commands::{Common, Status};
 use crate::output::note;
-use crate::source::{IndexSchema, Schema};
 
 const AT_ONCE: usize = 16;
 const MAX_BUFFERED_ITEMS: usize = 10_000;
@@ -65,8 +65,8 @@ impl Gap {
     fn omitted_items(&self) -> String {
         match self {
             Self::Mismatch => "do not fit the type's `match`".to_owned(),
-            Self::Lacks(attribute) => format!("lack `{}`", printable(attribute)),
-            Self::Unusable(input) => format!("have a `{}` that its filters refuse", printable(input)),
+            Self::Lacks(attribute) => format!("lack `{}`", attribute),
+            Self::Unusable(input) => format!("have a `{}` that its filters refuse", input),
             Self::Unstamped => "fail the type's `stamp_when`".to_owned(),
             Self::Condition => "fail the index rule's `when`".to_owned(),
         }
@@ -232,7 +232,7 @@ impl Lister<'_> {
         query = query.key_condition_expression(tests.join(" AND "));
         loop {
             query = query.set_exclusive_start_key(partition.after.take());
-            let page = through_outages(async || answer(&TABLE_ERRORS, query.clone().send()).await)
+            let page = through_outages(async || call_once(&TABLE_ERRORS, query.clone().send()).await)
                 .await
                 .map_err(|fault| anyhow::anyhow!(fault.in_full()))?;
             (partition.items, partition.after) = (page.items.unwrap_or_default().into(), page.last_evaluated_key);
@@ -294,14 +294,14 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
     let entity = rules.declared(&args.entity).map_err(anyhow::Error::msg)?;
     let (client, description) = aws::open_table(&aws::config().await?, &args.table).await?;
-    let schema = Schema::of_table(&description);
+    let schema = schema_of(&description);
     let way = find_way(&rules, entity, &schema)?;
     if !way.gaps.is_empty() {
         let omitted: Vec<_> = way.gaps.iter().map(Gap::omitted_items).collect();
         note!(
             "note: this omits items that {}, since the index {} does not hold them; `typestamp split` gives them all",
             omitted.join(" or "),
-            printable(&way.index.name)
+            way.index.name
         );
     }
     let mut left = args.limit.unwrap_or(usize::MAX);

@@ -6,8 +6,8 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use typestamp_core::rules::{Route, Rules, Service};
 use typestamp_engine::aws::Account;
-use typestamp_engine::backfill::JOURNAL_PREFIX;
 use typestamp_engine::function::variable;
+use typestamp_engine::journal::JOURNAL_PREFIX;
 use typestamp_engine::quarantine::{
     COPIES_PREFIX, ON_FAILURE_PREFIX, OVERSIZED_PREFIX, QUARANTINE_PREFIX, RECEIPTS_PREFIX, oversized_folder,
 };

@@ -2,14 +2,11 @@
 
 use std::fs::{self, DirBuilder};
 use std::future::ready;
-use std::io::{self, ErrorKind, Write as _};
+use std::io::{self, Write as _};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use serde::de::DeserializeOwned;
 use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::services::{Call, Folder};
-use typestamp_engine::versioned::read_versioned;
 
 use crate::git;
 
@@ -39,15 +36,6 @@ pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     next.write_all(content)?;
     next.as_file().sync_data()?;
     Ok(next.persist(path).map(drop)?)
-}
-
-pub fn read_state<T: DeserializeOwned>(path: &Path, version: u32) -> Result<Option<T>> {
-    match fs::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        // As `mktemp` leaves it.
-        Ok(text) if text.is_empty() => Ok(None),
-        text => Ok(Some(read_versioned(text?.trim_start_matches('\u{feff}'), version).map_err(anyhow::Error::msg)?)),
-    }
 }
 
 pub fn fault_at(path: &Path, error: &io::Error) -> Fault {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::task::spawn_blocking;
-use typestamp_engine::backfill::JournalHeader;
+use typestamp_engine::journal::JournalHeader;
 use typestamp_engine::services::{Call, JournalStore};
 
 use super::files::{create_private_folder, fault_at};

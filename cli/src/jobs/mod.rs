@@ -1,26 +1,28 @@
-//! What `backfill` and `undo` share: their budgets, their files, and running in segments here or on the state machine.
+//! The command's side of a job: its flags, its state, and running it here or on the state machine.
 
 mod files;
 mod journal_file;
+mod runner;
+mod state;
 mod state_machine;
 
-use anyhow::{Result, anyhow};
 use aws_sdk_dynamodb::types::TableDescription;
-use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use indicatif::ProgressBar;
-use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Rate};
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_core::words::count;
+use typestamp_engine::distributed::{JobRequest, Task};
+use typestamp_engine::job::{Budget, Counts, Rate, Reason};
 
 use crate::aws::OnConflict;
 use crate::commands::at_least;
-use crate::output::{count, note, table};
+use crate::output::note;
+use crate::report::print_table;
 
-pub use files::{DiskFolder, create_private_folder, file_name_for, read_state, replace_file};
+pub use files::{DiskFolder, create_private_folder, file_name_for, replace_file};
 pub use journal_file::JournalFile;
+pub use runner::Runner;
+pub use state::{JobState, Lock, StateFile};
 pub use state_machine::{StateMachine, execution_status};
 
 pub const DEFAULT_SEGMENTS: u32 = 8;
-const SEGMENTS_AT_ONCE: usize = 16;
 /// The segments share one concurrency limit, so throttling in one slows them all.
 const WRITES_PER_SEGMENT: u16 = 16;
 
@@ -56,12 +58,6 @@ pub struct JobArgs {
     pub state_machine: Option<String>,
 }
 
-pub struct Budget {
-    pub writes: RateLimiter,
-    pub reads: RateLimiter,
-    pub concurrency: ConcurrencyLimit,
-}
-
 impl JobArgs {
     pub fn on_conflict(&self) -> OnConflict {
         if self.dry_run { OnConflict::Warn } else { OnConflict::Refuse }
@@ -70,51 +66,19 @@ impl JobArgs {
     /// Also prints the rates.
     pub fn budget(&self, table: &TableDescription) -> Budget {
         let (reads, writes) = (Rate::for_reads(table, self.max_rcu), Rate::for_writes(table, self.max_wcu));
-        note!("{reads}\n{writes}");
-        Budget {
-            writes: RateLimiter::new(writes.units_per_second),
-            reads: RateLimiter::new(reads.units_per_second),
-            concurrency: ConcurrencyLimit::new(WRITES_PER_SEGMENT),
-        }
+        note!("{reads}");
+        note!("{writes}");
+        Budget::new(writes.units_per_second, reads.units_per_second, WRITES_PER_SEGMENT)
     }
 
-    pub fn request(&self) -> BackfillRequest {
-        let default = BackfillRequest::default();
-        BackfillRequest {
-            table: Some(self.table.clone()),
-            segments: self.segments.unwrap_or(default.segments),
-            max_wcu: self.max_wcu,
-            max_rcu: self.max_rcu,
-            dry_run: self.dry_run,
-            ..default
-        }
+    pub fn request(&self, task: Task) -> JobRequest {
+        let Self { segments, max_wcu, max_rcu, dry_run, .. } = *self;
+        JobRequest { table: Some(self.table.clone()), segments, max_wcu, max_rcu, dry_run, task }
     }
-}
-
-/// Ends at the first error.
-pub async fn run_segments(resumed: Vec<Progress>, run: impl AsyncFn(u32, Progress) -> Result<()>) -> Result<()> {
-    let segments = stream::iter((0..).zip(resumed)).map(|(number, progress)| run(number, progress));
-    let result = segments.buffer_unordered(SEGMENTS_AT_ONCE).try_collect::<()>().await;
-    // On the owner's terminal DynamoDB's words are welcome, whatever they quote.
-    result.map_err(|error| error.downcast::<Fault>().map_or_else(|other| other, |fault| anyhow!(fault.in_full())))
-}
-
-/// `verbs` are for the items that were looked at, and for those that were written.
-pub fn show_progress(bar: &ProgressBar, counts: &Counts, [seen, written]: [&str; 2]) {
-    // A resumed run starts in the middle, which is not a burst of speed.
-    let is_first = bar.position() == 0;
-    bar.set_position(counts.scanned);
-    if is_first {
-        bar.reset_eta();
-    }
-    bar.set_message(format!("{} {seen}, {} {written}", count(counts.scanned), count(counts.repaired)));
 }
 
 /// Why items were skipped, and what to do about each reason.
-pub fn reasons_table(counts: &Counts) -> String {
-    let rows = counts
-        .skipped
-        .iter()
-        .map(|(reason, &items)| vec![reason.to_string(), count(items), reason.remedy().to_owned()]);
-    table(&["reason", "items", "remedy"], &rows.collect::<Vec<_>>())
+pub fn print_reasons(counts: &Counts) -> std::io::Result<()> {
+    let row = |(reason, &items): (&Reason, _)| vec![reason.to_string(), count(items), reason.remedy().to_owned()];
+    print_table(&["reason", "items", "remedy"], counts.skipped.iter().map(row).collect())
 }

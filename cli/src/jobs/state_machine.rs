@@ -8,20 +8,22 @@ use aws_sdk_sfn::Client;
 use aws_sdk_sfn::operation::describe_execution::DescribeExecutionOutput;
 use aws_sdk_sfn::types::ExecutionStatus;
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use typestamp_engine::aws::{answer, answer_with_retries};
-use typestamp_engine::backfill::{
-    BackfillRequest, Counts, JOURNAL_PREFIX, PROGRESS_VERSION, Progress, PublishedProgress, progress_prefix,
-    segments_within,
+use typestamp_engine::aws::{call_once, call_with_retries};
+use typestamp_engine::distributed::{
+    DEFAULT_SEGMENTS, JobRequest, PROGRESS_VERSION, PublishedProgress, progress_prefix,
 };
+use typestamp_engine::job::{Progress, segments_within};
+use typestamp_engine::journal::JOURNAL_PREFIX;
 use typestamp_engine::retry::{Fault, KnownErrors, through_outages};
 use typestamp_engine::targets::lambda::unreserved_concurrency;
 use typestamp_engine::versioned::read_versioned;
 
+use super::runner::Runner;
 use crate::aws::{Objects, error_message};
 use crate::output::note;
 
-/// The template's definition names its bucket in its comment, after these words.
-const MARKER: &str = "typestamp backfill, with progress in s3://";
+/// Where our definition passes the bucket to the backfill function. No other state machine has this.
+const BUCKET: &str = "/States/Plan/Parameters/Payload/plan/bucket";
 
 const STATE_MACHINE_ERRORS: KnownErrors = KnownErrors::with_remedy("check that the stack is deployed in this region");
 
@@ -51,10 +53,10 @@ impl StateMachine {
     }
 
     /// Returns the ARN of a new execution, or of the one that already runs this request.
-    pub async fn start(&self, request: &BackfillRequest) -> Result<String> {
+    pub async fn start(&self, request: &JobRequest) -> Result<String> {
         // The function cuts the segments down by the same rule. This only tells the user.
         if let Ok(concurrency) = unreserved_concurrency(&self.config).await {
-            let segments = segments_within(request.segments, concurrency);
+            let segments = segments_within(request.segments.unwrap_or(DEFAULT_SEGMENTS), concurrency);
             note!(
                 "Running {segments} segments, within a quarter of the account's Lambda concurrency of {concurrency}."
             );
@@ -62,12 +64,11 @@ impl StateMachine {
         start_or_join(&self.client, &self.arn, request).await
     }
 
-    /// Calls `show` with the counts so far, until the execution ends.
-    pub async fn follow(&self, execution: &str, request: &BackfillRequest, show: impl Fn(&Counts)) -> Result<Finished> {
+    /// Shows the progress until the execution ends.
+    pub async fn follow(&self, execution: &str, request: &JobRequest, runner: &Runner) -> Result<Finished> {
         let Self { config, client, bucket, .. } = self;
-        note!(
-            "Following {execution}\nIt goes on without this command. While it runs, the same command follows it again."
-        );
+        note!("Following {execution}");
+        note!("It goes on without this command. While it runs, the same command follows it again.");
         let run = execution.rsplit(':').next().unwrap_or_default().to_owned();
         if request.keeps_a_journal() {
             note!("Its journal is at {}", self.journal_of(&run));
@@ -79,15 +80,18 @@ impl StateMachine {
             pause = (pause * 5 / 4).min(Duration::from_secs(10));
             let describe = client.describe_execution().execution_arn(execution);
             let described =
-                through_outages(async || answer(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
+                through_outages(async || call_once(&STATE_MACHINE_ERRORS, describe.clone().send()).await).await?;
             let mut segments = read_progress(&objects, &prefix).await?;
-            show(&Counts::sum(&segments));
+            runner.show(&segments);
             match described.status() {
                 ExecutionStatus::Running => tokio::time::sleep(pause).await,
                 ExecutionStatus::Succeeded => {
                     // The output lists the segments that ran.
                     let ran = serde_json::from_str::<Vec<u32>>(described.output().unwrap_or_default());
-                    segments.resize(ran.map_or(request.segments as usize, |ran| ran.len()), Progress::default());
+                    segments.resize(
+                        ran.map_or(request.segments.unwrap_or(DEFAULT_SEGMENTS) as usize, |ran| ran.len()),
+                        Progress::default(),
+                    );
                     return Ok(Finished { run, segments });
                 }
                 other => {
@@ -114,7 +118,7 @@ pub async fn execution_status(config: &SdkConfig, execution: &str) -> Result<Opt
             described => described.map(|execution| Some(execution.status)),
         }
     };
-    Ok(answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
+    Ok(call_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
 }
 
 fn cause_of(execution: &DescribeExecutionOutput) -> String {
@@ -124,16 +128,16 @@ fn cause_of(execution: &DescribeExecutionOutput) -> String {
 /// Each segment is an execution of its own. The whole run's cause says only that one of them failed.
 async fn cause_in_a_segment(client: &Client, execution: &str) -> Result<Option<String>, Fault> {
     let runs =
-        answer_with_retries(&STATE_MACHINE_ERRORS, || client.list_map_runs().execution_arn(execution).send()).await?;
+        call_with_retries(&STATE_MACHINE_ERRORS, || client.list_map_runs().execution_arn(execution).send()).await?;
     for run in runs.map_runs() {
         let failed = client.list_executions().map_run_arn(run.map_run_arn()).status_filter(ExecutionStatus::Failed);
         if let Some(segment) =
-            answer_with_retries(&STATE_MACHINE_ERRORS, || failed.clone().send()).await?.executions().first()
+            call_with_retries(&STATE_MACHINE_ERRORS, || failed.clone().send()).await?.executions().first()
         {
             let describe = || client.describe_execution().execution_arn(segment.execution_arn()).send();
             return Ok(Some(format!(
                 "a segment failed: {}",
-                cause_of(&answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
+                cause_of(&call_with_retries(&STATE_MACHINE_ERRORS, describe).await?)
             )));
         }
     }
@@ -146,7 +150,7 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
         Some(arn) => vec![arn.to_owned()],
         None => {
             let list = || client.list_state_machines().into_paginator().items().send().try_collect();
-            answer_with_retries(&STATE_MACHINE_ERRORS, list)
+            call_with_retries(&STATE_MACHINE_ERRORS, list)
                 .await?
                 .into_iter()
                 .filter(|machine| machine.name.contains("Backfill"))
@@ -156,11 +160,11 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
     };
     let mut found = Vec::new();
     for arn in candidates {
-        let described = answer_with_retries(&STATE_MACHINE_ERRORS, || {
-            client.describe_state_machine().state_machine_arn(&arn).send()
-        })
-        .await?;
-        let bucket = described.definition.split_once(MARKER).and_then(|(_, rest)| rest.split(['/', '"']).next());
+        let described =
+            call_with_retries(&STATE_MACHINE_ERRORS, || client.describe_state_machine().state_machine_arn(&arn).send())
+                .await?;
+        let definition: serde_json::Value = serde_json::from_str(&described.definition).unwrap_or_default();
+        let bucket = definition.pointer(BUCKET).and_then(|bucket| bucket.as_str());
         found.extend(bucket.map(|bucket| (arn, bucket.to_owned())));
     }
     ensure!(
@@ -172,13 +176,13 @@ async fn find_machine(client: &Client, given: Option<&str>) -> Result<(String, S
 }
 
 /// Two executions would write at twice the rate.
-async fn start_or_join(client: &Client, machine: &str, request: &BackfillRequest) -> Result<String> {
+async fn start_or_join(client: &Client, machine: &str, request: &JobRequest) -> Result<String> {
     let input = serde_json::to_value(request)?;
     let running = client.list_executions().state_machine_arn(machine).status_filter(ExecutionStatus::Running);
-    let running = answer_with_retries(&STATE_MACHINE_ERRORS, || running.clone().send()).await?;
+    let running = call_with_retries(&STATE_MACHINE_ERRORS, || running.clone().send()).await?;
     if let Some(running) = running.executions.into_iter().next() {
         let describe = || client.describe_execution().execution_arn(&running.execution_arn).send();
-        let described = answer_with_retries(&STATE_MACHINE_ERRORS, describe).await?;
+        let described = call_with_retries(&STATE_MACHINE_ERRORS, describe).await?;
         let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
         ensure!(
             is_the_same,
@@ -188,7 +192,7 @@ async fn start_or_join(client: &Client, machine: &str, request: &BackfillRequest
         return Ok(running.execution_arn);
     }
     let start = client.start_execution().state_machine_arn(machine).input(input.to_string());
-    Ok(answer(&STATE_MACHINE_ERRORS, start.send()).await.context("cannot start the state machine")?.execution_arn)
+    Ok(call_once(&STATE_MACHINE_ERRORS, start.send()).await.context("cannot start the state machine")?.execution_arn)
 }
 
 async fn read_progress(objects: &Objects, prefix: &str) -> Result<Vec<Progress>> {

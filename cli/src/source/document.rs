@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
 use typestamp_core::item::{Item, Malformed, Scanner, from_plain, write_joined, write_string};
+use typestamp_core::schema::Schema;
 
-use super::schema::Schema;
 use super::table_choice::TableChoice;
 
 pub struct Found<'a> {

@@ -10,12 +10,12 @@ use aws_config::SdkConfig;
 use file_id::FileId;
 use serde::Deserialize;
 use tokio::runtime::Handle;
-use typestamp_core::text::printable;
-use typestamp_engine::aws::{DynamoDb, Location, TABLE_ERRORS, answer, config_for};
+use typestamp_core::schema::Schema;
+use typestamp_engine::aws::{DynamoDb, Location, TABLE_ERRORS, call_once, config_for};
 
 use super::file::{Counted, Unopened};
 use super::lines::{Lines, Text, text_of};
-use super::{Extent, Part, Schema, Source, TableChoice, document, loose};
+use super::{Extent, Portion, Source, TableChoice, document, loose};
 use crate::aws::{self, Objects};
 use crate::output::note;
 
@@ -118,13 +118,13 @@ pub async fn on_s3(url: &str, table: Arc<TableChoice>, may_be_filtered: bool) ->
 /// Only DynamoDB knows that an export left out items or attributes, and it forgets an export after 90 days.
 async fn require_whole_table(config: &SdkConfig, export: &str) -> Result<()> {
     let client = DynamoDb::new(&config_for(config, Location::of_arn(export)));
-    match answer(&TABLE_ERRORS, client.0.describe_export().export_arn(export).send()).await {
+    match call_once(&TABLE_ERRORS, client.0.describe_export().export_arn(export).send()).await {
         Ok(described) => ensure!(
             described.export_description.is_none_or(|export| export.filter_specification.is_none()),
             "this export is filtered, so it lacks items or attributes of the table; \
              make a full export, or give --filtered-export to read it as it is"
         ),
-        Err(fault) => note!("warning: cannot tell whether this export is filtered: {}", printable(&fault.in_full())),
+        Err(fault) => note!("warning: cannot tell whether this export is filtered: {}", fault.in_full()),
     }
     Ok(())
 }
@@ -164,7 +164,7 @@ async fn open(
             let choice = loose::choose(files, |path| store.identity(path));
             ensure!(!choice.data.is_empty(), "{name} holds no export: no {FILES}, and no .json or .json.gz files");
             for omission in choice.omissions() {
-                note!("warning: {}", printable(&omission));
+                note!("warning: {}", omission);
             }
             choice
                 .data
@@ -175,7 +175,7 @@ async fn open(
         }
     };
     let (total, read) = (data.iter().map(|(path, _)| files[*path]).sum(), Arc::default());
-    let part = |(path, items): (&String, Option<u64>)| -> Box<dyn Part> {
+    let part = |(path, items): (&String, Option<u64>)| -> Box<dyn Portion> {
         let (origin, store, path, read) = (store.name(path), store.clone(), path.clone(), Arc::clone(&read));
         let open = move || store.open(&path, read);
         // An export's files are known to be lines.

@@ -8,11 +8,12 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, Result, ensure};
-use typestamp_core::text::printable;
+use typestamp_core::schema::Schema;
+use typestamp_core::words::counted;
 
 use super::lines::{Lines, Text, as_text, text_of, unreadable};
-use super::{Chunk, Extent, Part, Schema, Source, TableChoice, document, line};
-use crate::output::{counted, note};
+use super::{Chunk, Extent, Portion, Source, TableChoice, document, line};
+use crate::output::note;
 
 const MAX_DOCUMENT_BYTES: u64 = 256 << 20;
 
@@ -35,13 +36,13 @@ pub fn open(path: &str, table: &TableChoice) -> Result<Source> {
     let Contents { part, schema, items, records } = contents(name, text, table)?;
     table.check_found()?;
     if items == Some(0) {
-        note!("warning: {} has no items", printable(name));
+        note!("warning: {} has no items", name);
     }
     Ok(Source { schema, records, ..Source::new(name, vec![part], items.map_or(extent, Extent::Items)) })
 }
 
 pub struct Contents {
-    pub part: Box<dyn Part>,
+    pub part: Box<dyn Portion>,
     pub schema: Option<Schema>,
     /// Known when it was read whole.
     items: Option<u64>,
@@ -53,7 +54,7 @@ pub struct Unopened {
     name: String,
     open: Option<Box<dyn FnOnce() -> Result<Text> + Send>>,
     table: Arc<TableChoice>,
-    opened: Box<dyn Part>,
+    opened: Box<dyn Portion>,
 }
 
 impl Unopened {
@@ -62,7 +63,7 @@ impl Unopened {
     }
 }
 
-impl Part for Unopened {
+impl Portion for Unopened {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if let Some(open) = self.open.take() {
             let read = open().and_then(|text| contents(&self.name, text, &self.table));
@@ -93,7 +94,7 @@ pub fn contents(name: &str, mut text: Text, table: &TableChoice) -> Result<Conte
     let whole = as_text(head)?;
     let found = document::read(&whole, table)?;
     if found.deletes > 0 {
-        note!("warning: skipped {} of {}", counted(found.deletes as u64, "DeleteRequest"), printable(name));
+        note!("warning: skipped {} of {}", counted(found.deletes as u64, "DeleteRequest"), name);
     }
 
     const ITEMS_PER_CHUNK: usize = 500;

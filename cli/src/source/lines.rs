@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 
-use super::{Chunk, Part};
+use super::{Chunk, Portion};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 /// A 400 KB item is under 5 MB as JSON, however it is escaped.
@@ -90,14 +90,14 @@ impl Lines {
     }
 }
 
-impl Part for Lines {
+impl Portion for Lines {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         self.read().with_context(|| format!("cannot read {}", self.origin))
     }
 }
 
 /// Chunks that are already in memory.
-impl Part for std::vec::IntoIter<Chunk> {
+impl Portion for std::vec::IntoIter<Chunk> {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         Ok(self.next())
     }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use file_id::FileId;
-
-use crate::output::counted;
+use typestamp_core::words::counted;
 
 const DATA_ENDINGS: [&str; 4] = [".json", ".jsonl", ".ndjson", ".ion"];
 

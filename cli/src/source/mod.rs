@@ -8,7 +8,6 @@ mod lines;
 mod loose;
 mod pool;
 mod sample;
-mod schema;
 mod table;
 mod table_choice;
 
@@ -19,16 +18,17 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context as _, Result};
 use typestamp_core::item::Item;
+use typestamp_core::schema::Schema;
+use typestamp_core::words::counted;
 
 use crate::commands::at_least;
-use crate::output::{counted, note, progress};
+use crate::output::{note, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;
 use table_choice::TableChoice;
 
 pub use lines::text_of;
 pub use sample::Sample;
-pub use schema::{IndexSchema, Schema};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("origin").required(true))]
@@ -78,7 +78,7 @@ struct Chunk {
     lines_before: u64,
 }
 
-trait Part: Send {
+trait Portion: Send {
     fn next_chunk(&mut self) -> Result<Option<Chunk>>;
 }
 
@@ -100,7 +100,7 @@ pub struct Source {
     /// Of a folder, whose files are opened as they are read.
     table_choice: Option<Arc<TableChoice>>,
     is_one_file: bool,
-    parts: Vec<Box<dyn Part>>,
+    parts: Vec<Box<dyn Portion>>,
     workers: usize,
     extent: Extent,
 }
@@ -122,7 +122,7 @@ impl Source {
         Ok(Self { is_one_file: true, ..source.with_context(|| format!("cannot read {path}"))? })
     }
 
-    fn new(name: &str, parts: Vec<Box<dyn Part>>, extent: Extent) -> Self {
+    fn new(name: &str, parts: Vec<Box<dyn Portion>>, extent: Extent) -> Self {
         let item_count = if let Extent::Items(items) = extent { Some(items) } else { None };
         Self {
             name: name.to_owned(),

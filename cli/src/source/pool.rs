@@ -6,24 +6,24 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use super::{Chunk, Part};
+use super::{Chunk, Portion};
 
 pub struct Pool {
-    state: Mutex<State>,
+    state: Mutex<PoolState>,
     returned: Condvar,
     takes_turns: bool,
 }
 
-struct State {
-    idle: VecDeque<Box<dyn Part>>,
+struct PoolState {
+    idle: VecDeque<Box<dyn Portion>>,
     held: usize,
     is_closed: bool,
 }
 
 impl Pool {
-    pub fn new(parts: Vec<Box<dyn Part>>, takes_turns: bool) -> Self {
+    pub fn new(parts: Vec<Box<dyn Portion>>, takes_turns: bool) -> Self {
         Self {
-            state: Mutex::new(State { idle: parts.into(), held: 0, is_closed: false }),
+            state: Mutex::new(PoolState { idle: parts.into(), held: 0, is_closed: false }),
             returned: Condvar::new(),
             takes_turns,
         }
@@ -33,7 +33,7 @@ impl Pool {
         /// Taking turns keeps this many parts open.
         const TURNS: usize = 32;
         loop {
-            let must_wait = |state: &mut State| !state.is_closed && state.idle.is_empty() && state.held > 0;
+            let must_wait = |state: &mut PoolState| !state.is_closed && state.idle.is_empty() && state.held > 0;
             let mut state = self.returned.wait_while(self.lock(), must_wait).unwrap_or_else(PoisonError::into_inner);
             if state.is_closed {
                 return Ok(None);
@@ -62,11 +62,11 @@ impl Pool {
     }
 
     /// The parts that have more to give, with those first that are already open.
-    pub fn into_rest(self) -> Vec<Box<dyn Part>> {
+    pub fn into_rest(self) -> Vec<Box<dyn Portion>> {
         std::mem::take(&mut self.lock().idle).into()
     }
 
-    fn lock(&self) -> MutexGuard<'_, State> {
+    fn lock(&self) -> MutexGuard<'_, PoolState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,6 +1,6 @@
 //! From the counts of a sample to the whole table.
 
-use crate::output::count;
+use typestamp_core::words::count;
 
 /// For a margin that holds in 19 samples of 20.
 const Z: f64 = 1.96;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use tokio::runtime::Handle;
 use typestamp_engine::aws::DynamoDb;
-use typestamp_engine::backfill::{Rate, read_page};
+use typestamp_engine::job::{Rate, read_page};
 use typestamp_engine::retry::RateLimiter;
 use typestamp_engine::services::Segment;
+use typestamp_engine::table_facts::schema_of;
 
-use super::{Chunk, Extent, Part, Schema, Source, SourceArgs};
+use super::{Chunk, Extent, Portion, Source, SourceArgs};
 use crate::aws;
 use crate::output::note;
 
@@ -18,7 +19,7 @@ pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
     let rate = Rate::for_reads(&description, args.max_rcu);
     note!("{rate}");
     let limiter = Arc::new(RateLimiter::new(rate.units_per_second));
-    let part = |number| -> Box<dyn Part> {
+    let part = |number| -> Box<dyn Portion> {
         Box::new(Scan {
             runtime: Handle::current(),
             client: client.clone(),
@@ -34,7 +35,7 @@ pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
         .filter(|&items| items > 0)
         .map_or(Extent::Unknown, |items| Extent::Items(items.unsigned_abs()));
     Ok(Source {
-        schema: Some(Schema::of_table(&description)),
+        schema: Some(schema_of(&description)),
         // They mostly wait for the network.
         workers: args.segments as usize,
         ..Source::new(name, (0..args.segments).map(part).collect(), extent)
@@ -51,7 +52,7 @@ struct Scan {
     is_done: bool,
 }
 
-impl Part for Scan {
+impl Portion for Scan {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         if self.is_done {
             return Ok(None);

@@ -3,8 +3,8 @@
 use aws_config::SdkConfig;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use typestamp_core::rules::Rules;
-use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder, sdk_loader};
-use typestamp_engine::backfill::Invocation;
+use typestamp_engine::aws::{DynamoDb, sdk_loader};
+use typestamp_engine::distributed::Invocation;
 use typestamp_engine::function::{require_lambda, rules_path, variable};
 use typestamp_engine::rules_file::load_rules;
 
@@ -13,7 +13,6 @@ pub struct Function {
     pub table: String,
     pub config: SdkConfig,
     pub client: DynamoDb,
-    pub bucket: Option<S3Bucket>,
 }
 
 pub async fn serve() -> Result<(), Error> {
@@ -21,11 +20,10 @@ pub async fn serve() -> Result<(), Error> {
     let table = variable("TYPESTAMP_TABLE").ok_or("TYPESTAMP_TABLE is not set; set it to the table's name")?;
     require_lambda()?;
     let config = sdk_loader().load().await;
-    let bucket = variable("TYPESTAMP_BUCKET").map(|name| S3Bucket::new(&config, name));
-    let function = Function { rules, table, client: DynamoDb::new(&config), bucket, config };
+    let function = Function { rules, table, client: DynamoDb::new(&config), config };
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Invocation>| -> Result<_, Error> {
         match event.payload {
-            Invocation::Plan { run, request } => function.plan(run, request).await,
+            Invocation::Plan { run, bucket, request } => function.plan(run, bucket, request).await,
             Invocation::RunSegment(run) => Ok(serde_json::to_value(function.run_segment(run, &event.context).await?)?),
         }
     }))
@@ -34,14 +32,9 @@ pub async fn serve() -> Result<(), Error> {
 
 impl Function {
     pub fn require_rules(&self, digest: &str) -> Result<(), Error> {
-        if digest == self.rules.repair_digest() {
+        if self.rules.has_repair_digest(digest) {
             return Ok(());
         }
         Err("the deployed rules are not those that this backfill was given; deploy, then start it again".into())
-    }
-
-    pub fn folder(&self, prefix: String) -> Result<S3Folder, Error> {
-        let no_bucket = "a journal or an undo needs the bucket: set TYPESTAMP_BUCKET, or backfill with --no-journal";
-        Ok(S3Folder { bucket: self.bucket.clone().ok_or(no_bucket)?, prefix })
     }
 }

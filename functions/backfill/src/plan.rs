@@ -2,11 +2,12 @@
 
 use aws_sdk_dynamodb::types::TableDescription;
 use lambda_runtime::Error;
-use typestamp_engine::backfill::{
-    BackfillOptions, BackfillPlan, BackfillRequest, Job, JournalHeader, Rate, segments_within,
-};
+use typestamp_engine::backfill::BackfillOptions;
+use typestamp_engine::distributed::{DEFAULT_SEGMENTS, JobPlan, JobRequest, PlannedTask, Task};
+use typestamp_engine::job::{Rate, segments_within};
+use typestamp_engine::journal::JournalHeader;
 use typestamp_engine::table_checks::{problem_for_writes, problem_of_other_regions, time_to_live, unanswered};
-use typestamp_engine::table_facts::table_id;
+use typestamp_engine::table_facts::{indexes, table_id};
 use typestamp_engine::targets::lambda::unreserved_concurrency;
 
 use crate::function::Function;
@@ -15,29 +16,21 @@ use crate::function::Function;
 const MAX_DISTRIBUTED_SEGMENTS: u32 = 1_000;
 
 impl Function {
-    pub async fn plan(&self, run: String, request: BackfillRequest) -> Result<serde_json::Value, Error> {
+    pub async fn plan(&self, run: String, bucket: String, request: JobRequest) -> Result<serde_json::Value, Error> {
         self.check(&request)?;
         let description = self.client.describe(&self.table).await?;
-        let job = self.job(&request, &description).await?;
         // Too many segments would take the concurrency that the processor needs.
         let concurrency = unreserved_concurrency(&self.config).await;
         let concurrency = concurrency.map_err(|fault| unanswered("how many functions the account can run", &fault))?;
-        let segments = segments_within(request.segments, concurrency);
+        let segments = segments_within(request.segments.unwrap_or(DEFAULT_SEGMENTS), concurrency);
         let writes = Rate::for_writes(&description, request.max_wcu);
         let reads = Rate::for_reads(&description, request.max_rcu);
         tracing::info!(segments, "{writes} {reads}");
-        let options = BackfillOptions {
-            table: self.table.clone(),
-            segments,
-            types: self.rules.declared_names(&request.types)?,
-            allow_removals: request.allow_removals,
-            dry_run: request.dry_run,
-            restamp: self.rules.stored_names(&request.restamp),
-        };
-        let plan = BackfillPlan {
+        let plan = JobPlan {
+            task: self.plan_task(request, segments, &description).await?,
             run,
-            job,
-            options,
+            bucket,
+            segments,
             // All segments run at once, so equal shares add up to the rate.
             wcu_per_segment: writes.units_per_second / f64::from(segments),
             rcu_per_segment: reads.units_per_second / f64::from(segments),
@@ -45,15 +38,14 @@ impl Function {
         Ok(serde_json::json!({ "plan": plan, "segments": (0..segments).collect::<Vec<_>>() }))
     }
 
-    fn check(&self, request: &BackfillRequest) -> Result<(), Error> {
+    fn check(&self, request: &JobRequest) -> Result<(), Error> {
         if request.table.as_ref().is_some_and(|table| *table != self.table) {
             let table = &self.table;
             return Err(
                 format!("this stack backfills the table {table}; use the stack of the table that you named").into()
             );
         }
-        request.rules.iter().try_for_each(|digest| self.require_rules(digest))?;
-        if !(1..=MAX_DISTRIBUTED_SEGMENTS).contains(&request.segments)
+        if request.segments.is_some_and(|segments| !(1..=MAX_DISTRIBUTED_SEGMENTS).contains(&segments))
             || [request.max_wcu, request.max_rcu].into_iter().flatten().any(|units| units < 1.0)
         {
             return Err(format!(
@@ -64,15 +56,37 @@ impl Function {
         Ok(())
     }
 
-    async fn job(&self, request: &BackfillRequest, description: &TableDescription) -> Result<Job, Error> {
-        let facts = self.client.read_facts(&self.table).await?;
-        if let Some(worklist) = request.undo.clone() {
-            problem_of_other_regions(&facts, worklist.single_writer_region).map_or(Ok(()), Err)?;
-            return Ok(Job::Undo { worklist, time_to_live: time_to_live(&facts)?.map(str::to_owned) });
+    async fn plan_task(
+        &self,
+        request: JobRequest,
+        segments: u32,
+        table: &TableDescription,
+    ) -> Result<PlannedTask, Error> {
+        let (facts, dry_run) = (self.client.read_facts(&self.table).await?, request.dry_run);
+        let journal = request.keeps_a_journal().then(|| JournalHeader::new(&self.rules, &self.table, table_id(table)));
+        match request.task {
+            Task::Backfill(task) => {
+                task.rules.iter().try_for_each(|digest| self.require_rules(digest))?;
+                problem_for_writes(&self.rules, table, &facts).map_or(Ok(()), Err)?;
+                let options = BackfillOptions {
+                    table: self.table.clone(),
+                    segments,
+                    types: self.rules.declared_names(&task.types)?,
+                    allow_removals: task.allow_removals,
+                    dry_run,
+                    restamp: self.rules.stored_names(&task.restamp),
+                };
+                Ok(PlannedTask::Backfill {
+                    rules: self.rules.repair_digest(),
+                    options,
+                    indexes: indexes(table),
+                    journal,
+                })
+            }
+            Task::Undo(worklist) => {
+                problem_of_other_regions(&facts, worklist.single_writer_region).map_or(Ok(()), Err)?;
+                Ok(PlannedTask::Undo { worklist, time_to_live: time_to_live(&facts)?.map(str::to_owned), dry_run })
+            }
         }
-        problem_for_writes(&self.rules, description, &facts).map_or(Ok(()), Err)?;
-        let journal =
-            request.keeps_a_journal().then(|| JournalHeader::new(&self.rules, &self.table, table_id(description)));
-        Ok(Job::Backfill { rules: self.rules.repair_digest(), journal })
     }
 }

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use lambda_runtime::{Context, Error};
 use tokio::time::Instant;
-use typestamp_engine::aws::S3Journal;
-use typestamp_engine::backfill::{
-    Backfill, BackfillPlan, JOURNAL_PREFIX, Job, Journal, PROGRESS_VERSION, Progress, PublishedProgress, SegmentRun,
-    progress_prefix,
+use typestamp_engine::aws::{S3Bucket, S3Folder};
+use typestamp_engine::backfill::{Backfill, Journal};
+use typestamp_engine::distributed::{
+    JobPlan, PROGRESS_VERSION, PlannedTask, PublishedProgress, SegmentRun, progress_prefix,
 };
 use typestamp_engine::function::deadline;
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter, with_retries};
-use typestamp_engine::services::{Bucket as _, Segment};
+use typestamp_engine::job::{Budget, Progress, run_segment};
+use typestamp_engine::journal::{FolderJournal, JOURNAL_PREFIX};
+use typestamp_engine::retry::{Fault, with_retries};
+use typestamp_engine::services::{Folder as _, Segment};
 use typestamp_engine::undo::Undo;
 
 use crate::function::Function;
@@ -40,7 +42,7 @@ impl Function {
             }
             None => {}
         }
-        self.publish(&plan.run, *segment, progress).await?;
+        self.publish(plan, *segment, progress).await?;
         tracing::info!(
             segment,
             done = progress.done,
@@ -54,66 +56,56 @@ impl Function {
     /// Returns the fault that ended the work before its time, if one did.
     async fn work(
         &self,
-        plan: &BackfillPlan,
+        plan: &JobPlan,
         segment: u32,
         progress: &mut Progress,
         until: Instant,
     ) -> Result<Option<Fault>, Error> {
-        let (client, options, stop) = (&self.client, &plan.options, tokio::time::sleep_until(until));
-        let (writes, reads) = (&RateLimiter::new(plan.wcu_per_segment), &RateLimiter::new(plan.rcu_per_segment));
-        let concurrency = &ConcurrencyLimit::new(MAX_WRITES_AT_ONCE);
+        let (client, stop) = (&self.client, tokio::time::sleep_until(until));
+        let budget = &Budget::new(plan.wcu_per_segment, plan.rcu_per_segment, MAX_WRITES_AT_ONCE);
         let published_at = Cell::new(Instant::now());
-        let saved = async |progress: &Progress| {
+        let save = async |progress: &Progress, _: &[_]| {
             if published_at.get().elapsed() >= PUBLISH_EVERY {
                 published_at.set(Instant::now());
                 // This only feeds a progress bar, which is no reason to stop.
-                if let Err(fault) = self.publish(&plan.run, segment, progress).await {
+                if let Err(fault) = self.publish(plan, segment, progress).await {
                     tracing::warn!(segment, %fault, "cannot publish the progress");
                 }
             }
             Ok::<_, Fault>(())
         };
-        let ended = match &plan.job {
-            Job::Backfill { rules, journal } => {
+        let segment = Segment { number: segment, of: plan.segments };
+        let ended = match &plan.task {
+            PlannedTask::Backfill { rules, options, indexes, journal } => {
                 self.require_rules(rules)?;
-                let folder = || self.folder(format!("{JOURNAL_PREFIX}{}/", plan.run));
-                let journal = journal
-                    .as_ref()
-                    .map(|header| folder().map(|at| Journal::new(S3Journal::new(at, header))))
-                    .transpose()?;
-                let backfill = Backfill {
-                    rules: &self.rules,
-                    client,
-                    options,
-                    writes,
-                    reads,
-                    concurrency,
-                    journal: journal.as_ref(),
-                };
-                backfill.run(segment, progress, stop, async |progress: &Progress, _: &[_]| saved(progress).await).await
+                let folder = || self.folder(plan, format!("{JOURNAL_PREFIX}{}/", plan.run));
+                let journal = journal.as_ref().map(|header| Journal::new(FolderJournal::new(folder(), header)));
+                let job = Backfill { rules: &self.rules, client, options, indexes, budget, journal: journal.as_ref() };
+                run_segment(&job, segment, progress, stop, save).await
             }
-            Job::Undo { worklist, time_to_live } => {
-                let undo = Undo {
+            PlannedTask::Undo { worklist, time_to_live, dry_run } => {
+                let job = Undo {
                     client,
                     table: &self.table,
                     time_to_live: time_to_live.as_deref(),
-                    dry_run: options.dry_run,
-                    worklist: &self.folder(worklist.prefix.clone())?,
+                    dry_run: *dry_run,
+                    worklist: &self.folder(plan, worklist.prefix.clone()),
                     parts: worklist.parts,
-                    writes,
-                    reads,
-                    concurrency,
+                    budget,
                 };
-                undo.run(Segment { number: segment, of: options.segments }, progress, stop, saved).await
+                run_segment(&job, segment, progress, stop, save).await
             }
         };
         Ok(ended.err())
     }
 
-    async fn publish(&self, run: &str, segment: u32, progress: &Progress) -> Result<(), Error> {
-        let Some(bucket) = &self.bucket else { return Ok(()) };
+    fn folder(&self, plan: &JobPlan, prefix: String) -> S3Folder {
+        S3Folder { bucket: S3Bucket::new(&self.config, plan.bucket.clone()), prefix }
+    }
+
+    async fn publish(&self, plan: &JobPlan, segment: u32, progress: &Progress) -> Result<(), Error> {
+        let (folder, name) = (self.folder(plan, progress_prefix(&plan.run)), format!("{segment}.json"));
         let json = serde_json::to_string(&PublishedProgress { version: PROGRESS_VERSION, progress: progress.clone() })?;
-        Ok(with_retries(async || bucket.put(format!("{}{segment}.json", progress_prefix(run)), json.clone()).await)
-            .await?)
+        Ok(with_retries(async || folder.write(&name, json.clone()).await).await?)
     }
 }

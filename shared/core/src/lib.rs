@@ -1,14 +1,18 @@
 //! What typestamp decides: an item's type, its repair, and the events that a change gives.
 //!
 //! Nothing here touches a network, a file or a clock, and `make lint` checks that. So a preview cannot differ from
-//! the real run, and other languages can one day run the same rules through WebAssembly.
+//! the real run, and it compiles to WebAssembly.
 //!
 //! This crate changes without notice. The stable interface is the `typestamp` crate.
 
 pub mod decide;
+pub mod expression;
 pub mod item;
+pub mod process;
 pub mod rules;
+pub mod schema;
 pub mod stream;
 pub mod text;
 pub mod time;
 pub mod undo;
+pub mod words;

@@ -1,12 +1,10 @@
-//! Reads a rules file, and checks its routes against what the targets take.
+//! Reads a rules file.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read as _};
 use std::path::Path;
 
 use typestamp_core::rules::{MAX_FILE_BYTES, Rules, RulesError};
-
-use crate::targets::limits_of;
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -23,11 +21,6 @@ fn remedy_for(cause: &io::Error) -> &'static str {
     }
 }
 
-/// `origin` names the text in messages.
-pub fn parse_rules(source: &str, origin: &str) -> Result<Rules, RulesError> {
-    Rules::parse(source, origin, limits_of)
-}
-
 pub fn load_rules(path: &Path) -> Result<Rules, LoadError> {
     let origin = path.display().to_string();
     let unreadable = |cause| LoadError::Unreadable { origin: origin.clone(), cause };
@@ -38,7 +31,7 @@ pub fn load_rules(path: &Path) -> Result<Rules, LoadError> {
     if bytes.len() > most {
         return Err(RulesError::TooLarge { origin }.into());
     }
-    Ok(parse_rules(&io::read_to_string(&bytes[..]).map_err(unreadable)?, &origin)?)
+    Ok(Rules::parse(&io::read_to_string(&bytes[..]).map_err(unreadable)?, &origin)?)
 }
 
 #[cfg(test)]
@@ -68,7 +61,7 @@ mod tests {
 
     #[test]
     fn a_route_is_held_to_its_targets_limits() {
-        let route = |settings: &str| parse_rules(&format!("{TABLE}[[routes]]\nname = 'r'\n{settings}"), "rules");
+        let route = |settings: &str| Rules::parse(&format!("{TABLE}[[routes]]\nname = 'r'\n{settings}"), "rules");
         let refusals = [
             ("to = { sqs = 'search' }", "rules:5:15", "queue's URL"),
             ("to = { sns = 'arn:x' }\nmax_bytes = 2000000", "rules:6:13", "1048576"),

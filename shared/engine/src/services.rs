@@ -5,7 +5,7 @@
 
 use futures_util::future::LocalBoxFuture;
 use typestamp_core::decide::GuardedWrite;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
 use crate::retry::Fault;
 use crate::table_facts::TableFacts;

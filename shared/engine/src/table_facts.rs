@@ -1,9 +1,11 @@
 //! What a table says of itself. A question that it does not answer is never taken for a "no".
 
 use aws_sdk_dynamodb::types::{
-    KeySchemaElement, KeyType, SearchSchemaElement, SearchSchemaElementType, TableDescription,
+    KeySchemaElement, KeyType, Projection, ProjectionType, SearchSchemaElement, SearchSchemaElementType,
+    TableDescription,
 };
 use typestamp_core::decide::TableIndex;
+use typestamp_core::schema::{IndexSchema, Projects, Schema};
 
 use crate::retry::Fault;
 
@@ -72,4 +74,25 @@ pub fn indexes(table: &TableDescription) -> Vec<TableIndex> {
         keys: keys.into_iter().map(str::to_owned).collect(),
     };
     secondary.chain(vector).map(owned).collect()
+}
+
+pub fn schema_of(table: &TableDescription) -> Schema {
+    let names = |schema: &[KeySchemaElement]| key_names(schema).into_iter().map(str::to_owned).collect();
+    let index = |name: Option<&str>, schema: &[KeySchemaElement], projection: Option<&Projection>| IndexSchema {
+        name: name.unwrap_or_default().to_owned(),
+        keys: names(schema),
+        partition_key_count: schema.iter().filter(|key| key.key_type == KeyType::Hash).count(),
+        projects: projection
+            .filter(|projection| projection.projection_type() != Some(&ProjectionType::All))
+            .map_or(Projects::All, |projection| Projects::Only(projection.non_key_attributes().to_vec())),
+    };
+    let global = table
+        .global_secondary_indexes()
+        .iter()
+        .map(|each| index(each.index_name(), each.key_schema(), each.projection()));
+    let local = table
+        .local_secondary_indexes()
+        .iter()
+        .map(|each| index(each.index_name(), each.key_schema(), each.projection()));
+    Schema { keys: names(table.key_schema()), indexes: global.chain(local).collect() }
 }

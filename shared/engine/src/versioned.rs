@@ -1,7 +1,7 @@
-//! Reading what an earlier or later release stored.
+//! The JSON that typestamp stores, which an earlier or later release may have written.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// Looks at `version` first, so that a later format is named as such and not as damage.
 pub fn read_versioned<T: DeserializeOwned>(json: &str, known: u32) -> Result<T, String> {
@@ -15,4 +15,8 @@ pub fn read_versioned<T: DeserializeOwned>(json: &str, known: u32) -> Result<T, 
         return Err(format!("it has format version {version} and this release reads up to {known}; upgrade typestamp"));
     }
     serde_json::from_str(json).map_err(damaged)
+}
+
+pub fn json_line(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data always serialises") + "\n"
 }

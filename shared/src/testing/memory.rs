@@ -24,11 +24,11 @@ type Key = Vec<String>;
 #[derive(Clone)]
 pub(super) struct Memory {
     rules: Rules,
-    state: Rc<RefCell<State>>,
+    state: Rc<RefCell<Contents>>,
 }
 
 #[derive(Default)]
-struct State {
+struct Contents {
     /// DynamoDB JSON.
     items: BTreeMap<Key, String>,
     stream: Vec<Value>,

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
-use typestamp_engine::rules_file::parse_rules;
+use typestamp_core::rules::Rules;
 use typestamp_tests::{Aws, Running, Sandbox, Table, repository};
 
 fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
@@ -14,7 +14,7 @@ fn between<'t>(text: &'t str, start: &str, end: &str) -> &'t str {
 
 /// Starts the recipe with the items of its examples, and waits for their repairs.
 fn start(source: &str) -> (Table, Running, Sandbox) {
-    let (sandbox, rules) = (Sandbox::new(source), parse_rules(source, "recipe").unwrap());
+    let (sandbox, rules) = (Sandbox::new(source), Rules::parse(source, "recipe").unwrap());
     let items: Vec<_> = rules.examples.iter().map(|example| example.item.as_str()).collect();
     let repairs = items.iter().filter(|item| !decide(&rules, &Item::parse(item).unwrap()).repair.is_empty()).count();
     sandbox.write("items.jsonl", items.join("\n"));

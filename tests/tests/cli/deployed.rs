@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::{Value, json};
-use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, definition, doc, record};
 
 /// What a real processor says of itself.
 fn description(rules: &str, writes: &str) -> Value {
@@ -41,15 +41,18 @@ fn stack(description: Value) -> (Table, Stub) {
 #[test]
 fn a_function_that_would_write_everything_back_stops_backfill_and_replay() {
     let other = DOCS.replace("open", "draft");
-    let mut released = description(&other, "on");
-    released.as_object_mut().unwrap().remove("repair_rules").unwrap();
     let cases = [
         (description(&other, "on"), "", 2, "or give --ignore-deployed", false),
-        (released, "", 2, "or give --ignore-deployed", false),
         (description(&other, "on"), " --dry-run", 0, "warning: f runs other rules", false),
-        (description(&other, "on"), " --ignore-deployed", 0, "", true),
+        (description(&other, "on"), " --ignore-deployed", 0, "Using up to", true),
         (description(&other, "off"), "", 0, "Its writes are off", true),
-        (description(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}"), "on"), "", 0, "", true),
+        (
+            description(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}"), "on"),
+            "",
+            0,
+            "Using up to",
+            true,
+        ),
         (json!("nonsense"), "", 2, "cannot tell", false),
     ];
     for (description, flags, status, says, is_written) in cases {
@@ -66,8 +69,8 @@ fn a_function_whose_writes_are_on_stops_an_undo() {
     let cases = [
         (description(DOCS, "on"), "", 2, "Writes=off first", false),
         (description(DOCS, "on"), " --dry-run", 0, "warning: f has its writes on", false),
-        (description(DOCS, "on"), " --ignore-deployed", 0, "", true),
-        (description(DOCS, "off"), "", 0, "", true),
+        (description(DOCS, "on"), " --ignore-deployed", 0, "Using up to", true),
+        (description(DOCS, "off"), "", 0, "Using up to", true),
         (json!("nonsense"), "", 2, "cannot tell", false),
     ];
     for (description, flags, status, says, is_undone) in cases {
@@ -83,9 +86,7 @@ fn a_function_whose_writes_are_on_stops_an_undo() {
 fn a_failed_segments_own_reason_is_shown() {
     let table = Aws::embedded().table(&[]);
     let aws = Stub::start(move |request| match &*request.operation {
-        "DescribeStateMachine" => {
-            Reply::ok(json!({ "definition": "typestamp backfill, with progress in s3://aside/backfill/" }))
-        }
+        "DescribeStateMachine" => Reply::ok(json!({ "definition": definition("aside") })),
         "StartExecution" => Reply::ok(json!({ "executionArn": "arn:run" })),
         "ListMapRuns" => Reply::ok(json!({ "mapRuns": [{ "mapRunArn": "arn:map" }] })),
         "ListExecutions" if request.body.contains("arn:map") => {
@@ -116,9 +117,7 @@ fn unfollowed_undo(next_look: fn() -> Reply) -> (Stub, Sandbox) {
     let counts = json!({ "scanned": 1, "repaired": 1, "untyped": 0, "write_units": 1, "undone": {} });
     let progress = json!({ "cursor": null, "done": true, "counts": counts, "examples": [] });
     let aws = Stub::start(move |request| match &*request.operation {
-        "DescribeStateMachine" => {
-            Reply::ok(json!({ "definition": "typestamp backfill, with progress in s3://aside/backfill/" }))
-        }
+        "DescribeStateMachine" => Reply::ok(json!({ "definition": definition("aside") })),
         "ListExecutions" => Reply::ok(json!({ "executions": [] })),
         "StartExecution" => Reply::ok(json!({ "executionArn": "arn:run" })),
         "DescribeExecution" => match looks.fetch_add(1, SeqCst) {
@@ -177,7 +176,7 @@ fn the_backfill_function_plans_within_the_accounts_concurrency_and_the_tables_ca
         _ => table.aws.forward(request),
     });
     let sandbox = Sandbox::new(DOCS).at(&aws.url).with("TYPESTAMP_TABLE", "docs");
-    let request = json!({ "plan": { "run": "r", "order": {} } });
+    let request = json!({ "plan": { "run": "r", "bucket": "aside", "request": {} } });
     let planned = Function::start(&sandbox, "backfill").invoke(request, std::time::Duration::from_secs(60));
     assert_eq!(planned["segments"], json!([0, 1]));
     assert_eq!([&planned["plan"]["wcu_per_segment"], &planned["plan"]["rcu_per_segment"]], [10.0, 5.0]);

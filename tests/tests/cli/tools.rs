@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
-use typestamp_engine::rules_file::parse_rules;
+use typestamp_core::rules::Rules;
 use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository};
 
 #[test]
@@ -97,7 +97,7 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
 
 #[test]
 fn replay_holds_to_the_deployed_functions_rules_and_switches() {
-    let digest = parse_rules(DOCS, "docs").unwrap().digest();
+    let digest = Rules::parse(DOCS, "docs").unwrap().digest();
     for (rules, writes, refusal) in
         [("other".to_owned(), true, "runs other rules"), (digest, false, "writes or routes off")]
     {
@@ -111,7 +111,7 @@ fn replay_holds_to_the_deployed_functions_rules_and_switches() {
 #[test]
 fn the_shells_variables_do_not_redirect_a_deployed_functions_events() {
     let rules = format!("{DOCS}[[routes]]\nname = 'main'\nto = {{ sqs = '${{QUEUE}}' }}");
-    let digest = parse_rules(&rules, "docs").unwrap().digest();
+    let digest = Rules::parse(&rules, "docs").unwrap().digest();
     let record = record(1, doc(1, json!({})), Value::Null);
     let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
         ("SendMessageBatch", _) => Reply::ok(json!({ "Successful": [{ "Id": "0" }] })),

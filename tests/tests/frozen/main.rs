@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use typestamp_tests::{Aws, Function, Reply, Request, Sandbox, Stub, repository};
+use typestamp_tests::{Aws, Function, Reply, Request, Sandbox, Stub, definition, repository};
 
 fn frozen(name: &str) -> String {
     std::fs::read_to_string(repository().join("tests/frozen/0.1.0").join(name)).unwrap()
@@ -150,9 +150,7 @@ fn a_half_done_backfill_goes_on_from_its_cursor() {
 fn a_segments_published_progress_is_read() {
     let table = Aws::embedded().table(&[]);
     let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
-        ("DescribeStateMachine", _) => {
-            Reply::ok(json!({ "definition": "typestamp backfill, with progress in s3://aside/backfill/" }))
-        }
+        ("DescribeStateMachine", _) => Reply::ok(json!({ "definition": definition("aside") })),
         ("ListExecutions", _) => Reply::ok(json!({ "executions": [] })),
         ("StartExecution", _) => Reply::ok(json!({ "executionArn": "arn:r", "startDate": 1 })),
         ("DescribeExecution", _) => Reply::ok(json!({ "status": "SUCCEEDED" })),

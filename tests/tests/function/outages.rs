@@ -7,12 +7,13 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 use typestamp_core::decide::GuardedWrite;
-use typestamp_engine::backfill::{Backfill, BackfillOptions, Progress};
+use typestamp_core::rules::Rules;
+use typestamp_engine::backfill::{Backfill, BackfillOptions};
 use typestamp_engine::batch::{Engine, Services, Settings};
+use typestamp_engine::job::{Budget, Progress, run_segment};
 use typestamp_engine::metrics::Metric;
-use typestamp_engine::retry::{Cause, ConcurrencyLimit, Fault, RateLimiter};
-use typestamp_engine::rules_file::parse_rules;
-use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Table, Updated};
+use typestamp_engine::retry::{Cause, Fault};
+use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Segment, Table, Updated};
 use typestamp_engine::table_facts::TableFacts;
 use typestamp_engine::targets::handler::Handler;
 use typestamp_tests::{DOCS, doc, record};
@@ -61,7 +62,7 @@ impl Bucket for Recovering {
 
 async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
     let client = &Recovering { scans_from: Instant::now() + outage, writes_from: Instant::now() + 2 * outage };
-    let (rules, unlimited) = (&parse_rules(DOCS, "docs").unwrap(), &RateLimiter::new(1e6));
+    let rules = &Rules::parse(DOCS, "docs").unwrap();
     let options = &BackfillOptions {
         table: "docs".into(),
         segments: 1,
@@ -70,17 +71,16 @@ async fn backfill_through(outage: Duration) -> Result<u64, Fault> {
         dry_run: false,
         restamp: Vec::new(),
     };
-    let backfill = Backfill {
-        rules,
-        client,
-        options,
-        writes: unlimited,
-        reads: unlimited,
-        concurrency: &ConcurrencyLimit::new(1),
-        journal: None,
-    };
+    let backfill = Backfill { rules, client, options, indexes: &[], budget: &Budget::new(1e6, 1e6, 1), journal: None };
     let mut progress = Progress::default();
-    backfill.run(0, &mut progress, std::future::pending(), async |_: &Progress, _: &[_]| Ok::<_, Fault>(())).await?;
+    run_segment(
+        &backfill,
+        Segment { number: 0, of: 1 },
+        &mut progress,
+        std::future::pending(),
+        async |_: &Progress, _: &[_]| Ok::<_, Fault>(()),
+    )
+    .await?;
     Ok(progress.counts.repaired)
 }
 
@@ -110,7 +110,7 @@ async fn a_parked_route_that_hangs_costs_under_a_tenth_of_the_time_and_comes_bac
     let services =
         Services { table: sound(), targets: vec![slow(Rc::default()), slow(Rc::clone(&delay))], bucket: Some(sound()) };
     let engine = Engine::new(
-        parse_rules(&rules, "rules").unwrap(),
+        Rules::parse(&rules, "rules").unwrap(),
         Settings { table: None, writes: true, routes: true },
         services,
     );
@@ -151,7 +151,7 @@ async fn with_one_bad_item(delay: Duration, batches: &[std::ops::Range<usize>]) 
         })
     });
     let sound = || Box::new(Recovering { scans_from: Instant::now(), writes_from: Instant::now() });
-    let rules = parse_rules(&routed("on_failure = 'park'\nto = { handler = 'a' }"), "rules").unwrap();
+    let rules = Rules::parse(&routed("on_failure = 'park'\nto = { handler = 'a' }"), "rules").unwrap();
     let services = Services { table: sound(), targets: vec![Box::new(handler)], bucket: Some(sound()) };
     let engine = Engine::new(rules, Settings { table: None, writes: true, routes: true }, services);
     let mut outcomes = Vec::new();
@@ -175,8 +175,11 @@ async fn one_bad_item_neither_parks_the_others_nor_slows_every_batch() {
 async fn a_real_change_that_needs_no_repair_still_releases_the_brake() {
     let table = Box::new(Recovering { scans_from: Instant::now(), writes_from: Instant::now() });
     let services = Services { table, targets: Vec::new(), bucket: None };
-    let engine =
-        Engine::new(parse_rules(DOCS, "docs").unwrap(), Settings { table: None, writes: true, routes: true }, services);
+    let engine = Engine::new(
+        Rules::parse(DOCS, "docs").unwrap(),
+        Settings { table: None, writes: true, routes: true },
+        services,
+    );
     let stamped = |revision: usize| doc(1, json!({ "EntityType": "Document", "revision": revision }));
     for round in 1..30 {
         let change = record(2 * round, stamped(round), stamped(round - 1));

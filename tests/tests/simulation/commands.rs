@@ -5,8 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use typestamp_engine::backfill::{Backfill, BackfillOptions, Progress};
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_engine::backfill::{Backfill, BackfillOptions};
+use typestamp_engine::job::{Budget, Progress, run_segment};
+use typestamp_engine::retry::Fault;
+use typestamp_engine::services::Segment;
 
 use crate::services::{Caller, Fake};
 use crate::world::World;
@@ -26,9 +28,8 @@ pub async fn backfill(world: Rc<RefCell<World>>) {
         rules: &rules(),
         client: &Fake { world: Rc::clone(&world), route: 0, caller: Caller::Backfill },
         options: &options,
-        writes: &RateLimiter::new(1e6),
-        reads: &RateLimiter::new(1e6),
-        concurrency: &ConcurrencyLimit::new(4),
+        indexes: &[],
+        budget: &Budget::new(1e6, 1e6, 4),
         journal: None,
     };
     let mut saved = Progress::default();
@@ -39,7 +40,9 @@ pub async fn backfill(world: Rc<RefCell<World>>) {
             saved = progress.clone();
             Ok::<_, Fault>(())
         };
-        if backfill.run(0, &mut progress, interrupted, save).await.is_err() || !progress.done {
+        if run_segment(&backfill, Segment { number: 0, of: 1 }, &mut progress, interrupted, save).await.is_err()
+            || !progress.done
+        {
             world.borrow_mut().note("resumed backfills");
         }
     }

@@ -22,7 +22,6 @@ use tokio::time::{Instant, sleep};
 use typestamp_core::rules::Rules;
 use typestamp_engine::batch::{Engine, Report, Services, Settings};
 use typestamp_engine::metrics::Metric;
-use typestamp_engine::rules_file::parse_rules;
 
 use services::{Caller, Fake};
 use world::{Seen, World};
@@ -35,7 +34,7 @@ const MAX_INVOCATIONS: usize = 2_000;
 const UNDONE_BEFORE_THE_BRAKE: usize = 11;
 
 fn rules() -> Arc<Rules> {
-    static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| Arc::new(parse_rules(model::RULES, "rules").unwrap()));
+    static RULES: LazyLock<Arc<Rules>> = LazyLock::new(|| Arc::new(Rules::parse(model::RULES, "rules").unwrap()));
     Arc::clone(&RULES)
 }
 

@@ -4,10 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use serde_json::json;
 use tokio::time::sleep;
 use typestamp_core::decide::GuardedWrite;
-use typestamp_core::stream::Message;
-use typestamp_engine::aws::{TABLE_ERRORS, UpdateExpression};
+use typestamp_core::expression::Update;
+use typestamp_core::process::Message;
+use typestamp_engine::aws::TABLE_ERRORS;
 use typestamp_engine::retry::{Cause, Fault};
 use typestamp_engine::services::{Bucket, Call, Page, ScanRequest, Table, Target, Updated};
 use typestamp_engine::table_facts::TableFacts;
@@ -81,7 +83,7 @@ impl Fake {
 
 impl Table for Fake {
     fn update<'c>(&'c self, _: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
-        let (update, caller) = (UpdateExpression::new(write).unwrap(), self.caller);
+        let (update, caller) = (json!(Update::new(write)), self.caller);
         self.call(TABLE, move |world| Ok(world.repair(update, caller)))
     }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use dynoxide::{Database, DynoxideError};
 use serde_json::{Value, json};
-use typestamp_engine::aws::{UpdateExpression, from_sdk};
 use typestamp_engine::services::Page;
 
 use crate::model::{Item, string, text};
@@ -43,15 +42,10 @@ pub fn scan(items: &Items, after: Option<&str>) -> Page {
 }
 
 /// The item's key, and the item after the write. `None` when the condition fails. It changes nothing itself.
-pub fn evaluate(items: &Items, update: UpdateExpression) -> (String, Option<Item>) {
-    let parse = |item| serde_json::from_str::<Value>(&from_sdk(item)).unwrap();
-    let key = parse(update.key);
+pub fn evaluate(items: &Items, update: Value) -> (String, Option<Item>) {
+    let (key, mut request) = (update["Key"].clone(), update);
     let name = key["PK"]["S"].as_str().unwrap().to_owned();
-    let request = json!({
-        "TableName": "sim", "Key": key, "UpdateExpression": update.expression, "ConditionExpression": update.condition,
-        "ExpressionAttributeNames": update.names, "ExpressionAttributeValues": Some(update.values).filter(|values| !values.is_empty()).map(parse),
-        "ReturnValues": "ALL_NEW",
-    });
+    (request["TableName"], request["ReturnValues"]) = (json!("sim"), json!("ALL_NEW"));
     let result = ENGINE.with(|database| {
         match items.get(&name) {
             Some(item) => drop(

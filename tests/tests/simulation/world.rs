@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use typestamp_engine::aws::UpdateExpression;
 use typestamp_engine::quarantine::Stage;
 use typestamp_engine::services::Updated;
 
@@ -165,7 +164,7 @@ impl World {
         self.table[FOUGHT_KEY] == as_wanted(&self.table[FOUGHT_KEY])
     }
 
-    pub fn repair(&mut self, update: UpdateExpression, caller: Caller) -> Updated {
+    pub fn repair(&mut self, update: Value, caller: Caller) -> Updated {
         let (name, after) = table::evaluate(&self.table, update);
         let before = self.table.get(&name).cloned();
         let Some((before, after)) = before.clone().zip(after) else {

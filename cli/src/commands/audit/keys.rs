@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use typestamp_core::decide::{Decision, Finding};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_engine::backfill::json_line;
+use typestamp_engine::versioned::json_line;
 
 use crate::output::holds_a_list_of;
 

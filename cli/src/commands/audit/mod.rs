@@ -1,23 +1,24 @@
 //! `typestamp audit`: what is in a table, what is wrong with it, and what repairing it costs. It only reads.
 
-mod census;
+mod inventory;
 mod keys;
-mod page;
 mod partitions;
-mod report;
 mod sections;
+mod summary;
 
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use typestamp_core::decide::decide;
 
+use crate::census::Layout;
 use crate::commands::{Common, Status, at_least};
-use crate::output::{print_json, say, table};
+use crate::output::{print_file, print_json};
+use crate::report::check_destination;
 use crate::source::{Source, SourceArgs};
-use census::{Census, Layout};
+use inventory::Inventory;
 use keys::KeyList;
-use report::Report;
+use summary::Audit;
 
 /// Count types, findings and needed repairs, and price a backfill. Writes nothing to the table
 #[derive(clap::Args)]
@@ -52,7 +53,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
     // Before the reading, which can take hours.
     if let Some(path) = args.html.as_ref().filter(|path| path.as_os_str() != "-") {
-        page::check_destination(path)?;
+        check_destination(path)?;
     }
     if let Some(path) = &args.keys {
         ensure!(
@@ -64,36 +65,30 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let source = Source::open(&args.source).await?;
     let keys = args.keys.as_deref().map(KeyList::create).transpose()?;
     let (name, layout) = (source.name.clone(), Layout::new(&rules, source.schema.as_ref()));
-    let (censuses, sample) = source.fold_sample(
-        || Census::new(&layout),
-        |census, item| {
+    let (inventories, sample) = source.fold_sample(
+        || Inventory::new(&layout),
+        |inventory, item| {
             let decision = decide(&rules, item);
-            census.add(&layout, item, &decision);
+            inventory.add(item, &decision);
             keys.as_ref().map_or(Ok(()), |list| list.add(&rules, item, &decision))
         },
     )?;
     keys.map_or(Ok(()), KeyList::finish)?;
-    let census = censuses.into_iter().fold(Census::new(&layout), Census::merge);
-    let report = Report::new(name, sample, &layout, census, args.prices);
-    let sections = sections::of(&report);
-    let status = Status::fine_if(report.is_clean);
+    let inventory = inventories.into_iter().fold(Inventory::new(&layout), Inventory::merge);
+    let audit = Audit::new(name, sample, &inventory, args.prices);
+    let (report, status) = (sections::report(&audit), Status::fine_if(audit.is_clean));
 
-    if let Some(path) = &args.html {
-        let page = page::render(&report, &sections)?;
-        if path.as_os_str() == "-" {
-            say!("{page}")?;
-            return Ok(status);
+    match &args.html {
+        Some(path) if path.as_os_str() == "-" => return Ok(print_file(&report.html()?).map(|()| status)?),
+        Some(path) => {
+            std::fs::write(path, report.html()?).with_context(|| format!("cannot write {}", path.display()))?
         }
-        std::fs::write(path, page).with_context(|| format!("cannot write {}", path.display()))?;
+        None => {}
     }
     if common.json {
-        print_json(&report)?;
-        return Ok(status);
-    }
-    say!("{}", typestamp_core::text::printable(&report.headline()))?;
-    for section in &sections {
-        say!("\n{}\n{}", section.title, table(&section.headings, &section.rows))?;
-        section.note.iter().try_for_each(|note| say!("  {note}"))?;
+        print_json(&audit)?;
+    } else {
+        report.print()?;
     }
     Ok(status)
 }

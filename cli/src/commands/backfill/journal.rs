@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use aws_config::SdkConfig;
-use typestamp_core::text::printable;
-use typestamp_engine::aws::{S3Bucket, S3Folder, S3Journal};
-use typestamp_engine::backfill::{Journal, JournalHeader};
+use typestamp_engine::aws::{S3Bucket, S3Folder};
+use typestamp_engine::backfill::Journal;
+use typestamp_engine::journal::{FolderJournal, JournalHeader};
 
 use crate::aws::{as_folder, split_url};
 use crate::jobs::JournalFile;
@@ -17,13 +17,13 @@ pub async fn open(config: &SdkConfig, place: &str, header: &JournalHeader, is_na
     let journal = if place.starts_with("s3://") {
         let (bucket, prefix) = split_url(place)?;
         let folder = S3Folder { bucket: S3Bucket::new(config, bucket.to_owned()), prefix: as_folder(prefix) };
-        Journal::new(S3Journal::new(folder, header))
+        Journal::new(FolderJournal::new(folder, header))
     } else {
         Journal::new(JournalFile::new(Path::new(place), header))
     };
     if is_named {
         journal.append(String::new()).await?;
     }
-    note!("Each write goes to the journal in {} first. It holds item values.", printable(place));
+    note!("Each write goes to the journal in {} first. It holds item values.", place);
     Ok(journal)
 }

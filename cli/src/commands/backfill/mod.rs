@@ -4,29 +4,21 @@ mod journal;
 mod state;
 mod summary;
 
-use std::cell::RefCell;
-use std::io::Write as _;
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use aws_config::SdkConfig;
-use aws_sdk_dynamodb::types::TableDescription;
-use futures_util::FutureExt as _;
-use indicatif::ProgressBar;
 use typestamp_core::rules::Rules;
-use typestamp_core::text::printable;
-use typestamp_engine::aws::DynamoDb;
-use typestamp_engine::backfill::{
-    Backfill, BackfillOptions, BackfillRequest, Counts, JournalHeader, Progress, Skipped,
-};
-use typestamp_engine::table_checks::{problem_for_writes, shared_keys};
-use typestamp_engine::table_facts::table_id;
+use typestamp_engine::backfill::{Backfill, BackfillOptions};
+use typestamp_engine::distributed::{BackfillTask, Task};
+use typestamp_engine::journal::JournalHeader;
+use typestamp_engine::table_checks::problem_for_writes;
+use typestamp_engine::table_facts::{indexes, table_id};
 
 use crate::aws;
 use crate::commands::{Common, Status};
-use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine};
-use crate::output::{note, progress};
-use state::{State, StateFile};
+use crate::jobs::{DEFAULT_SEGMENTS, JobArgs, Runner, StateMachine};
+use state::BackfillState;
 use summary::Ran;
 
 /// Repair the items that are already in a table. Subscribers get no event from it, unless it replaces a type
@@ -56,18 +48,9 @@ pub struct Args {
     /// Where progress is kept, to resume from [default: typestamp-backfill-NAME.json, removed at the end]
     #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
     state: Option<PathBuf>,
-    /// Append the key of every item left undone to this file
-    #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
-    undone: Option<PathBuf>,
-}
-
-struct Job<'j> {
-    args: &'j Args,
-    rules: &'j Rules,
-    config: SdkConfig,
-    client: DynamoDb,
-    table: TableDescription,
-    options: BackfillOptions,
+    /// Append the key of every item that is skipped to this file
+    #[arg(long, alias = "undone", value_name = "FILE", conflicts_with = "distributed")]
+    skipped: Option<PathBuf>,
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
@@ -83,79 +66,55 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let config = aws::config().await?;
     let (client, table) = aws::open_table(&config, &options.table).await?;
     problem_for_writes(&rules, &table, &client.read_facts(&options.table).await?).map_or(Ok(()), Err)?;
-    for shared in shared_keys(&rules, &table).iter().filter(|_| args.allow_removals) {
-        note!("warning: {}", printable(&shared.problem.to_string()));
-    }
     if !args.job.ignore_deployed {
         aws::check_deployed_rules(&config, &rules, &table, args.job.function.as_deref(), args.job.on_conflict())
             .await?;
     }
     let budget = args.job.budget(&table);
-    let job = Job { args: &args, rules: &rules, config, client, table, options };
-    let ran = if args.job.distributed { job.run_distributed().await? } else { job.run_here(&budget).await? };
-    summary::print(common, &rules, &job.options, &ran)
-}
-
-fn show(bar: &ProgressBar, counts: &Counts) {
-    jobs::show_progress(bar, counts, ["scanned", "repaired"]);
-}
-
-impl Job<'_> {
-    fn progress_bar(&self) -> ProgressBar {
-        progress(self.table.item_count().map(i64::unsigned_abs))
-    }
-
-    async fn run_distributed(&self) -> Result<Ran> {
-        let machine = StateMachine::find(&self.config, self.args.job.state_machine.as_deref()).await?;
-        let request = BackfillRequest {
-            rules: Some(self.rules.repair_digest()),
-            types: self.options.types.clone(),
-            allow_removals: self.options.allow_removals,
-            restamp: self.options.restamp.clone(),
-            no_journal: self.args.no_journal,
-            ..self.args.job.request()
-        };
-        let bar = self.progress_bar();
-        let execution = machine.start(&request).await?;
-        let finished = machine.follow(&execution, &request, |counts| show(&bar, counts)).await?;
-        let journal = request.keeps_a_journal().then(|| machine.journal_of(&finished.run));
-        Ok(Ran { segments: finished.segments, journal })
-    }
-
-    async fn run_here(&self, budget: &Budget) -> Result<Ran> {
-        let Self { args, rules, client, table, .. } = self;
-        let fresh = State::new(rules, table, self.options.clone());
-        let mut file = StateFile::open(args.state.as_deref(), fresh, args.job.segments.is_some())?;
-        let place = if args.no_journal { None } else { file.choose_journal(args.journal.as_deref())? };
-        let header = JournalHeader::new(rules, &self.options.table, table_id(table));
+    let runner = Runner::new(table.item_count().map(i64::unsigned_abs), ["scanned", "repaired"]);
+    let ran = if args.job.distributed {
+        run_distributed(&args, &rules, &options, &config, runner).await?
+    } else {
+        let mut file = state::open(&args, &rules, BackfillState::new(&rules, &table, options.clone()))?;
+        let place = if args.no_journal { None } else { state::choose_journal(&mut file, args.journal.as_deref())? };
+        let header = JournalHeader::new(&rules, &options.table, table_id(&table));
         let journal = match &place {
-            Some(place) => Some(journal::open(&self.config, place, &header, args.journal.is_some()).await?),
+            Some(place) => Some(journal::open(&config, place, &header, args.journal.is_some()).await?),
             None => None,
         };
-        let (options, resumed) = (&file.state.options.clone(), file.state.segments.clone());
-        let skipped_file = args.undone.as_deref().map(summary::open_skipped_list).transpose()?;
-        let (file, bar) = (RefCell::new(file), self.progress_bar());
-        let saved = |number: u32, progress: &Progress, skipped: &[Skipped]| {
-            if let Some(mut list) = skipped_file.as_ref() {
-                let lines: String = skipped.iter().map(|item| summary::skipped_json(item).to_string() + "\n").collect();
-                list.write_all(lines.as_bytes())?;
-            }
-            let mut file = file.borrow_mut();
-            file.state.segments[number as usize] = progress.clone();
-            show(&bar, &Counts::sum(&file.state.segments));
-            file.save()
+        let job = Backfill {
+            rules: &rules,
+            client: &client,
+            options: &options,
+            indexes: &indexes(&table),
+            budget: &budget,
+            journal: journal.as_ref(),
         };
+        let list = args.skipped.as_deref().map(summary::open_skipped_list).transpose()?;
+        runner.run(&job, &mut file, |skipped| summary::list_skipped(list.as_ref(), skipped)).await?;
+        drop(runner);
+        let state = if file.state.is_finished() && args.state.is_none() { file.remove()? } else { file.state };
+        Ran { segments: state.segments, journal: place }
+    };
+    summary::print(common, &rules, &options, &ran)
+}
 
-        let Budget { writes, reads, concurrency } = budget;
-        let backfill = Backfill { rules, client, options, writes, reads, concurrency, journal: journal.as_ref() };
-        let interrupted = tokio::signal::ctrl_c().map(drop).shared();
-        let result = jobs::run_segments(resumed, async |number, mut progress| {
-            let saved = async |progress: &Progress, skipped: &[Skipped]| saved(number, progress, skipped);
-            backfill.run(number, &mut progress, interrupted.clone(), saved).await
-        });
-        let stopped =
-            if options.dry_run { "the dry run stopped" } else { "the backfill stopped; the same command resumes it" };
-        result.await.context(stopped)?;
-        Ok(Ran { segments: file.into_inner().close()?, journal: place })
-    }
+async fn run_distributed(
+    args: &Args,
+    rules: &Rules,
+    options: &BackfillOptions,
+    config: &SdkConfig,
+    runner: Runner,
+) -> Result<Ran> {
+    let machine = StateMachine::find(config, args.job.state_machine.as_deref()).await?;
+    let request = args.job.request(Task::Backfill(BackfillTask {
+        rules: Some(rules.repair_digest()),
+        types: options.types.clone(),
+        allow_removals: options.allow_removals,
+        restamp: options.restamp.clone(),
+        no_journal: args.no_journal,
+    }));
+    let finished = machine.follow(&machine.start(&request).await?, &request, &runner).await?;
+    let journal = request.keeps_a_journal().then(|| machine.journal_of(&finished.run));
+    Ok(Ran { segments: finished.segments, journal })
 }

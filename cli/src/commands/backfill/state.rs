@@ -1,23 +1,19 @@
 //! The state file of a backfill on this machine. Users keep these: see docs/formats.md.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use typestamp_core::rules::Rules;
-use typestamp_engine::backfill::{BackfillOptions, Progress};
+use typestamp_engine::backfill::BackfillOptions;
+use typestamp_engine::job::Progress;
 use typestamp_engine::table_facts::table_id;
 
-use crate::jobs::{file_name_for, read_state, replace_file};
+use super::Args;
+use crate::jobs::{JobState, Lock, StateFile, file_name_for};
 use crate::output::note;
-use typestamp_core::text::printable;
-
-const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct State {
+pub struct BackfillState {
     version: u32,
     /// `Rules::repair_digest`.
     rules: String,
@@ -31,17 +27,10 @@ pub struct State {
     journal: Option<String>,
 }
 
-pub struct StateFile {
-    pub state: State,
-    /// `None` in a dry run, which keeps no state.
-    path: Option<PathBuf>,
-    is_the_users: bool,
-}
-
-impl State {
+impl BackfillState {
     pub fn new(rules: &Rules, table: &TableDescription, options: BackfillOptions) -> Self {
         Self {
-            version: VERSION,
+            version: Self::VERSION,
             rules: rules.repair_digest(),
             table_id: table_id(table),
             journal: None,
@@ -50,12 +39,12 @@ impl State {
         }
     }
 
-    fn is_finished(&self) -> bool {
+    pub fn is_finished(&self) -> bool {
         self.segments.iter().all(|segment| segment.done)
     }
 
     /// What lies behind the cursors was done under the stored terms, and would be skipped under others.
-    fn require_same_terms(&self, wanted: &Self, segments_were_given: bool) -> Result<()> {
+    fn require_same_terms(&self, wanted: &Self, rules: &Rules, segments_were_given: bool) -> Result<()> {
         let (stored, asked) = (&self.options, &wanted.options);
         ensure!(self.segments.len() == stored.segments as usize, "it is damaged");
         ensure!(stored.table == asked.table, "it is a backfill of the table {}", stored.table);
@@ -64,7 +53,7 @@ impl State {
             "it is of another table named {}: in another account or region, or since replaced",
             stored.table
         );
-        ensure!(self.rules == wanted.rules, "it was started under other rules");
+        ensure!(rules.has_repair_digest(&self.rules), "it was started under other rules");
         ensure!(stored.types == asked.types, "it was started with --type for {:?}", stored.types);
         ensure!(stored.restamp == asked.restamp, "it was started with --restamp for {:?}", stored.restamp);
         ensure!(
@@ -81,60 +70,48 @@ impl State {
     }
 }
 
-impl StateFile {
-    /// Resumes an unfinished backfill. After a finished one, it starts anew.
-    pub fn open(given: Option<&Path>, mut state: State, segments_were_given: bool) -> Result<Self> {
-        let default = || (file_name_for("backfill", &state.options.table) + ".json").into();
-        let path = given.map_or_else(default, Path::to_owned);
-        let path = Some(path).filter(|_| !state.options.dry_run);
-        if let Some(path) = &path {
-            let resumable = read_state(path, VERSION).and_then(|stored: Option<State>| {
-                let unfinished = stored.filter(|stored| !stored.is_finished());
-                unfinished.iter().try_for_each(|stored| stored.require_same_terms(&state, segments_were_given))?;
-                Ok(unfinished)
-            });
-            let remedy = |error| {
-                anyhow::anyhow!(
-                    "cannot resume from {}: {error:#}. To start over, delete it or name another with --state",
-                    path.display()
-                )
-            };
-            state = resumable.map_err(remedy)?.unwrap_or(state);
-            crate::git::ignore_file(path).context("cannot keep the state file out of git")?;
-        }
-        let file = Self { state, path, is_the_users: given.is_some() };
-        file.save().map(|()| file)
-    }
+impl JobState for BackfillState {
+    const VERSION: u32 = 1;
 
-    /// The one that is given, or else the one that the run began with, or else a new folder. A dry run has none.
-    pub fn choose_journal(&mut self, given: Option<&str>) -> Result<Option<String>> {
-        let Some(path) = &self.path else { return Ok(None) };
-        // A folder for each run, so that an undo takes back that run and no earlier one.
-        let new_folder = || {
-            let started = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
-            let runs = path.with_file_name(format!("{}-journal", path.file_stem().unwrap_or_default().display()));
-            runs.join(started).display().to_string()
-        };
-        if let Some(earlier) =
-            self.state.journal.as_ref().filter(|earlier| given.is_some_and(|given| given != *earlier))
-        {
-            note!("warning: the journal of this run so far is in {}; an undo needs that one too", printable(earlier));
-        }
-        self.state.journal = Some(given.map(str::to_owned).or(self.state.journal.take()).unwrap_or_else(new_folder));
-        self.save()?;
-        Ok(self.state.journal.clone())
+    fn segments(&mut self) -> &mut Vec<Progress> {
+        &mut self.segments
     }
+}
 
-    pub fn save(&self) -> Result<()> {
-        let Some(path) = &self.path else { return Ok(()) };
-        let saved = replace_file(path, &serde_json::to_vec_pretty(&self.state)?);
-        saved.with_context(|| format!("cannot write {}; name another file with --state", path.display()))
+/// Resumes an unfinished backfill. After a finished one, it starts anew. A dry run keeps no state.
+pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFile<BackfillState>> {
+    if fresh.options.dry_run {
+        return StateFile::create(None, fresh);
     }
+    let path = args.state.clone().unwrap_or_else(|| (file_name_for("backfill", &fresh.options.table) + ".json").into());
+    let lock = Lock::take(&path, "backfill")?;
+    let resumable = lock.read().and_then(|stored: Option<BackfillState>| {
+        let unfinished = stored.filter(|stored| !stored.is_finished());
+        let segments_were_given = args.job.segments.is_some();
+        unfinished.iter().try_for_each(|stored| stored.require_same_terms(&fresh, rules, segments_were_given))?;
+        Ok(unfinished)
+    });
+    let remedy = |error| {
+        anyhow!(
+            "cannot resume from {}: {error:#}. To start over, delete it or name another with --state",
+            path.display()
+        )
+    };
+    StateFile::create(Some(lock), resumable.map_err(remedy)?.unwrap_or(fresh))
+}
 
-    pub fn close(self) -> Result<Vec<Progress>> {
-        if let Some(path) = self.path.as_ref().filter(|_| !self.is_the_users && self.state.is_finished()) {
-            fs::remove_file(path)?;
-        }
-        Ok(self.state.segments)
+/// The one that is given, or else the one that the run began with, or else a new folder. A dry run has none.
+pub fn choose_journal(file: &mut StateFile<BackfillState>, given: Option<&str>) -> Result<Option<String>> {
+    let Some(path) = file.path() else { return Ok(None) };
+    // A folder for each run, so that an undo takes back that run and no earlier one.
+    let started = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ").to_string();
+    let runs = path.with_file_name(format!("{}-journal", path.file_stem().unwrap_or_default().display()));
+    let earlier = file.state.journal.take();
+    if let Some(earlier) = earlier.as_ref().filter(|earlier| given.is_some_and(|given| given != *earlier)) {
+        note!("warning: the journal of this run so far is in {earlier}; an undo needs that one too");
     }
+    file.state.journal =
+        given.map(str::to_owned).or(earlier).or_else(|| Some(runs.join(started).display().to_string()));
+    file.save()?;
+    Ok(file.state.journal.clone())
 }

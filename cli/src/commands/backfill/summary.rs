@@ -1,17 +1,22 @@
 //! What a backfill has done, and what it left.
 
 use std::fs::{File, OpenOptions};
+use std::io::Write as _;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use serde_json::{Value, json};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_engine::backfill::{BackfillOptions, Counts, Progress, Skipped};
+use typestamp_core::words::{count, counted, key_text};
+use typestamp_engine::backfill::BackfillOptions;
+use typestamp_engine::job::{Counts, Progress, Skipped};
+use typestamp_engine::versioned::json_line;
 
 use crate::commands::{Common, Status};
-use crate::jobs::reasons_table;
-use crate::output::{count, counted, holds_a_list_of, key_text, print_json, say, shell_word, table};
+use crate::jobs::print_reasons;
+use crate::output::{holds_a_list_of, print_json, say, shell_word};
+use crate::report::{Section, print_table};
 
 const MAX_LISTED: usize = 20;
 
@@ -21,7 +26,7 @@ pub struct Ran {
     pub journal: Option<String>,
 }
 
-pub fn skipped_json(item: &Skipped) -> Value {
+fn skipped_json(item: &Skipped) -> Value {
     let mut json =
         json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason });
     if let Some(detail) = &item.detail {
@@ -74,13 +79,15 @@ pub fn print(
         say!("To take it back: typestamp undo --table {table} --journal {journal}")?;
     }
     if !counts.skipped.is_empty() {
-        say!("\nLeft undone\n{}", reasons_table(&counts))?;
+        Section::new("Skipped").print()?;
+        print_reasons(&counts)?;
         let row = |item: &Skipped| {
             let reason = item.detail.clone().unwrap_or_else(|| item.reason.to_string());
             Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), reason])
         };
         let rows = examples.into_iter().map(row).collect::<Result<Vec<_>>>()?;
-        say!("\nAmong them (--undone FILE lists all)\n{}", table(&["item", "reason"], &rows))?;
+        Section::new("Among them (--skipped FILE lists all)").print()?;
+        print_table(&["item", "reason"], rows)?;
     }
     if !is_finished && dry_run {
         say!("Not finished. A dry run keeps no state, so the next one starts over.")?;
@@ -90,14 +97,19 @@ pub fn print(
     Ok(status)
 }
 
-/// Opens the file of `--undone`. It must be new or hold such a list, so that no other file gets lines added.
+/// Opens the file of `--skipped`. It must be new or hold such a list, so that no other file gets lines added.
 pub fn open_skipped_list(path: &Path) -> Result<File> {
     let cannot_write = || format!("cannot write {}", path.display());
     ensure!(
         holds_a_list_of(path, "reason").with_context(cannot_write)?,
-        "--undone would add to {}, which holds something else; give another name, such as undone.jsonl",
+        "--skipped would add to {}, which holds something else; give another name, such as skipped.jsonl",
         path.display()
     );
     crate::git::ignore_file(path).context("cannot keep the list out of git")?;
     OpenOptions::new().create(true).append(true).open(path).with_context(cannot_write)
+}
+
+pub fn list_skipped(list: Option<&File>, skipped: &[Skipped]) -> Result<()> {
+    let lines = String::from_iter(skipped.iter().map(|item| json_line(&skipped_json(item))));
+    Ok(list.map_or(Ok(()), |mut list| list.write_all(lines.as_bytes()))?)
 }

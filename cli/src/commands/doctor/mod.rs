@@ -7,7 +7,6 @@ mod wiring;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use typestamp_core::text::printable;
 use typestamp_engine::aws::Location;
 use typestamp_engine::table_checks::TableProblem;
 
@@ -78,8 +77,8 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     }
     for check in &checks {
         let status = ["ok", "warn", "FAIL"][check.status as usize];
-        say!("{status:<5} {:<11} {}", check.check, printable(&check.detail))?;
-        check.remedy.iter().try_for_each(|remedy| say!("{:17} -> {}", "", printable(remedy)))?;
+        say!("{status:<5} {:<11} {}", check.check, check.detail)?;
+        check.remedy.iter().try_for_each(|remedy| say!("{:17} -> {}", "", remedy))?;
     }
     Ok(Status::fine_if(is_fine))
 }

@@ -7,13 +7,12 @@ use typestamp_engine::table_checks::{
     SharedKey, index_problem, key_problem, replica_problem, shared_keys, time_to_live, time_to_live_problem,
     written_key_problems,
 };
-use typestamp_engine::table_facts::{Replication, TableFacts};
+use typestamp_engine::table_facts::{Replication, TableFacts, schema_of};
 
 use super::Check;
-use crate::source::Schema;
 
 pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Vec<Check> {
-    let schema = Schema::of_table(table);
+    let schema = schema_of(table);
     let mut checks =
         vec![Check::unless("keys", key_problem(rules, table), schema.keys.join(", ")), stream(rules, table)];
     checks.extend(replicas(rules, facts));
@@ -97,13 +96,12 @@ fn replicas(rules: &Rules, facts: &TableFacts) -> Vec<Check> {
 mod tests {
     use super::super::Level::{self, Fail, Warn};
     use super::*;
-    use typestamp_engine::rules_file::parse_rules;
 
     #[test]
     fn an_eventually_consistent_global_table_fails_unless_one_region_writes() {
         let levels = |more: &str, replication| -> Vec<Level> {
             let rules =
-                parse_rules(&format!("[table]\npartition_key = 'PK'\ntype_field = 'T'\n{more}"), "rules").unwrap();
+                Rules::parse(&format!("[table]\npartition_key = 'PK'\ntype_field = 'T'\n{more}"), "rules").unwrap();
             replicas(&rules, &TableFacts { replication: Ok(replication), ..TableFacts::default() })
                 .iter()
                 .map(|check| check.status)

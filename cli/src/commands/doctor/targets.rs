@@ -2,7 +2,7 @@
 
 use aws_config::SdkConfig;
 use typestamp_core::rules::{Route, Rules};
-use typestamp_engine::aws::{BUCKET_ERRORS, Location, answer_with_retries, config_for, s3_client};
+use typestamp_engine::aws::{BUCKET_ERRORS, Location, call_with_retries, config_for, s3_client};
 use typestamp_engine::function::Variables;
 use typestamp_engine::targets::{Tooling, tooling};
 
@@ -25,7 +25,7 @@ pub async fn checks(config: &SdkConfig, rules: &Rules, home: Location<'_>, varia
             "set TYPESTAMP_BUCKET on the processor",
         ),
         Some(name) => {
-            match answer_with_retries(&BUCKET_ERRORS, || s3_client(config).head_bucket().bucket(&name).send()).await {
+            match call_with_retries(&BUCKET_ERRORS, || s3_client(config).head_bucket().bucket(&name).send()).await {
                 Ok(_) => Check::ok("bucket", name),
                 Err(fault) => Check::fail("bucket", format!("cannot find {name}"), fault.summary),
             }

@@ -1,10 +1,9 @@
 //! `explain --route`: the events that one route would send.
 
 use anyhow::{Result, anyhow};
+use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{
-    Body, Delivery, Envelope, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records,
-};
+use typestamp_core::stream::{Body, Envelope, read_records};
 
 /// `None` if the route, given by its position, does not take the record.
 pub fn event_of(rules: &Rules, route: usize, record: &str) -> Result<Option<String>> {
@@ -17,7 +16,7 @@ pub fn event_of(rules: &Rules, route: usize, record: &str) -> Result<Option<Stri
 
 fn build<'a>(rules: &Rules, route: usize, envelope: &Envelope<'a>, body: Body<'a>) -> Result<Option<String>> {
     let change = body.into_change(envelope, rules)?;
-    let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+    let outcome = process(rules, change.op, change.images(), NOTHING_EARLIER);
     if outcome.skip(route).is_some() {
         return Ok(None);
     }

@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use typestamp_core::decide::{By, Decision, Finding, Repair, Unbuilt, decide};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_core::text::printable;
+use typestamp_core::words::key_text;
 
 use crate::commands::{Common, Status, route_named};
-use crate::output::{key_text, repair_text, say};
+use crate::output::{print_file, repair_text, write_line};
 use crate::source::{FileArgs, Source};
 use routes::Routing;
 
@@ -60,19 +60,15 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     source.each_in_order(|item| {
         let record = records.get(&position).map(String::as_str);
         position += 1;
-        let live = Outcome::of(&rules, item, record)?;
-        let observed = rules.observed.as_deref().map(|whole| Outcome::of(whole, item, record)).transpose()?;
+        let live = Explained::of(&rules, item, record)?;
+        let observed = rules.observed.as_deref().map(|whole| Explained::of(whole, item, record)).transpose()?;
         let observed = observed.filter(|other| other.differs_from(&live));
-        let text = match common.json {
-            true => as_json(&live, observed.as_ref())?,
-            false => [
-                in_words(&rules, item, &live.decision),
-                live.routing.as_ref().map(Routing::in_words).unwrap_or_default(),
-                observed.as_ref().map(observed_in_words).unwrap_or_default(),
-            ]
-            .concat(),
-        };
-        Ok(writeln!(out, "{text}")?)
+        if common.json {
+            return Ok(writeln!(out, "{}", as_json(&live, observed.as_ref())?)?);
+        }
+        let mut lines = in_words(&rules, item, &live.decision);
+        lines.extend(live.routing.iter().flat_map(Routing::in_words).chain(observed.as_ref().map(observed_in_words)));
+        Ok(lines.iter().try_for_each(|line| write_line(&mut out, line))?)
     })?;
     out.flush()?;
     Ok(Status::Fine)
@@ -85,19 +81,19 @@ fn print_events(rules: &Rules, name: &str, source: &Source) -> Result<Status> {
     let rules = if is_live { rules } else { rules.with_observed() };
     let position = rules.routes.iter().take_while(|route| route.name.as_str() != name).count();
     for record in source.records.values() {
-        events::event_of(rules, position, record)?.iter().try_for_each(|event| say!("{event}"))?;
+        events::event_of(rules, position, record)?.iter().try_for_each(|event| print_file(event))?;
     }
     Ok(Status::Fine)
 }
 
 /// What one set of rules makes of an item.
-struct Outcome<'r, 'a> {
+struct Explained<'r, 'a> {
     decision: Decision<'r, 'a>,
     /// Only for an image of a stream record.
     routing: Option<Routing<'r>>,
 }
 
-impl<'r, 'a> Outcome<'r, 'a> {
+impl<'r, 'a> Explained<'r, 'a> {
     fn of(rules: &'r Rules, item: &Item<'a>, record: Option<&str>) -> Result<Self> {
         let (mut decision, routing) =
             (decide(rules, item), record.map(|record| Routing::of(rules, record)).transpose()?);
@@ -107,14 +103,17 @@ impl<'r, 'a> Outcome<'r, 'a> {
         Ok(Self { decision, routing })
     }
 
-    fn differs_from(&self, other: &Outcome<'r, '_>) -> bool {
+    fn differs_from(&self, other: &Explained<'r, '_>) -> bool {
         self.decision.repair != other.decision.repair
             || self.decision.class.name() != other.decision.class.name()
             || self.routing.as_ref().map(Routing::taken) != other.routing.as_ref().map(Routing::taken)
     }
 }
 
-fn as_json(Outcome { decision, routing }: &Outcome<'_, '_>, observed: Option<&Outcome<'_, '_>>) -> Result<String> {
+fn as_json(
+    Explained { decision, routing }: &Explained<'_, '_>,
+    observed: Option<&Explained<'_, '_>>,
+) -> Result<String> {
     let Decision { class, repair, unbuilt, .. } = decision;
     let observed = observed.map(|outcome| as_json(outcome, None)).transpose()?;
     Ok(serde_json::to_string(&Line {
@@ -129,33 +128,32 @@ fn as_json(Outcome { decision, routing }: &Outcome<'_, '_>, observed: Option<&Ou
     })?)
 }
 
-fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt, .. }: &Decision<'_, '_>) -> String {
+fn in_words(rules: &Rules, item: &Item<'_>, Decision { class, repair, unbuilt, .. }: &Decision<'_, '_>) -> Vec<String> {
     let why = |by| match by {
         By::Discriminator => {
             let deciding = rules.table.discriminators.iter().find(|name| item.get(name).is_some());
-            format!("stored in {}", printable(deciding.map_or("", |name| name)))
+            format!("stored in {}", deciding.map_or("", |name| name))
         }
         By::Match => "by its match".to_owned(),
         By::Depth => "by depth".to_owned(),
     };
-    let entity =
-        class.name().zip(class.by).map_or("none".to_owned(), |(name, by)| format!("{}, {}", printable(name), why(by)));
-    let mut text = format!("{}\n  type     {entity}", key_text(item, rules.table.keys()));
+    let entity = class.name().zip(class.by).map_or("none".to_owned(), |(name, by)| format!("{}, {}", name, why(by)));
+    let mut lines = vec![key_text(item, rules.table.keys()), format!("  type     {entity}")];
     for finding in class.findings.iter() {
-        text += &format!("\n  finding  {}: {}", finding.name(), finding.meaning());
-        for Unbuilt { input, key, .. } in unbuilt.iter().filter(|each| each.finding == finding) {
-            text += &format!(" (`{}`, for {})", printable(input), printable(key));
-        }
+        let causes = unbuilt.iter().filter(|each| each.finding == finding);
+        let causes = String::from_iter(causes.map(|Unbuilt { input, key, .. }| format!(" (`{input}`, for {key})")));
+        lines.push(format!("  finding  {}: {}{causes}", finding.name(), finding.meaning()));
     }
-    text + "\n  repair   " + &repair_or_none(repair)
+    lines.push(format!("  repair   {}", repair_or_none(repair)));
+    lines
 }
 
 fn repair_or_none(repair: &Repair<'_>) -> String {
     if repair.is_empty() { "none".to_owned() } else { repair_text(repair) }
 }
 
-fn observed_in_words(Outcome { decision, routing }: &Outcome<'_, '_>) -> String {
-    let (entity, repair) = (printable(decision.class.name().unwrap_or("none")), repair_or_none(&decision.repair));
+fn observed_in_words(Explained { decision, routing }: &Explained<'_, '_>) -> String {
+    let (entity, repair) = (decision.class.name().unwrap_or("none"), repair_or_none(&decision.repair));
     let routes = routing.as_ref().map(|routing| format!(", routes {}", routing.taken()));
-    format!("\n  observed type {entity}, repair {repair}{}", routes.unwrap_or_default())
+    format!("  observed type {entity}, repair {repair}{}", routes.unwrap_or_default())
 }

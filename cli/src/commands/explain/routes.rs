@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 use typestamp_core::decide::Repair;
+use typestamp_core::process::{NOTHING_EARLIER, Skip, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{NOTHING_EARLIER, Op, RecordError, Skip, outcome, read_records};
-use typestamp_core::text::printable;
+use typestamp_core::stream::{Op, RecordError, read_records};
 
 #[derive(Serialize, Default)]
 pub struct Routing<'r> {
@@ -40,7 +40,7 @@ impl<'r> Routing<'r> {
                 Err(error) => return routing.refused = Some(error.to_string()),
             };
             routing.op = Some(change.op);
-            let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+            let outcome = process(rules, change.op, change.images(), NOTHING_EARLIER);
             routing.repair = outcome.decision.as_ref().map(|decision| decision.repair.clone());
             for (position, route) in rules.routes.iter().enumerate() {
                 match outcome.skip(position) {
@@ -56,17 +56,12 @@ impl<'r> Routing<'r> {
         if self.routes.is_empty() { "none".to_owned() } else { self.routes.join(", ") }
     }
 
-    pub fn in_words(&self) -> String {
-        let mut text = match (self.op, &self.refused) {
-            (Some(op), _) => format!("\n  change   {}\n  routes   {}", op.as_str(), self.taken()),
-            (None, reason) => format!(
-                "\n  routes   none, as the processor refuses the record: {}",
-                printable(reason.as_deref().unwrap_or_default())
-            ),
+    pub fn in_words(&self) -> Vec<String> {
+        let mut lines = match (self.op, self.refused.as_deref().unwrap_or_default()) {
+            (Some(op), _) => vec![format!("  change   {}", op.as_str()), format!("  routes   {}", self.taken())],
+            (None, reason) => vec![format!("  routes   none, as the processor refuses the record: {reason}")],
         };
-        for (route, skip) in &self.skipped {
-            text += &format!("\n  not to   {route}: {}", skip.meaning());
-        }
-        text
+        lines.extend(self.skipped.iter().map(|(route, skip)| format!("  not to   {route}: {}", skip.meaning())));
+        lines
     }
 }

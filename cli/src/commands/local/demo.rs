@@ -6,12 +6,15 @@ use anyhow::{Result, bail};
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::{Value, json};
 use typestamp_core::item::{Item, from_plain};
+use typestamp_core::rules::Rules;
+use typestamp_core::words::brief;
 use typestamp_engine::aws::{SdkItem, from_sdk};
-use typestamp_engine::rules_file::parse_rules;
 
-use super::stack::{Options, Pumped, Stack};
+use super::options::Options;
+use super::stack::{Pumped, Stack};
 use crate::commands::Status;
-use crate::output::{brief, say, table};
+use crate::output::say;
+use crate::report::print_table;
 
 pub async fn demo() -> Result<Status> {
     let mut documents = start("documents", include_str!("documents.toml")).await?;
@@ -23,16 +26,16 @@ pub async fn demo() -> Result<Status> {
         json!({ "PK": "WS#acme", "SK": "DOC#1#CMT#9", "status": "open", "updatedAt": "2026-01-07" }),
     ];
     write(&mut documents, &items).await?;
-    say!("\n2. A Query on the sparse index GSI1 returns open documents only: no workspace, comment or draft.")?;
+    heading("2. A Query on the sparse index GSI1 returns open documents only: no workspace, comment or draft.")?;
     show_index(&documents).await?;
 
-    say!("\n3. Two patches that know nothing of the index. One document leaves it and the other enters.")?;
+    heading("3. Two patches that know nothing of the index. One document leaves it and the other enters.")?;
     patch_status(&mut documents, "DOC#1", "closed").await?;
     patch_status(&mut documents, "DOC#2", "open").await?;
     show_index(&documents).await?;
 
     let mut rentals = start("rentals", include_str!("rentals.toml")).await?;
-    say!("\n4. A second table, typed by how many key fields an item has. The boat names its own type and keeps it.")?;
+    heading("4. A second table, typed by how many key fields an item has. The boat names its own type and keeps it.")?;
     let items = [
         json!({ "state": "TX", "_sk": "TX" }),
         json!({ "state": "TX", "_sk": "TX|Austin", "facility": "Austin" }),
@@ -43,14 +46,14 @@ pub async fn demo() -> Result<Status> {
     let scanned = rentals.client.0.scan().table_name(&rentals.table.name).send().await?;
     show_items(scanned.items.unwrap_or_default(), &["state", "_sk", "kind"])?;
 
-    say!("\n5. What subscribers got: one event for each write, and none for a repair.")?;
+    heading("5. What subscribers got: one event for each write, and none for a repair.")?;
     let mut received = BTreeMap::<_, u32>::new();
     documents.events.iter().chain(&rentals.events).for_each(|event| *received.entry(event).or_default() += 1);
     let rows: Vec<_> = received
         .into_iter()
         .map(|((route, kind), times)| vec![route.clone(), kind.clone(), times.to_string()])
         .collect();
-    say!("{}", table(&["route", "event", "count"], &rows))?;
+    print_table(&["route", "event", "count"], rows)?;
     super::mistake::show().await?;
     Ok(Status::Fine)
 }
@@ -58,7 +61,7 @@ pub async fn demo() -> Result<Status> {
 async fn start(table: &str, rules: &str) -> Result<Stack> {
     let key_types = ["S".to_owned()];
     Stack::start(
-        parse_rules(rules, table)?,
+        Rules::parse(rules, table)?,
         &Options { table, port: 0, key_types: &key_types, indexes: &[], watch: None },
     )
     .await
@@ -106,11 +109,16 @@ async fn show_index(stack: &Stack) -> Result<()> {
     show_items(found.items.unwrap_or_default(), &["GSI1PK", "GSI1SK", "SK", "EntityType", "status"])
 }
 
-pub fn show_items(items: Vec<SdkItem>, columns: &[&str]) -> Result<()> {
+pub fn show_items(items: Vec<SdkItem>, columns: &[&'static str]) -> Result<()> {
     let row = |item| {
         let json = from_sdk(item);
         let item = Item::parse(&json)?;
         Ok(columns.iter().map(|name| item.get(name).map(brief).unwrap_or_default()).collect())
     };
-    Ok(say!("{}", table(columns, &items.into_iter().map(row).collect::<Result<Vec<_>>>()?))?)
+    Ok(print_table(columns, items.into_iter().map(row).collect::<Result<_>>()?)?)
+}
+
+pub fn heading(text: &str) -> std::io::Result<()> {
+    say!("")?;
+    say!("{text}")
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use typestamp_core::rules::Rules;
 
-use super::stack::Options;
+use super::options::Options;
 use crate::index_definition::{KeyTypes, attribute_definitions, global_index, key_schema};
 
 pub struct Embedded {

@@ -6,19 +6,19 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use typestamp_core::item::from_plain;
+use typestamp_core::rules::Rules;
 use typestamp_engine::aws::{DynamoDb, SdkItem};
-use typestamp_engine::rules_file::parse_rules;
 
-use super::demo::show_items;
+use super::demo::{heading, show_items};
 use super::embedded::Embedded;
-use super::stack::{Options, loopback};
+use super::options::{Options, loopback};
 use crate::output::say;
 
 const RULES: &str = include_str!("users.toml");
 const COLUMNS: [&str; 5] = ["PK", "SK", "EntityType", "GSI1PK", "GSI1SK"];
 
 pub async fn show() -> Result<()> {
-    let table = Embedded::start(&parse_rules(RULES, "users")?, &Options::of_demo("users")).await?;
+    let table = Embedded::start(&Rules::parse(RULES, "users")?, &Options::of_demo("users")).await?;
     for user in ["ada", "bo"] {
         let key = format!("USER#{user}");
         let profile = json!({ "PK": key, "SK": "PROFILE", "email": format!("{user}@example.com") });
@@ -33,14 +33,14 @@ pub async fn show() -> Result<()> {
     let typestamp = |arguments, status| run(arguments, status, folder.path(), &table.url);
     let before = items().await?;
 
-    say!(
-        "\n6. A wrong rule. `User` matches on the partition key alone, so it takes login tokens too. The plan warns."
+    heading(
+        "6. A wrong rule. `User` matches on the partition key alone, so it takes login tokens too. The plan warns.",
     )?;
     typestamp("plan --table users", 1)?;
-    say!("\n7. Run it anyway. The tokens are now users, and have lost the keys by which logins find them.")?;
+    heading("7. Run it anyway. The tokens are now users, and have lost the keys by which logins find them.")?;
     typestamp("backfill --table users --allow-removals --journal journal", 0)?;
     show_items(items().await?, &COLUMNS)?;
-    say!("\n8. Take it back.")?;
+    heading("8. Take it back.")?;
     typestamp("undo --table users --journal journal", 0)?;
     let after = items().await?;
     ensure!(after == before, "the undo did not restore the table");

@@ -3,20 +3,22 @@
 mod demo;
 mod embedded;
 mod mistake;
+mod options;
 mod rules_file;
 mod sinks;
 mod stack;
 
+use std::io::stdout;
 use std::time::Duration;
 
 use anyhow::Result;
-use typestamp_core::text::printable;
 
 use crate::commands::{Common, Status};
-use crate::output::say;
+use crate::output::{say, write_lines};
 use crate::source::{FileArgs, Source};
+use options::Options;
 use rules_file::RulesFile;
-use stack::{Options, Stack};
+use stack::Stack;
 
 pub use demo::demo;
 
@@ -62,10 +64,9 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         if let Some(rules) = rules_file.changed() {
             match rules.map_err(anyhow::Error::from).and_then(|rules| stack.follow(rules)) {
                 Ok(()) => say!("  rules   the file has changed, and the processor now follows it")?,
-                Err(error) => say!(
-                    "  rules   the processor keeps the old ones: {}",
-                    format!("{error:#}").lines().map(printable).collect::<Vec<_>>().join("\n")
-                )?,
+                Err(error) => {
+                    write_lines(&mut stdout(), &format!("  rules   the processor keeps the old ones: {error:#}"))?;
+                }
             }
         }
         let pause = match stack.pump().await? {

@@ -15,7 +15,7 @@ use typestamp_engine::targets::handler::Handler;
 use typestamp_engine::targets::{Endpoint, StandInRequest, endpoint_of, tooling};
 
 use super::embedded::listen;
-use super::stack::loopback;
+use super::options::loopback;
 
 pub enum Arrival {
     Event { at: String, body: String },

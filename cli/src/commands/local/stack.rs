@@ -4,42 +4,23 @@ use std::sync::mpsc::Receiver;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
-use aws_config::retry::RetryConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use typestamp_core::process::{NOTHING_EARLIER, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Change, NOTHING_EARLIER, outcome, read_records};
-use typestamp_core::text::printable;
+use typestamp_core::stream::{Change, read_records};
+use typestamp_core::words::{brief, key_text};
 use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::batch::Engine;
 use typestamp_event::Event;
 
 use super::embedded::Embedded;
+use super::options::{Options, loopback};
 use super::sinks::{Arrival, Sinks};
 use crate::aws::invoke;
-use crate::output::{brief, changes_text, key_text, say};
-use crate::source::IndexSchema;
+use crate::output::{changes_text, say};
 
 const BATCH_SIZE: usize = 100;
-
-pub struct Options<'o> {
-    pub table: &'o str,
-    pub port: u16,
-    pub key_types: &'o [String],
-    /// Those that the table has, beside the ones that the rules name.
-    pub indexes: &'o [IndexSchema],
-    /// The port of `cargo lambda watch`.
-    pub watch: Option<u16>,
-}
-
-impl<'o> Options<'o> {
-    /// On free ports, with string keys.
-    pub fn of_demo(table: &'o str) -> Self {
-        Self { table, port: 0, key_types: &[], indexes: &[], watch: None }
-    }
-}
 
 pub struct Stack {
     pub table: Embedded,
@@ -58,18 +39,6 @@ pub enum Pumped {
     Nothing,
     Batch,
     Stuck(String),
-}
-
-/// Reads nothing from the environment, so that it cannot reach an account or a proxy.
-pub fn loopback(url: &str) -> SdkConfig {
-    SdkConfig::builder()
-        .behavior_version(BehaviorVersion::latest())
-        .region(Region::new("us-east-1"))
-        .credentials_provider(SharedCredentialsProvider::new(Credentials::new("local", "local", None, None, "local")))
-        .http_client(aws_smithy_http_client::Builder::new().build_http())
-        .retry_config(RetryConfig::disabled())
-        .endpoint_url(url)
-        .build()
 }
 
 impl Stack {
@@ -98,7 +67,7 @@ impl Stack {
             "the table's keys differ; start again for those"
         );
         if let Some(rule) = rules.indexes.iter().find(|rule| !self.table.indexes.contains(rule.name.as_str())) {
-            say!("  rules   the table has no index {}; start again to query it", printable(&rule.name))?;
+            say!("  rules   the table has no index {}; start again to query it", rule.name)?;
         }
         self.engine = self.sinks.engine(rules, &self.client)?;
         Ok(())
@@ -124,7 +93,7 @@ impl Stack {
     async fn deliver(&mut self) -> Pumped {
         let checkpoint = match self.invoke().await {
             Ok(checkpoint) => checkpoint,
-            Err(error) => return Pumped::Stuck(printable(&format!("{error:#}")).into_owned()),
+            Err(error) => return Pumped::Stuck(format!("{error:#}")),
         };
         let Some(sequence) = checkpoint else {
             self.pending.clear();
@@ -160,7 +129,7 @@ impl Stack {
 
     fn show_arrival(&mut self, arrival: Arrival) -> Result<()> {
         match arrival {
-            Arrival::Object { path } => say!("  stored  s3:/{}", printable(&path))?,
+            Arrival::Object { path } => say!("  stored  s3:/{}", path)?,
             Arrival::Event { at, body } => {
                 let event = Event::parse(&body)?;
                 let keys = serde_json::to_string(&event.keys)?;
@@ -168,7 +137,7 @@ impl Stack {
                 let kind =
                     serde_json::from_str::<serde_json::Value>(&body)?["type"].as_str().unwrap_or_default().to_owned();
                 let at = at.trim_end_matches(".fifo");
-                say!("  event   {keys:<26} {} -> {}", printable(&kind), printable(at))?;
+                say!("  event   {keys:<26} {} -> {}", kind, at)?;
                 self.events.push((at.to_owned(), kind));
             }
         }
@@ -187,7 +156,7 @@ fn record_line(rules: &Rules, change: &Change<'_>) -> String {
         let typed = if could_be_typed { stored.as_deref().unwrap_or(", untyped") } else { "" };
         return format!("  write   {keys:<26} {}{typed}", change.op.as_str());
     };
-    let (outcome, changed) = (outcome(rules, change.op, change.images(), NOTHING_EARLIER), new.changed_from(old));
+    let (outcome, changed) = (process(rules, change.op, change.images(), NOTHING_EARLIER), new.changed_from(old));
     let is_repair = outcome.diff.silent && !outcome.needs_a_repair() && !changed.is_empty();
     let set = changed.iter().filter_map(|name| Some(format!("{name}={}", brief(new.stored(name)?))));
     let removed = changed.iter().filter(|name| new.stored(name).is_none()).map(ToString::to_string);

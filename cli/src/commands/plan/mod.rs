@@ -1,11 +1,10 @@
 //! `typestamp plan`: what the rules would do to the items as they are. It only reads.
 
-mod census;
+mod changes;
 mod omits;
 mod redact;
-mod render;
-mod report;
-mod review;
+mod sections;
+mod summary;
 
 use std::path::PathBuf;
 
@@ -14,13 +13,12 @@ use typestamp_core::rules::Rules;
 use typestamp_engine::rules_file::load_rules;
 
 use crate::aws::{self, Deployed};
-use crate::census::{Prices, indexes};
+use crate::census::{Layout, Prices};
 use crate::commands::{Common, Status};
-use crate::output::{print_json, say};
+use crate::output::print_json;
 use crate::source::{Source, SourceArgs};
-use census::{Census, Comparison};
-use render::Format;
-use report::Report;
+use changes::Changes;
+use summary::Plan;
 
 /// Show what the rules would do to the items as they are, the destructive part first. Writes nothing
 #[derive(clap::Args)]
@@ -59,34 +57,32 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, old) = (common.rules()?, old_rules(&args).await?);
     let source = Source::open(&args.source).await?;
     let (name, schema) = (source.name.clone(), source.schema.clone());
-    let compare = |new, old| Comparison::new(new, old, indexes::all(new, schema.as_ref()));
     // The observed rules are shown as the next change: from the live rules to the whole file.
-    let comparisons: Vec<_> = [compare(&rules, old.as_ref())]
-        .into_iter()
-        .chain(rules.observed.as_deref().map(|whole| compare(whole, Some(&rules))))
-        .collect();
+    let steps =
+        [(&rules, old.as_ref())].into_iter().chain(rules.observed.as_deref().map(|whole| (whole, Some(&rules))));
+    let steps = Vec::from_iter(steps.map(|(new, old)| (Layout::new(new, schema.as_ref()), old)));
 
-    let start = || Vec::from_iter(comparisons.iter().map(Census::new));
-    let (of_workers, sample) = source.fold_sample(start, |censuses, item| {
-        censuses.iter_mut().for_each(|census| census.add(item));
+    let start = || Vec::from_iter(steps.iter().map(|(layout, old)| Changes::new(layout, *old)));
+    let (of_workers, sample) = source.fold_sample(start, |of_steps, item| {
+        of_steps.iter_mut().for_each(|changes| changes.add(item));
         Ok(())
     })?;
     let mut totals = start();
-    for censuses in of_workers {
-        totals.iter_mut().zip(censuses).for_each(|(total, more)| total.merge(more));
+    for of_steps in of_workers {
+        totals.iter_mut().zip(of_steps).for_each(|(total, more)| total.merge(more));
     }
 
-    let report_of = |census| Report::new(&name, census, sample, schema.as_ref(), args.prices);
-    let mut report =
-        Report { observed: totals.get(1).map(|census| Box::new(report_of(census))), ..report_of(&totals[0]) };
+    let plan_of = |changes| Plan::new(&name, changes, sample, schema.as_ref(), args.prices);
+    let mut plan = Plan { observed: totals.get(1).map(|changes| Box::new(plan_of(changes))), ..plan_of(&totals[0]) };
     if args.markdown && !args.show_items {
-        redact::redact(&mut report, &rules);
+        redact::redact(&mut plan, &rules);
     }
     if common.json {
-        print_json(&report)?;
+        print_json(&plan)?;
+    } else if args.markdown {
+        sections::report(&plan).print_markdown()?;
     } else {
-        let format = if args.markdown { Format::Markdown } else { Format::Terminal };
-        say!("{}", render::text(&review::of(&report), format))?;
+        sections::report(&plan).print()?;
     }
-    Ok(Status::fine_if(report.counts.is_harmless() && !report.has_a_misspelt_omit()))
+    Ok(Status::fine_if(plan.counts.is_harmless() && !plan.has_a_misspelt_omit()))
 }

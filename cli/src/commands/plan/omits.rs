@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use heck::ToSnakeCase as _;
 use serde::Serialize;
 use typestamp_core::item::{Item, Kind, Path, Step, Value};
 use typestamp_core::rules::{Route, Rules, is_nearly};
@@ -42,7 +43,7 @@ impl<'r> OmitCensus<'r> {
         self.is_found = self.is_found || !item.values_named(self.name).is_empty();
         // Beside the name itself, `name` and `game` are two attributes. `passwordHash` and `password_hash` are one.
         let is_alike =
-            |stored: &str, typed: &str| is_same_word(stored, typed) || (!self.is_found && is_nearly(typed, stored));
+            |stored: &str, typed: &str| is_same_word(stored, typed) || (!self.is_found && is_a_slip(typed, stored));
         let path = Path::nested(self.name).unwrap_or_else(|| Path::top_level(self.name));
         let mut spellings = Vec::new();
         add_spellings(item, &Vec::from_iter(path.all_steps()), "", &is_alike, &mut spellings);
@@ -70,6 +71,17 @@ impl<'r> OmitCensus<'r> {
             items_have,
         })
     }
+}
+
+/// As `password` and `pwdHash` may be for `passwordHash`.
+fn is_a_slip(typed: &str, stored: &str) -> bool {
+    const SHORTEST_WORD: usize = 3;
+    let shares_a_word = || {
+        let [typed, stored] = [typed, stored].map(|name| name.to_snake_case());
+        let mut words = typed.split('_').filter(|word| word.len() >= SHORTEST_WORD);
+        words.any(|word| stored.split('_').any(|other| other.starts_with(word)))
+    };
+    is_nearly(typed, stored) || shares_a_word()
 }
 
 /// But for case, and for what stands between the words.

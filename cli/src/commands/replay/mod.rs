@@ -11,9 +11,9 @@ use anyhow::{Context as _, Result, ensure};
 use aws_config::SdkConfig;
 use futures_util::{StreamExt as _, stream};
 use serde::Serialize;
+use typestamp_core::process::Message;
 use typestamp_core::rules::{Route, Rules};
-use typestamp_core::stream::Message;
-use typestamp_core::text::printable;
+use typestamp_core::words::{count, counted};
 use typestamp_engine::aws::{DynamoDb, S3Bucket};
 use typestamp_engine::batch::{Engine, Services, Settings};
 use typestamp_engine::function::{Variables, replay_request};
@@ -26,7 +26,7 @@ use typestamp_engine::targets::{Endpoint, endpoint_of};
 
 use crate::aws::{self, Deployed, Objects, OnConflict};
 use crate::commands::{Common, Status};
-use crate::output::{count, counted, print_json, progress, say};
+use crate::output::{print_json, progress, say};
 use scope::{Ending, ReplayScope};
 use store::{Store, Stored};
 
@@ -122,7 +122,7 @@ impl Totals {
             "From {objects}: {sent} {events} and {repaired} {items}. Replayed before: {}.",
             count(self.already_replayed)
         )?;
-        Ok(self.left.iter().try_for_each(|(key, reason)| say!("left: {}: {}", printable(key), printable(reason)))?)
+        Ok(self.left.iter().try_for_each(|(key, reason)| say!("left: {}: {}", key, reason))?)
     }
 }
 

@@ -14,9 +14,11 @@ use serde_json::json;
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
+use typestamp_core::words::{count, counted};
 
 use crate::commands::{Common, Status};
-use crate::output::{count, counted, print_json, say, table};
+use crate::output::{print_json, say};
+use crate::report::print_table;
 use crate::source::{Source, SourceArgs};
 use folders::{Deflater, Folders, folder_name};
 use staging::Staging;
@@ -71,7 +73,8 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         print_json(&json!({ "items": items, "folders": counts, "needs_removals": needs_removals }))?;
     } else {
         let rows: Vec<_> = counts.iter().map(|(name, &items)| vec![name.to_string(), count(items)]).collect();
-        say!("Wrote {} to {}.\n{}", counted(items, "item"), out.display(), table(&["folder", "items"], &rows))?;
+        say!("Wrote {} to {}.", counted(items, "item"), out.display())?;
+        print_table(&["folder", "items"], rows)?;
         if needs_removals > 0 {
             say!(
                 "The rules would remove values from {}. They are kept; --allow-removals drops them.",

@@ -11,16 +11,18 @@ mod template;
 mod terraform;
 
 use std::fs;
+use std::io::stderr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
+use heck::ToSnakeCase as _;
 use serde_json::json;
 use typestamp_core::rules::{Rules, RulesError, Service};
-use typestamp_core::text::printable;
 
 use crate::commands::{Common, Status};
 use crate::examples;
-use crate::output::{note, print_json, say, table};
+use crate::output::{print_json, say, write_lines};
+use crate::report::print_table;
 use packages::Architecture;
 use routes::Variable;
 use template::Template;
@@ -63,7 +65,7 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let variables = routes::add(&mut template, &rules, args.stack == Form::Cdk)?;
     let (name, text) = match args.stack {
         Form::Sam => ("template.yaml", sam::render(&template)?),
-        Form::Terraform => ("main.tf", terraform::render(&cloudformation::from_sam(template)?)?),
+        Form::Terraform => ("main.tf.json", terraform::render(&cloudformation::from_sam(template)?)?),
         Form::Cdk => ("stack.json", for_the_construct(template, &rules, &variables)?),
     };
     refuse_a_file_of_the_user(&args.out.join(name))?;
@@ -94,7 +96,11 @@ fn checked_rules(common: &Common, args: &Args) -> Result<Rules> {
             route.name
         );
     }
-    rules.with_observed().warnings().iter().for_each(|warning| note!("warning: {warning}"));
+    rules
+        .with_observed()
+        .warnings()
+        .iter()
+        .try_for_each(|warning| write_lines(&mut stderr(), &format!("warning: {warning}")))?;
     Ok(rules)
 }
 
@@ -119,7 +125,7 @@ fn report(common: &Common, args: &Args, files: &[&str], variables: &[Variable]) 
     needed.extend(variables.iter().map(|variable| (variable.parameter.clone(), variable.description.clone())));
     if args.stack == Form::Terraform {
         needed.insert(0, (cloudformation::NAME.to_owned(), "What the resources' names start with.".to_owned()));
-        needed.iter_mut().for_each(|(name, _)| *name = terraform::snake_case(name));
+        needed.iter_mut().for_each(|(name, _)| *name = name.to_snake_case());
     }
     if common.json {
         return print_json(
@@ -127,7 +133,8 @@ fn report(common: &Common, args: &Args, files: &[&str], variables: &[Variable]) 
         );
     }
     let rows = Vec::from_iter(needed.into_iter().map(<[String; 2]>::from).map(Vec::from));
-    say!("Wrote {} to {}.", files.join(", "), printable(&args.out.to_string_lossy()))?;
-    say!("Give these when you deploy:\n{}", table(&["name", "value"], &rows))?;
+    say!("Wrote {} to {}.", files.join(", "), args.out.to_string_lossy())?;
+    say!("Give these when you deploy:")?;
+    print_table(&["name", "value"], rows)?;
     Ok(())
 }

@@ -1,11 +1,12 @@
 //! What the routes add to the stack: a parameter for each `${VAR}`, and the least permission for each target.
 
 use anyhow::{Context as _, Result, bail, ensure};
+use heck::{ToSnakeCase as _, ToUpperCamelCase as _};
 use serde::Serialize;
 use serde_json::{Value, json};
 use strum::EnumMessage as _;
 use typestamp_core::rules::{Route, Rules, Service};
-use typestamp_engine::aws::Account;
+use typestamp_engine::targets::in_template::{ADDRESS_LETTERS, STACK};
 use typestamp_engine::targets::{Tooling, tooling};
 
 use super::cloudformation::NAME;
@@ -15,9 +16,6 @@ use super::terraform;
 /// Lambda sets these itself, to the stack's region.
 const OF_THE_REGION: [&str; 2] = ["AWS_REGION", "AWS_DEFAULT_REGION"];
 const RESERVED_PREFIXES: [&str; 3] = ["AWS_", "LAMBDA_", "TYPESTAMP_"];
-const STACK: Account<'static> = Account { region: "${AWS::Region}", id: "${AWS::AccountId}" };
-/// What an address may hold. It leaves out IAM's wildcards, and all that a template would read as its own syntax.
-const ADDRESS_LETTERS: &str = "A-Za-z0-9_.:/-";
 
 #[derive(Serialize)]
 pub struct Variable {
@@ -45,7 +43,8 @@ pub fn add(template: &mut Template, rules: &Rules, takes_arns: bool) -> Result<V
                 continue;
             }
             addresses.push(route.to.address.as_str());
-            let arn = target_arn(route, tooling).with_context(|| format!("route `{}`", route.name))?;
+            let address = address_of(route).with_context(|| format!("route `{}`", route.name))?;
+            let arn = tooling.arn_in_template(&address);
             arns.push(match whole_variable(route).filter(|_| takes_arns) {
                 Some(name) => given_arn_or(template, name, arn),
                 None => arn,
@@ -84,13 +83,11 @@ fn whole_variable(route: &Route) -> Option<&str> {
 
 /// `BILLING_QUEUE_URL` becomes `BillingQueueUrl`.
 fn parameter_of(variable: &str) -> String {
-    let words = variable.split('_').filter(|word| !word.is_empty());
-    words.map(|word| word[..1].to_uppercase() + &word[1..].to_lowercase()).collect()
+    variable.to_lowercase().to_upper_camel_case()
 }
 
 fn declare_variables(template: &mut Template, route: &Route, variables: &mut Vec<Variable>) -> Result<()> {
-    let position = Service::ALL.iter().position(|&service| service == route.to.service);
-    let service = whole_variable(route).and(position).map(|position| Service::NAMES[position]);
+    let service = whole_variable(route).map(|_| route.to.service.name());
     for name in parts(route).into_iter().filter_map(|(_, name)| name).filter(|name| !OF_THE_REGION.contains(name)) {
         if let Some(known) = variables.iter().find(|known| known.name == name) {
             let is_of_another_kind = known.service.zip(service).is_some_and(|(earlier, this)| earlier != this);
@@ -106,7 +103,8 @@ fn declare_variables(template: &mut Template, route: &Route, variables: &mut Vec
             Some(form) => format!("For the route {}. {}", route.name, form.replace(", or ${VAR}", "")),
             None => format!("A part of the address of the route {}.", route.name),
         };
-        let pattern = pattern_of(service.map(|_| route.to.service));
+        let of_target = service.and(tooling(route.to.service)).map(Tooling::address_pattern);
+        let pattern = of_target.unwrap_or_else(|| format!("^[${ADDRESS_LETTERS}]+$"));
         template.0["Parameters"][&parameter] =
             json!({ "Type": "String", "AllowedPattern": pattern, "Description": description });
         template.0["Resources"]["Processor"]["Properties"]["Environment"]["Variables"][name] =
@@ -127,21 +125,11 @@ fn check_name(template: &Template, variable: &str, parameter: &str) -> Result<()
     }
     let mut taken =
         template.section("Parameters").chain(template.section("Resources")).map(|(name, _)| name).chain([NAME]);
-    let in_terraform = terraform::snake_case(parameter);
+    let in_terraform = parameter.to_snake_case();
     let is_taken =
         taken.any(|name| name.eq_ignore_ascii_case(parameter)) || terraform::RESERVED.contains(&in_terraform.as_str());
     ensure!(!is_taken, "the variable {variable} would be the parameter {parameter}, and that name is taken; rename it");
     Ok(())
-}
-
-/// So that a wrong value fails the deployment, and not the running function.
-fn pattern_of(whole_address_of: Option<Service>) -> String {
-    match whole_address_of {
-        // The old form, `REGION.queue.amazonaws.com`, would get its permission in the wrong region. HTTP is for emulators.
-        Some(Service::Sqs) => "^(https://sqs[.]|http://)[A-Za-z0-9.:-]+/[0-9]+/[A-Za-z0-9_.-]+$".to_owned(),
-        Some(Service::Sns) => format!("^arn:[{ADDRESS_LETTERS}]+$"),
-        _ => format!("^[${ADDRESS_LETTERS}]+$"),
-    }
 }
 
 /// The address for `Fn::Sub`, with parameters in place of variables.
@@ -157,45 +145,6 @@ fn address_of(route: &Route) -> Result<String> {
         }));
     }
     Ok(address)
-}
-
-fn substituted(text: &str) -> Value {
-    match text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).filter(|name| !name.contains('}')) {
-        Some(name) => json!({ "Ref": name }),
-        None if text.contains("${") => json!({ "Fn::Sub": text }),
-        None => json!(text),
-    }
-}
-
-fn select(position: usize, separator: &str, text: &Value) -> Value {
-    json!({ "Fn::Select": [position, { "Fn::Split": [separator, text] }] })
-}
-
-/// What follows `start` in the address or, if it does not start so, in `otherwise`.
-///
-/// Both are put in one list, and the first that starts so is taken. No address has a comma. A condition would be
-/// plainer, but CloudFormation allows no other resource's value in one.
-fn after(start: &str, address: &str, otherwise: &str) -> Value {
-    select(1, &format!(",{start}"), &substituted(&format!(",{address},{otherwise}")))
-}
-
-/// Where the address has a variable, only the deployment knows its form. The template then takes it apart.
-fn target_arn(route: &Route, tooling: &dyn Tooling) -> Result<Value> {
-    let address = address_of(route)?;
-    let given = substituted(&address);
-    if route.to.service == Service::Sqs && address.contains("${") {
-        let region = select(0, ".", &after("https://sqs.", &address, "https://sqs.${AWS::Region}"));
-        let parts = json!({ "Region": region, "Account": select(3, "/", &given), "Queue": select(4, "/", &given) });
-        return Ok(json!({ "Fn::Sub": ["arn:${AWS::Partition}:sqs:${Region}:${Account}:${Queue}", parts] }));
-    }
-    if address.starts_with("arn:") || route.to.service == Service::Sns {
-        return Ok(given);
-    }
-    let by_name = tooling.arn(&address, STACK).replacen("arn:aws:", "arn:${AWS::Partition}:", 1);
-    if !address.starts_with("${") {
-        return Ok(substituted(&by_name));
-    }
-    Ok(json!({ "Fn::Sub": ["arn:${Rest}", { "Rest": after("arn:", &address, &by_name) }] }))
 }
 
 fn given_arn_or(template: &mut Template, variable: &str, otherwise: Value) -> Value {

@@ -16,11 +16,10 @@ pub fn render(template: &Template) -> Result<String> {
         if section == "Parameters" {
             content = in_the_order_to_ask(template)?;
         }
-        text += &serde_norway::to_string(&Mapping::from_iter([(section.into(), content)]))?;
+        // CloudFormation reads YAML 1.1, in which `on` is a boolean. This writer quotes such words.
+        text += &serde_saphyr::to_string(&Mapping::from_iter([(section.into(), content)]))?;
     }
-    // CloudFormation reads YAML 1.1, in which these are booleans and dates. The library writes 1.2.
-    let misread = regex::Regex::new(r"(?m)(: |- )(on|off|\d{4}-\d\d-\d\d)$")?;
-    Ok(misread.replace_all(&text, "$1'$2'").into_owned())
+    Ok(text)
 }
 
 /// `sam deploy --guided` asks in the template's order. Those without a default come first.

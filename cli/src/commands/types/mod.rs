@@ -9,7 +9,7 @@ mod typescript;
 use anyhow::{Result, ensure};
 
 use crate::commands::{Common, Status, route_named};
-use crate::output::say;
+use crate::output::print_file;
 use crate::source::{Source, SourceArgs};
 use model::Model;
 
@@ -53,6 +53,6 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         Language::Python => python::render(&model)?,
         Language::Jsonschema => format!("{:#}", jsonschema::render(&model)),
     };
-    say!("{}", text.trim_end())?;
+    print_file(&text)?;
     Ok(Status::Fine)
 }

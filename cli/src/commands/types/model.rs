@@ -79,34 +79,19 @@ fn unused_stem(name: &str, taken: &mut BTreeSet<String>) -> String {
 }
 
 fn captures(rule: &TypeRule, route: Option<&Route>) -> Vec<String> {
-    let is_sent = |name: &&str| {
-        route.is_none_or(|route| !omits(route, name) && !rule.sources_of(name).any(|source| hides(route, source)))
-    };
+    let is_sent = |name: &&str| route.is_none_or(|route| route.always_shows_capture(rule, name));
     rule.matcher.iter().flat_map(|matcher| matcher.capture_names()).filter(is_sent).map(str::to_owned).collect()
-}
-
-fn omits(route: &Route, capture: &str) -> bool {
-    route.view.as_ref().is_some_and(|view| view.omits(capture))
-}
-
-fn hides(route: &Route, attribute: &str) -> bool {
-    route.images == Images::None || route.view.as_ref().is_some_and(|view| view.hides_all_of(attribute))
 }
 
 fn attributes(rules: &Rules, route: Option<&Route>, seen: &Seen) -> Vec<Field> {
     // An image is from before its repair, so it may lack what typestamp manages.
     let managed = rules.managed_attributes();
-    // Of an image outside a route only the keys are sure to come, and `omit` also hides a key that holds its value.
-    let cuts_images = |route: &Route| route.tested().next().is_some() || route.omitted().next().is_some();
     let may_be_hidden = match route {
-        Some(route) => cuts_images(route),
-        None => rules.routes.iter().any(|route| route.view.is_some() || cuts_images(route)),
+        Some(route) => route.may_cut_images(),
+        None => rules.routes.iter().any(|route| route.view.is_some() || route.may_cut_images()),
     };
     let mut by_name = BTreeMap::new();
     for used in seen.attributes.ranked() {
-        if route.is_some_and(|route| hides(route, &used.name)) && !rules.table.is_key(&used.name) {
-            continue;
-        }
         let is_always_there = used.items == seen.items && !managed.contains(used.name.as_str()) && !may_be_hidden;
         let field = Field {
             kinds: used.kinds.iter().filter_map(|tag| tag.parse().ok()).collect(),

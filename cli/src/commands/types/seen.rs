@@ -3,6 +3,7 @@
 use anyhow::Result;
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
+use typestamp_core::process::shown_on_insert;
 use typestamp_core::rules::{Route, Rules};
 
 use crate::census::Attributes;
@@ -15,7 +16,6 @@ pub struct Seen {
 
 /// By the types' positions. Only what the route shows is counted.
 pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<Seen>> {
-    let view = route.and_then(|route| route.view.as_ref());
     let nothing = || Vec::from_iter(rules.types.iter().map(|_| Seen { items: 0, attributes: Attributes::default() }));
     let workers = source.fold(nothing, |by_type, item| {
         let decision = decide(rules, item);
@@ -25,10 +25,8 @@ pub fn read(rules: &Rules, route: Option<&Route>, source: Source) -> Result<Vec<
         let item = &Item::parse(&repaired)?;
         let seen = &mut by_type[rule.position];
         seen.items += 1;
-        match view {
-            Some(view) => seen.attributes.add(&Item::parse(&view.apply(item, &[]))?),
-            None => seen.attributes.add(item),
-        }
+        let shown = route.map_or(Some(repaired.clone()), |route| shown_on_insert(rules, route, item));
+        seen.attributes.add(&Item::parse(&shown.unwrap_or_else(|| item.project(rules.table.keys())))?);
         Ok(())
     })?;
     let mut all = nothing();

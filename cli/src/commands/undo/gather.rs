@@ -8,16 +8,16 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use jiff::Timestamp;
 use typestamp_core::rules::Rules;
-use typestamp_core::text::printable;
 use typestamp_core::undo::History;
-use typestamp_engine::undo::Part;
+use typestamp_core::words::counted;
+use typestamp_engine::undo::WorklistPart;
 
 use super::journals::Journals;
 use super::spool::Spool;
 use super::state::Gathered;
 use super::{Args, stream};
 use crate::jobs::replace_file;
-use crate::output::{counted, note};
+use crate::output::note;
 
 /// A part is also what a crash makes us look at again.
 const ITEMS_PER_PART: usize = 500;
@@ -36,7 +36,7 @@ pub async fn worklist(
             .read(config, place, &mut spool)
             .await
             .with_context(|| format!("cannot use the journal {place}"))?;
-        note!("Read {} from {}.", counted(writes, "planned write"), printable(place));
+        note!("Read {} from {}.", counted(writes, "planned write"), place);
     }
     let mut known: BTreeSet<_> = journals.attributes.iter().map(String::as_str).collect();
     known.extend(stream.into_iter().flat_map(|(rules, _)| rules.managed_attributes()));
@@ -44,7 +44,7 @@ pub async fn worklist(
         bail!("these repairs wrote no attribute of --attribute; they wrote {:?}", Vec::from_iter(known));
     }
     for name in args.attributes.iter().filter(|name| !known.contains(name.as_str())) {
-        note!("warning: these repairs never wrote {}", printable(name));
+        note!("warning: these repairs never wrote {}", name);
     }
     let mut gathered = Gathered { single_writer_region: journals.single_writer_region, ..Gathered::default() };
     if let Some((rules, since)) = stream {
@@ -57,7 +57,7 @@ pub async fn worklist(
     let mut store = |items: Vec<History>| {
         gathered.items += items.len() as u64;
         gathered.parts += 1;
-        replace_file(&folder.join(Part::name(gathered.parts - 1)), Part::text(items).as_bytes())
+        replace_file(&folder.join(WorklistPart::name(gathered.parts - 1)), WorklistPart::text(items).as_bytes())
     };
     spool.each_item(|steps| {
         let history = History::fold(steps);

@@ -9,13 +9,14 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::TableDescription;
 use futures_util::{StreamExt as _, stream};
 use typestamp_core::undo::Step;
-use typestamp_engine::backfill::{JOURNAL_FILE_START, JOURNAL_VERSION, JournalHeader};
+use typestamp_core::words::counted;
+use typestamp_engine::journal::{JOURNAL_FILE_START, JOURNAL_VERSION, JournalHeader};
 use typestamp_engine::table_facts::{key_names, table_id};
 use typestamp_engine::versioned::read_versioned;
 
 use super::spool::Spool;
 use crate::aws::{Objects, as_folder, split_url};
-use crate::output::{counted, progress};
+use crate::output::progress;
 use crate::source::text_of;
 
 const DOWNLOADS_AT_ONCE: usize = 16;

@@ -8,26 +8,25 @@ mod state;
 mod stream;
 mod summary;
 
-use std::cell::RefCell;
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
 use aws_config::SdkConfig;
 use aws_sdk_sfn::types::ExecutionStatus;
-use futures_util::{FutureExt as _, StreamExt as _, TryStreamExt as _};
-use indicatif::ProgressBar;
+use futures_util::{StreamExt as _, TryStreamExt as _};
 use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder};
-use typestamp_engine::backfill::{BackfillRequest, Counts, Progress, Worklist};
+use typestamp_engine::distributed::{Task, Worklist};
+use typestamp_engine::job::{Budget, Progress};
 use typestamp_engine::retry::with_retries;
-use typestamp_engine::services::{Folder as _, Segment};
+use typestamp_engine::services::Folder as _;
 use typestamp_engine::table_checks::{key_problem, problem_of_other_regions, time_to_live};
 use typestamp_engine::table_facts::key_names;
-use typestamp_engine::undo::{Part, Undo};
+use typestamp_engine::undo::{Undo, WorklistPart};
 
 use crate::aws;
 use crate::commands::{Common, Status};
-use crate::jobs::{self, Budget, DEFAULT_SEGMENTS, JobArgs, StateMachine, execution_status};
-use crate::output::{note, progress};
+use crate::jobs::{DEFAULT_SEGMENTS, JobArgs, Runner, StateMachine, execution_status};
+use crate::output::note;
 use state::{Gathered, Sources, Workspace};
 use summary::Ran;
 
@@ -74,34 +73,34 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     };
 
     let mut workspace = Workspace::open(&args, Sources::new(&args, &table, rules.as_ref()))?;
-    if workspace.state.gathered.is_none() {
+    if workspace.file.state.gathered.is_none() {
         let journal_bytes = journals::total_bytes(&config, &args.journal).await;
         let stream = rules.as_ref().map(|rules| (rules, since));
         match gather::worklist(&config, &table, &args, stream, &workspace.folder.0).await {
-            Ok(gathered) => workspace.state.gathered = Some(Gathered { journal_bytes, ..gathered }),
+            Ok(gathered) => workspace.file.state.gathered = Some(Gathered { journal_bytes, ..gathered }),
             Err(error) => return workspace.remove().and(Err(error)),
         }
-        workspace.save()?;
+        workspace.file.save()?;
     }
-    let gathered = workspace.state.gathered.clone().unwrap_or_default();
+    let gathered = workspace.file.state.gathered.clone().unwrap_or_default();
     if let Some(start) = &gathered.stream_start {
         note!("{}", summary::how_to_repeat(start));
     }
     problem_of_other_regions(&facts, gathered.single_writer_region).map_or(Ok(()), Err)?;
 
-    let (budget, bar) = (job.budget(&table), progress(Some(gathered.items)));
+    let (budget, runner) = (job.budget(&table), Runner::new(Some(gathered.items), ["checked", "restored"]));
     let ran = match machine {
-        Some(machine) => run_distributed(&config, &machine, job, &mut workspace, &bar).await?,
+        Some(machine) => run_distributed(&config, &machine, job, &mut workspace, &runner).await?,
         None => {
-            if let Some(execution) = &workspace.state.execution {
+            if let Some(execution) = &workspace.file.state.execution {
                 // Two runs would write at twice the rate.
                 let is_running = execution_status(&config, execution).await? == Some(ExecutionStatus::Running);
                 ensure!(!is_running, "this undo is still running as {execution}; give --distributed to follow it");
             }
-            run_here(&client, job, time_to_live, &budget, &mut workspace, &bar).await?
+            run_here(&client, job, time_to_live, &budget, &mut workspace, &runner).await?
         }
     };
-    bar.finish_and_clear();
+    drop(runner);
     // A journal that has grown calls for another run. Starting over could lose repairs that have left the stream.
     let journal_bytes = journals::total_bytes(&config, &args.journal).await;
     let has_journal_grown = journal_bytes.zip(gathered.journal_bytes).is_some_and(|(now, then)| now > then);
@@ -113,42 +112,21 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     Ok(status)
 }
 
-fn show(bar: &ProgressBar, counts: &Counts) {
-    jobs::show_progress(bar, counts, ["checked", "restored"]);
-}
-
 async fn run_here(
     client: &DynamoDb,
     job: &JobArgs,
     time_to_live: Option<&str>,
-    Budget { writes, reads, concurrency }: &Budget,
+    budget: &Budget,
     workspace: &mut Workspace,
-    bar: &ProgressBar,
+    runner: &Runner,
 ) -> Result<Ran> {
-    if workspace.state.segments.is_empty() {
-        workspace.state.segments = vec![Progress::default(); job.segments.unwrap_or(DEFAULT_SEGMENTS) as usize];
+    if workspace.file.state.segments.is_empty() {
+        workspace.file.state.segments = vec![Progress::default(); job.segments.unwrap_or(DEFAULT_SEGMENTS) as usize];
     }
-    let (resumed, parts) = (workspace.state.segments.clone(), workspace.parts());
-    let (of, worklist, workspace) = (u32::try_from(resumed.len())?, &workspace.folder.clone(), RefCell::new(workspace));
-    let (table, dry_run) = (job.table.as_str(), job.dry_run);
-    let undo = Undo { client, table, time_to_live, dry_run, worklist, parts, writes, reads, concurrency };
-    let interrupted = tokio::signal::ctrl_c().map(drop).shared();
-    let result = jobs::run_segments(resumed, async |number, mut progress| {
-        let saved = async |progress: &Progress| {
-            let mut workspace = workspace.borrow_mut();
-            workspace.state.segments[number as usize] = progress.clone();
-            show(bar, &Counts::sum(&workspace.state.segments));
-            workspace.save()
-        };
-        undo.run(Segment { number, of }, &mut progress, interrupted.clone(), saved).await
-    });
-    result.await.context(if dry_run {
-        "the dry run stopped"
-    } else {
-        "the undo stopped; once the cause is gone, the same command resumes it"
-    })?;
-    let segments = workspace.into_inner().state.segments.clone();
-    Ok(Ran { segments, worklist: Box::new(worklist.clone()) })
+    let (worklist, parts) = (&workspace.folder, workspace.parts());
+    let undo = Undo { client, table: &job.table, time_to_live, dry_run: job.dry_run, worklist, parts, budget };
+    runner.run(&undo, &mut workspace.file, |_| Ok(())).await?;
+    Ok(Ran { segments: workspace.file.state.segments.clone(), worklist: Box::new(worklist.clone()) })
 }
 
 async fn run_distributed(
@@ -156,35 +134,36 @@ async fn run_distributed(
     machine: &StateMachine,
     job: &JobArgs,
     workspace: &mut Workspace,
-    bar: &ProgressBar,
+    runner: &Runner,
 ) -> Result<Ran> {
-    let last = workspace.state.execution.clone();
+    let last = workspace.file.state.execution.clone();
     let last_status = match &last {
         Some(execution) => execution_status(config, execution).await?,
         None => None,
     };
     // Step Functions forgets an execution after 90 days, and by then the bucket has dropped the worklist too.
     let has_expired = last.is_some() && last_status.is_none();
-    let prefix = match workspace.state.uploaded_to.clone() {
+    let prefix = match workspace.file.state.uploaded_to.clone() {
         Some(prefix) if !has_expired => prefix,
         _ => upload(config, &machine.bucket, workspace).await?,
     };
-    let single_writer_region = workspace.state.gathered.as_ref().is_some_and(|gathered| gathered.single_writer_region);
+    let single_writer_region =
+        workspace.file.state.gathered.as_ref().is_some_and(|gathered| gathered.single_writer_region);
     let worklist = Worklist { prefix: prefix.clone(), parts: workspace.parts(), single_writer_region };
-    let request = BackfillRequest { undo: Some(worklist), ..job.request() };
+    let request = job.request(Task::Undo(worklist));
     let execution = match last {
         Some(last) if last_status == Some(ExecutionStatus::Succeeded) => last,
         _ => machine.start(&request).await?,
     };
-    workspace.state.execution = Some(execution.clone());
-    workspace.save()?;
-    let finished = machine.follow(&execution, &request, |counts| show(bar, counts)).await?;
+    workspace.file.state.execution = Some(execution.clone());
+    workspace.file.save()?;
+    let finished = machine.follow(&execution, &request, runner).await?;
     let worklist = S3Folder { bucket: S3Bucket::new(config, machine.bucket.clone()), prefix };
     let ran = Ran { segments: finished.segments, worklist: Box::new(worklist) };
     if !ran.is_finished() {
         // Its progress in the bucket is not whole, so only a new execution can give the report.
-        workspace.state.execution = None;
-        workspace.save()?;
+        workspace.file.state.execution = None;
+        workspace.file.save()?;
     }
     Ok(ran)
 }
@@ -196,8 +175,8 @@ async fn upload(config: &SdkConfig, bucket: &str, workspace: &mut Workspace) -> 
     note!("Copying the worklist to s3://{bucket}/{prefix}");
     let (from, to) = (&workspace.folder, S3Folder { bucket: S3Bucket::new(config, bucket.to_owned()), prefix });
     let copy = async |name: String| with_retries(async || to.write(&name, from.read(&name).await?).await).await;
-    let copies = futures_util::stream::iter((0..workspace.parts()).map(Part::name)).map(copy);
+    let copies = futures_util::stream::iter((0..workspace.parts()).map(WorklistPart::name)).map(copy);
     copies.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await.context("cannot copy the worklist")?;
-    workspace.state.uploaded_to = Some(to.prefix.clone());
-    workspace.save().map(|()| to.prefix)
+    workspace.file.state.uploaded_to = Some(to.prefix.clone());
+    workspace.file.save().map(|()| to.prefix)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use aws_sdk_dynamodbstreams::Client;
 use aws_sdk_dynamodbstreams::types::{Record, Shard, ShardIteratorType};
 use jiff::Timestamp;
-use typestamp_engine::aws::{answer, answer_with_retries};
+use typestamp_engine::aws::{call_once, call_with_retries};
 use typestamp_engine::retry::{Fault, KnownErrors, through_outages};
 
 pub const STREAM_ERRORS: KnownErrors = KnownErrors {
@@ -34,7 +34,7 @@ pub async fn with_generations(
     let (mut shards, mut after, mut created) = (Vec::new(), None, None);
     loop {
         let request = client.describe_stream().stream_arn(stream).set_exclusive_start_shard_id(after);
-        let page = answer_with_retries(&STREAM_ERRORS, || request.clone().send()).await?;
+        let page = call_with_retries(&STREAM_ERRORS, || request.clone().send()).await?;
         let page = page.stream_description.ok_or_else(Fault::unanswered)?;
         created = created.or(page.creation_request_date_time.and_then(|at| Timestamp::from_second(at.secs()).ok()));
         shards.extend(page.shards.unwrap_or_default());
@@ -56,10 +56,6 @@ pub fn time_of(record: &Record) -> Option<Timestamp> {
     Timestamp::from_second(record.dynamodb.as_ref()?.approximate_creation_date_time?.secs()).ok()
 }
 
-fn has_code(fault: &Fault, codes: &[&str]) -> bool {
-    codes.iter().any(|code| fault.summary.starts_with(code))
-}
-
 impl ShardReader<'_> {
     /// Returns whether records grew too old while it was reading them.
     pub async fn read(&self, shard: &Shard, mut each: impl FnMut(Record) -> Result<()>) -> Result<bool> {
@@ -71,12 +67,12 @@ impl ShardReader<'_> {
         loop {
             let (sent, records, next) = match self.page(shard, iterator.take(), last_sequence.as_deref()).await {
                 Ok(page) => page,
-                Err(fault) if has_code(&fault, &["ResourceNotFound"]) => return Ok(true),
+                Err(fault) if fault.has_code(&["ResourceNotFound"]) => return Ok(true),
                 Err(fault)
-                    if has_code(&fault, &["ExpiredIterator", "TrimmedDataAccess"])
+                    if fault.has_code(&["ExpiredIterator", "TrimmedDataAccess"])
                         && restarts < MAX_RESTARTS_IN_A_ROW =>
                 {
-                    if has_code(&fault, &["TrimmedDataAccess"]) {
+                    if fault.has_code(&["TrimmedDataAccess"]) {
                         (last_sequence, was_trimmed) = (None, true);
                     }
                     restarts += 1;
@@ -115,7 +111,7 @@ impl ShardReader<'_> {
             None => self.iterator(shard, after).await?,
         };
         let request = self.client.get_records().shard_iterator(&iterator);
-        let page = through_outages(async || answer(&STREAM_ERRORS, request.clone().send()).await).await?;
+        let page = through_outages(async || call_once(&STREAM_ERRORS, request.clone().send()).await).await?;
         Ok((iterator, page.records.unwrap_or_default(), page.next_shard_iterator))
     }
 
@@ -124,7 +120,7 @@ impl ShardReader<'_> {
             if after.is_some() { ShardIteratorType::AfterSequenceNumber } else { ShardIteratorType::TrimHorizon };
         let request = self.client.get_shard_iterator().stream_arn(self.stream).set_shard_id(shard.shard_id.clone());
         let request = request.shard_iterator_type(from).set_sequence_number(after.map(str::to_owned));
-        let found = through_outages(async || answer(&STREAM_ERRORS, request.clone().send()).await).await?;
+        let found = through_outages(async || call_once(&STREAM_ERRORS, request.clone().send()).await).await?;
         found.shard_iterator.ok_or_else(Fault::unanswered)
     }
 }

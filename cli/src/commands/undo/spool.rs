@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use typestamp_core::text::fingerprint;
 use typestamp_core::undo::Step;
-use typestamp_engine::backfill::json_line;
+use typestamp_engine::versioned::json_line;
 
 const FILES: usize = 1_024;
 const BUFFER_BYTES: usize = 32 << 10;

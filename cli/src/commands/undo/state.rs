@@ -1,6 +1,6 @@
 //! The folder in which an undo keeps its worklist and its progress. Users keep these: see docs/formats.md.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
@@ -8,15 +8,14 @@ use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 use typestamp_core::rules::Rules;
-use typestamp_engine::backfill::Progress;
+use typestamp_engine::job::Progress;
 use typestamp_engine::table_facts::table_id;
 
 use super::Args;
 use crate::git;
-use crate::jobs::{DiskFolder, create_private_folder, file_name_for, read_state, replace_file};
+use crate::jobs::{DiskFolder, JobState, Lock, StateFile, create_private_folder, file_name_for};
 use crate::output::note;
 
-const VERSION: u32 = 1;
 const STATE_FILE: &str = "undo-state.json";
 /// How the names of all files that an undo makes begin. The last is of a file that was being replaced.
 const OWN_FILES: [&str; 4] = ["spool-", "part-", "skipped-", ".tmp"];
@@ -82,7 +81,7 @@ pub struct Gathered {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct State {
+pub struct UndoState {
     version: u32,
     sources: Sources,
     /// `None` until the worklist is whole.
@@ -94,13 +93,19 @@ pub struct State {
     pub segments: Vec<Progress>,
 }
 
+impl JobState for UndoState {
+    const VERSION: u32 = 1;
+
+    fn segments(&mut self) -> &mut Vec<Progress> {
+        &mut self.segments
+    }
+}
+
 pub struct Workspace {
     pub folder: DiskFolder,
-    pub state: State,
+    pub file: StateFile<UndoState>,
     /// A dry run keeps nothing.
     _temporary: Option<TempDir>,
-    /// Keeps a second undo out of the folder, until this process ends.
-    _lock: Option<File>,
 }
 
 impl Workspace {
@@ -110,9 +115,7 @@ impl Workspace {
         let path = temporary.as_ref().map_or(usual, |folder| folder.path().join("worklist"));
         create_private_folder(&path)
             .with_context(|| format!("cannot create {}; name another folder with --state", path.display()))?;
-        let lock = File::open(&path).ok();
-        let is_taken = lock.as_ref().is_some_and(|folder| matches!(folder.try_lock(), Err(TryLockError::WouldBlock)));
-        ensure!(!is_taken, "another undo is running in {}; wait for it, or stop it", path.display());
+        let lock = Lock::take(&path.join(STATE_FILE), "undo")?;
 
         let remedy = |error| {
             anyhow!(
@@ -120,34 +123,29 @@ impl Workspace {
                 path.display()
             )
         };
-        let resumed = resumable(&path, &sources).map_err(remedy)?;
+        let resumed = resumable(&path, &lock, &sources).map_err(remedy)?;
         if resumed.is_some() {
             note!("Resuming from {}. Repairs from after it began are not in its worklist.", path.display());
         }
-        let state = resumed.unwrap_or(State {
-            version: VERSION,
+        let state = resumed.unwrap_or(UndoState {
+            version: UndoState::VERSION,
             sources,
             gathered: None,
             uploaded_to: None,
             execution: None,
             segments: Vec::new(),
         });
-        let workspace = Self { folder: DiskFolder(path), state, _temporary: temporary, _lock: lock };
+        let file = StateFile::create((!args.job.dry_run).then_some(lock), state)?;
+        let workspace = Self { folder: DiskFolder(path), file, _temporary: temporary };
         git::ignore_folder(&workspace.folder.0)?;
-        if workspace.state.gathered.is_none() {
+        if workspace.file.state.gathered.is_none() {
             workspace.remove_own_files()?;
         }
-        workspace.save().map(|()| workspace)
+        Ok(workspace)
     }
 
     pub fn parts(&self) -> u32 {
-        self.state.gathered.as_ref().map_or(0, |gathered| gathered.parts)
-    }
-
-    pub fn save(&self) -> Result<()> {
-        let path = self.folder.0.join(STATE_FILE);
-        replace_file(&path, &serde_json::to_vec_pretty(&self.state)?)
-            .with_context(|| format!("cannot write {}", path.display()))
+        self.file.state.gathered.as_ref().map_or(0, |gathered| gathered.parts)
     }
 
     fn remove_own_files(&self) -> Result<()> {
@@ -162,10 +160,10 @@ impl Workspace {
 
     pub fn remove(mut self) -> Result<()> {
         // So that a run which is killed here does not resume without its worklist.
-        self.state.gathered = None;
-        self.save()?;
+        self.file.state.gathered = None;
+        self.file.save()?;
         self.remove_own_files()?;
-        fs::remove_file(self.folder.0.join(STATE_FILE))?;
+        self.file.remove()?;
         // It stays if the user has put something there.
         if fs::read_dir(&self.folder.0)?.flatten().all(|entry| entry.file_name() == git::IGNORE_FILE) {
             let _ = fs::remove_dir_all(&self.folder.0);
@@ -182,10 +180,11 @@ fn beside(usual: &Path) -> Result<TempDir> {
 }
 
 /// The state of an unfinished undo of these sources, if the folder has one.
-fn resumable(folder: &Path, sources: &Sources) -> Result<Option<State>> {
-    let Some(state) = read_state::<State>(&folder.join(STATE_FILE), VERSION)? else {
+fn resumable(folder: &Path, lock: &Lock, sources: &Sources) -> Result<Option<UndoState>> {
+    let Some(state) = lock.read::<UndoState>()? else {
         let is_leftover = |entry: fs::DirEntry| {
-            entry.file_name().as_encoded_bytes().starts_with(b".tmp") || entry.file_name() == git::IGNORE_FILE
+            [".tmp", STATE_FILE].iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes()))
+                || entry.file_name() == git::IGNORE_FILE
         };
         ensure!(fs::read_dir(folder)?.flatten().all(is_leftover), "it holds other files");
         return Ok(None);

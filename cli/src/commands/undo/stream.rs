@@ -14,10 +14,11 @@ use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::time::parse_iso;
 use typestamp_core::undo::{Step, StreamChange};
+use typestamp_core::words::counted;
 
 use super::shards::{ShardReader, time_of, with_generations};
 use super::spool::Spool;
-use crate::output::{counted, note, progress};
+use crate::output::{note, progress};
 
 const RETENTION: SignedDuration = SignedDuration::from_hours(24);
 const SHARDS_AT_ONCE: usize = 32;

@@ -5,15 +5,15 @@ use std::io::{BufWriter, Write};
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 use typestamp_core::item::Canonical;
-use typestamp_core::text::printable;
-use typestamp_engine::backfill::{Counts, Progress};
+use typestamp_core::words::{count, counted};
+use typestamp_engine::job::{Counts, Progress};
 use typestamp_engine::services::Folder;
 use typestamp_engine::undo::{SkippedItem, for_each_skipped};
 
 use super::state::Gathered;
 use crate::commands::{Common, Status};
-use crate::jobs::{JobArgs, reasons_table};
-use crate::output::{count, counted, note};
+use crate::jobs::{JobArgs, print_reasons};
+use crate::output::{note, write_line};
 
 const GROWN: &str =
     "a backfill has added to the journal since this undo read it; once both have ended, run the undo again";
@@ -97,8 +97,11 @@ async fn write_words(
 ) -> Result<()> {
     if !counts.skipped.is_empty() {
         writeln!(out, "Skipped, with what they had before the repairs")?;
-        ran.for_each_skipped(|item| Ok(writeln!(out, "  {}", printable(&in_words(&item, key_names)?))?)).await?;
-        writeln!(out, "\n{}\n", reasons_table(counts))?;
+        ran.for_each_skipped(|item| Ok(write_line(out, &format!("  {}", in_words(&item, key_names)?))?)).await?;
+        writeln!(out)?;
+        out.flush()?;
+        print_reasons(counts)?;
+        writeln!(out)?;
     }
     let (verb, caveat) = if dry_run { ("would restore", ", index writes aside") } else { ("restored", "") };
     let (items, units) = (counted(counts.scanned, "item"), counted(counts.write_units, "write unit"));

@@ -72,7 +72,13 @@ pub struct Class<'r, 'a> {
     pub captures: Option<Captures<'r, 'a>>,
 }
 
-impl<'r> Class<'r, '_> {
+impl<'r, 'a> Class<'r, 'a> {
+    /// As if the item had this type, whatever it stores.
+    pub fn as_type(rule: &'r TypeRule, item: &Item<'a>) -> Self {
+        let captures = rule.matcher.as_ref().and_then(|matcher| matcher.captures(item));
+        Self { entity: Some(Entity::Declared(rule)), captures, ..Self::default() }
+    }
+
     pub fn name(&self) -> Option<&str> {
         self.entity.as_ref().map(Entity::name)
     }

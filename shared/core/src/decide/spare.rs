@@ -5,7 +5,7 @@ use crate::item::Item;
 use crate::rules::Rules;
 
 /// One of the table's own indexes.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct TableIndex {
     pub name: String,
     pub keys: Vec<String>,
@@ -20,10 +20,14 @@ impl<'r> Decision<'r, '_> {
         }
         let (repair, rule) = (&mut self.repair, self.class.rule());
         let indexes = || rule.into_iter().flat_map(|rule| rules.indexes_of(rule));
-        let unset = Vec::from_iter(repair.set.iter().map(|(name, _)| *name).filter(|name| names.contains(name)));
-        let goes_along =
-            |name: &str| indexes().any(|index| index.lists(name) && unset.iter().any(|key| index.lists(key)));
-        repair.set.retain(|(name, _)| !unset.contains(name) && !goes_along(name));
+        let mut unset = Vec::from_iter(repair.set.iter().map(|(name, _)| *name).filter(|name| names.contains(name)));
+        // An index that shares a key which went along would get half a key too.
+        while !unset.is_empty() {
+            let goes_along =
+                |name: &str| indexes().any(|index| index.lists(name) && unset.iter().any(|key| index.lists(key)));
+            let dropped = repair.set.extract_if(.., |(name, _)| unset.contains(name) || goes_along(name));
+            unset = dropped.map(|(name, _)| name).collect();
+        }
         repair.remove.retain(|name| !names.contains(name));
 
         repair.stamps &= rules.table.type_field.as_ref().is_some_and(|name| repair.touches(name));
@@ -42,10 +46,14 @@ impl<'r> Decision<'r, '_> {
             };
             let would_lose_the_item = |index: &TableIndex| {
                 let others = || index.keys.iter().filter(|key| key != name);
-                // An index that has only table keys beside this one is sparse by this very key.
+                // If the item leaves our index by this key alone, an index with only table keys beside it is sparse by it too.
+                let is_dispensable = rules.indexes.iter().any(|rule| {
+                    rule.lists(name)
+                        && repair.remove.iter().any(|key| rule.lists(key) && !index.keys.iter().any(|own| own == key))
+                });
                 index.keys.iter().any(|key| key == name)
                     && others().all(|key| remains(key))
-                    && others().any(|key| !rules.table.is_key(key))
+                    && (is_dispensable || others().any(|key| !rules.table.is_key(key)))
             };
             // Where the table has no index of the rule's name, the other index is probably the one that was meant.
             indexes.iter().any(has_rule) && indexes.iter().any(|index| !has_rule(index) && would_lose_the_item(index))

@@ -2,13 +2,13 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::item::{Item, MAX_ITEM_BYTES, Path, from_plain};
-use crate::rules::{Rules, TargetLimits};
+use crate::rules::Rules;
 
 const TABLE: &str = "[table]\npartition_key = 'PK'\nsort_key = 'SK'\ntype_field = 'T'\n";
 const ORDER: &str = "[types.Order]\nmatch = { PK = 'O#{id}' }\naliases = ['order']\n";
 
 fn parse(source: &str) -> Rules {
-    Rules::parse(source, "rules", TargetLimits::none).unwrap()
+    Rules::parse(source, "rules").unwrap()
 }
 
 fn indexed(settings: &str) -> Rules {
@@ -237,11 +237,11 @@ fn the_first_discriminator_that_is_present_decides() {
 }
 
 #[test]
-fn also_stamp_fills_in_captures_and_leaves_other_braces() {
-    let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = 'v{{id|pad:2}}{{?}}', w = '{{{{}}' }}"));
-    assert_eq!(plan(&rules, json!({})), "T=Order v=v01{?} w={{}");
-    let others = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = '{{{{id}}}}', w = '{{id|default:1}}' }}"));
-    assert_eq!(plan(&others, json!({ "PK": "X", "T": "Order" })), "v={{id}} key_mismatch missing_input (id)");
+fn also_stamp_fills_in_captures() {
+    let rules = parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = 'v{{id|pad:2}}', w = 'w' }}"));
+    assert_eq!(plan(&rules, json!({})), "T=Order v=v01 w=w");
+    let with_default = parse(&format!("{TABLE}{ORDER}also_stamp = {{ w = '{{id|default:1}}' }}"));
+    assert_eq!(plan(&with_default, json!({ "PK": "X", "T": "Order" })), "key_mismatch missing_input (id)");
     assert_eq!(plan(&rules, json!({ "v": "mine", "w": 1 })), "T=Order");
     assert_eq!(plan(&rules, json!({ "PK": "X", "T": "Order", "id": 1, "w": 1 })), "key_mismatch missing_input (id)");
 }
@@ -288,7 +288,8 @@ fn keys_that_need_a_capture_are_left_alone_under_a_key_mismatch() {
 #[test]
 fn shards_are_pinned() {
     let rules = indexed("shards = 10000\nkeys = { G = '{$type}#{$shard}' }");
-    assert_eq!(plan(&rules, json!({})), format!("T=Order G=Order#{}", crc32fast::hash(b"O#1\0s") % 10_000));
+    // From zlib's CRC-32 of the key, which is another implementation.
+    assert_eq!(plan(&rules, json!({})), "T=Order G=Order#7396");
 }
 
 #[test]
@@ -379,12 +380,13 @@ fn a_case_that_keeps_neither_sets_keys_nor_removes_them() {
     let planned = |status: &str, key: Value| plan(&rules, json!({ "T": "Order", "s": status, "G": key }));
     assert_eq!([planned("in", json!("old")), planned("out", json!("old"))], ["G=x", "-G"]);
     assert_eq!([planned("new", json!("old")), planned("new", Value::Null)], ["", ""]);
-    assert!(rules.warnings().iter().all(|warning| warning.message.contains("one partition")));
+    let [only] = &rules.warnings()[..] else { panic!("a case that keeps is no cause for a warning") };
+    assert!(only.message.contains("one partition"));
     for cases in
         ["{ keep = true }, { keys = { G = 'x' } }", "{ keys = { G = 'x' } }, { keep = true, keys = { G = 'x' } }"]
     {
         let source = format!("{TABLE}{ORDER}[[indexes]]\nname = 'I'\ntypes = ['Order']\ncases = [{cases}]");
-        assert!(Rules::parse(&source, "rules", TargetLimits::none).is_err(), "{cases}");
+        assert!(Rules::parse(&source, "rules").is_err(), "{cases}");
     }
 }
 
@@ -402,9 +404,8 @@ fn an_item_that_leaves_one_index_keeps_the_key_that_it_shares_with_another() {
 
 #[test]
 fn a_stamp_takes_only_captures_in_braces_unless_it_is_verbatim() {
-    let load =
-        |stamp: &str| Rules::parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = {stamp} }}"), "", TargetLimits::none);
-    for misspelt in ["'{di}'", "'v{ id }'", "'{id|uper}'", "'{$type}'"] {
+    let load = |stamp: &str| Rules::parse(&format!("{TABLE}{ORDER}also_stamp = {{ v = {stamp} }}"), "");
+    for misspelt in ["'{di}'", "'v{ id }'", "'{id|uper}'", "'{$type}'", "'{{id}}'"] {
         assert!(load(misspelt).is_err(), "{misspelt}");
     }
     for (stamp, wanted) in [("{ text = '{di}' }", "v={di}"), (r#"'{"a":1}'"#, r#"v={"a":1}"#), ("'{id}'", "v=1")] {

@@ -30,7 +30,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// Of a set.
+    /// Two sets are equal if these are.
     pub(super) fn sorted_members(self) -> Vec<Cow<'a, str>> {
         let mut members: Vec<_> = self.members().into_iter().filter_map(Value::text).collect();
         members.sort_unstable();

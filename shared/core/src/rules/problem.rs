@@ -23,7 +23,7 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(source: &str, origin: &str, at: usize, message: String, remedy: String) -> Self {
+    pub(crate) fn new(source: &str, origin: &str, at: usize, message: String, remedy: String) -> Self {
         let (head, tail) = source.split_at(source.floor_char_boundary(at));
         let before = head.rsplit('\n').next().unwrap_or_default();
         let column = before.chars().count() + 1;
@@ -59,7 +59,7 @@ pub enum RulesError {
 
 /// A problem that has no line yet, at a byte offset into a string or the file.
 #[derive(Debug)]
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     pub offset: usize,
     pub message: String,
     pub remedy: String,
@@ -70,3 +70,6 @@ impl Mistake {
         Self { offset, message: message.into(), remedy: remedy.into() }
     }
 }
+
+/// Locating a mistake reads the file up to it, so a file of nothing but mistakes needs a bound.
+pub(crate) const MAX_PROBLEMS: usize = 200;

@@ -4,7 +4,7 @@ const TABLE: &str = "[table]\npartition_key = \"PK\"\nsort_key = \"SK\"\ntype_fi
 const DOC: &str = "[types.Doc]\nmatch = { PK = \"D#{id}\" }\n";
 
 fn parse(source: &str) -> Result<Rules, RulesError> {
-    Rules::parse(source, "rules.toml", TargetLimits::none)
+    Rules::parse(source, "rules.toml")
 }
 
 fn problems(source: &str) -> Vec<Problem> {
@@ -180,24 +180,6 @@ fn digests_see_through_layout_and_are_pinned() {
     assert_ne!(plain.digest(), routed.digest());
     assert_eq!(plain.repair_digest(), routed.repair_digest());
     assert_eq!(plain.repair_digest(), "fa9f025267a3ef33ec5e6578b710d682");
-}
-
-#[test]
-fn a_digest_differs_from_that_of_release_0_1_0_only_where_a_correction_changes_the_meaning() {
-    let corrections = |tail: String| {
-        let rules = parse(&format!("{TABLE}{tail}")).unwrap();
-        [rules.has_corrected_writes(), rules.routes_read_paths()]
-    };
-    assert_eq!(corrections(index("when = { on = true }\nkeys = { 'G.x' = '{id}#{at|lower}' }")), [false, false]);
-    assert_eq!(corrections(route("changed = ['a.b']\nto = { lambda = 'f' }")), [false, true]);
-    assert_eq!(corrections(format!("{DOC}also_stamp = {{ v = '{{id}}' }}")), [true, false]);
-    assert_eq!(corrections(index("keys = { G = '{buyer.id}' }")), [true, false]);
-    assert_eq!(corrections(index("when = { paid = true }\nkeys = { G = '{paid}' }")), [true, false]);
-    let with_path = parse(&format!("{TABLE}ignore = {{ 'a.b' = 1 }}")).unwrap();
-    assert_ne!(
-        with_path.repair_digest(),
-        with_path.digest_of(&with_path.tree(), &["table", "types", "depth", "indexes"], false)
-    );
 }
 
 #[test]

@@ -3,7 +3,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::decide::restamp;
 use crate::item::{Item, from_plain};
-use crate::rules::{Rules, TargetLimits};
+use crate::rules::Rules;
 
 const RULES: &str = r#"
 [table]
@@ -21,7 +21,7 @@ keys = { GPK = "OPEN", GSK = "{day}" }
 "#;
 
 fn rules() -> Rules {
-    Rules::parse(RULES, "rules", TargetLimits::none).unwrap()
+    Rules::parse(RULES, "rules").unwrap()
 }
 
 /// DynamoDB JSON of a document with these attributes.

@@ -4,8 +4,9 @@ use fastrand::Rng;
 use serde_json::Value;
 use typestamp_core::decide::{GuardedWrite, classify, decide, restamp};
 use typestamp_core::item::Item;
+use typestamp_core::process::{NOTHING_EARLIER, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{NOTHING_EARLIER, Op, outcome};
+use typestamp_core::stream::Op;
 use typestamp_core::undo::{History, JournalEntry, Step};
 
 use crate::random::{ATTRIBUTES, parse, random_attribute, random_item, random_rules};
@@ -43,7 +44,7 @@ fn a_restamp_settles_the_item_as_the_type_that_matches_and_is_heard_of() {
         assert!(settled.class.rule().unwrap().matcher.as_ref().unwrap().holds(&after), "{case}");
         let was_deciding = before.name() == decision.former.as_ref().map(|old| old.name());
         assert_eq!(
-            outcome(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.retyped,
+            process(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.retyped,
             was_deciding,
             "{case}"
         );

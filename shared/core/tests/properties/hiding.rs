@@ -4,8 +4,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use typestamp_core::decide::decide;
 use typestamp_core::item::{Item, from_plain};
+use typestamp_core::process::{Delivery, Form, NOTHING_EARLIER, RoutedChange, TableKeys, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Delivery, Form, NOTHING_EARLIER, RoutedChange, TableKeys, outcome, read_records};
+use typestamp_core::stream::read_records;
 
 use crate::random::{parse, pick};
 
@@ -84,7 +85,7 @@ impl Case {
         let payload = json!({ "Records": [record] }).to_string();
         read_records(&payload, |envelope, body| {
             let change = body.unwrap().into_change(&envelope, rules).unwrap();
-            let outcome = outcome(rules, change.op, change.images(), NOTHING_EARLIER);
+            let outcome = process(rules, change.op, change.images(), NOTHING_EARLIER);
             if outcome.routes().next().is_none() {
                 return;
             }

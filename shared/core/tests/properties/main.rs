@@ -8,8 +8,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use typestamp_core::decide::{GuardedWrite, decide};
 use typestamp_core::item::{Item, from_plain};
+use typestamp_core::process::{NOTHING_EARLIER, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{NOTHING_EARLIER, Op, outcome, read_records};
+use typestamp_core::stream::{Op, read_records};
 
 use random::{ATTRIBUTES, parse, pick, random_attribute, random_item, random_rules};
 
@@ -50,7 +51,7 @@ fn a_repair_is_never_routed() {
     for_repairs(2, |_, rules, item, case| {
         let after = repaired(rules, item);
         let after = Item::parse(&after).unwrap();
-        assert!(outcome(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.silent, "{case}");
+        assert!(process(rules, Op::Modify, [Some(&after), Some(item)], NOTHING_EARLIER).diff.silent, "{case}");
     });
 }
 

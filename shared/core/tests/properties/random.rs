@@ -2,12 +2,12 @@
 
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
-use typestamp_core::rules::{Rules, RulesError, TargetLimits};
+use typestamp_core::rules::{Rules, RulesError};
 
 pub const ATTRIBUTES: [&str; 12] = ["a", "b", "c", "m", "m.x", "cls", "T", "kind", "V", "G1", "G2", "H"];
 
 pub fn parse(source: &str) -> Result<Rules, RulesError> {
-    Rules::parse(source, "rules", TargetLimits::none)
+    Rules::parse(source, "rules")
 }
 
 pub fn pick<'o>(rng: &mut Rng, options: &[&'o str]) -> &'o str {

@@ -3,7 +3,7 @@
 use aws_config::SdkConfig;
 use aws_sdk_s3::primitives::ByteStream;
 
-use super::answer;
+use super::call_once;
 use crate::retry::KnownErrors;
 use crate::services::{Bucket, Call};
 
@@ -35,7 +35,7 @@ impl Bucket for S3Bucket {
     fn put(&self, key: String, json: String) -> Call<'_, ()> {
         let request = self.client.put_object().bucket(&self.name).key(key).content_type("application/json");
         Box::pin(async {
-            answer(&BUCKET_ERRORS, request.body(ByteStream::from(json.into_bytes())).send()).await.map(drop)
+            call_once(&BUCKET_ERRORS, request.body(ByteStream::from(json.into_bytes())).send()).await.map(drop)
         })
     }
 }

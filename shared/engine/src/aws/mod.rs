@@ -6,7 +6,6 @@ mod headers;
 mod http;
 mod location;
 mod table;
-mod update_expression;
 mod values;
 
 use std::time::Duration;
@@ -23,11 +22,10 @@ use futures_util::TryFutureExt as _;
 use crate::retry::{Cause, Fault, KnownErrors, with_retries};
 
 pub use bucket::{BUCKET_ERRORS, S3Bucket, s3_client};
-pub use folder::{S3Folder, S3Journal};
+pub use folder::S3Folder;
 pub use http::Preloading;
 pub use location::{Account, Location, table_name};
-pub use table::{DynamoDb, TABLE_ERRORS};
-pub use update_expression::UpdateExpression;
+pub use table::{DynamoDb, TABLE_ERRORS, mistyped_index_key};
 pub use values::{SdkItem, from_sdk, item_to_sdk, scalar_to_sdk, value_to_sdk};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,20 +51,20 @@ pub fn config_for(config: &SdkConfig, location: Location<'_>) -> SdkConfig {
 type Sent<T, E> = Result<T, SdkError<E, HttpResponse>>;
 
 /// Waits a bounded time for an SDK call, and sorts its error.
-pub async fn answer<T, E>(known: &KnownErrors, call: impl Future<Output = Sent<T, E>>) -> Result<T, Fault>
+pub async fn call_once<T, E>(known: &KnownErrors, call: impl Future<Output = Sent<T, E>>) -> Result<T, Fault>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
     in_time(CALL_TIMEOUT, call).await?.map_err(|error| fault_of(known, &error))
 }
 
-/// [`answer`] for a call that is safe to repeat, and that no lane retries.
-pub async fn answer_with_retries<T, E, F>(known: &KnownErrors, call: impl Fn() -> F) -> Result<T, Fault>
+/// [`call_once`] for a call that is safe to repeat, and that no lane retries.
+pub async fn call_with_retries<T, E, F>(known: &KnownErrors, call: impl Fn() -> F) -> Result<T, Fault>
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
     F: Future<Output = Sent<T, E>>,
 {
-    with_retries(async || answer(known, call()).await).await
+    with_retries(async || call_once(known, call()).await).await
 }
 
 // An `async fn` would hold the SDK's large future twice.

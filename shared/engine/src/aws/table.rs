@@ -11,12 +11,12 @@ use aws_sdk_dynamodb::types::{
 use futures_util::FutureExt as _;
 use futures_util::future::join3;
 use typestamp_core::decide::GuardedWrite;
+use typestamp_core::expression::Update;
 
 use super::headers::FixedHeaders;
 use super::location::{Location, table_name};
-use super::update_expression::UpdateExpression;
-use super::values::{from_sdk, item_to_sdk};
-use super::{CALL_TIMEOUT, answer, answer_with_retries, fault_of, in_time};
+use super::values::{SdkItem, bound_to_sdk, from_sdk, item_to_sdk, value_to_sdk};
+use super::{CALL_TIMEOUT, call_once, call_with_retries, fault_of, in_time};
 use crate::retry::{Fault, KnownErrors, with_retries};
 use crate::services::{Call, Page, ScanRequest, Table, Updated};
 use crate::table_facts::{Replication, TableFacts};
@@ -68,12 +68,12 @@ impl DynamoDb {
     }
 
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
-        let described = answer_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
+        let described = call_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
         described.await?.table.ok_or_else(Fault::unanswered)
     }
 
     async fn time_to_live(&self, table: &str) -> Result<Option<String>, Fault> {
-        let described = answer(&TABLE_ERRORS, self.0.describe_time_to_live().table_name(table).send()).await?;
+        let described = call_once(&TABLE_ERRORS, self.0.describe_time_to_live().table_name(table).send()).await?;
         let setting = described.time_to_live_description;
         Ok(setting
             .filter(|setting| setting.time_to_live_status != Some(TimeToLiveStatus::Disabled))
@@ -95,14 +95,12 @@ impl DynamoDb {
     /// Of a global table of version 2017, which shows nowhere else.
     async fn legacy_replication(&self, table: &str) -> Result<Replication, Fault> {
         let request = self.0.describe_global_table().global_table_name(table_name(table));
-        match answer(&TABLE_ERRORS, request.send()).await {
+        match call_once(&TABLE_ERRORS, request.send()).await {
             Ok(found) => {
                 let regions = found.global_table_description.map_or(0, |global| global.replication_group().len());
                 Ok(if regions > 1 { Replication::Eventual } else { Replication::SingleRegion })
             }
-            Err(fault) if NO_LEGACY_GLOBAL_TABLE.iter().any(|code| fault.summary.starts_with(code)) => {
-                Ok(Replication::SingleRegion)
-            }
+            Err(fault) if fault.has_code(&NO_LEGACY_GLOBAL_TABLE) => Ok(Replication::SingleRegion),
             Err(fault) => Err(fault),
         }
     }
@@ -111,7 +109,7 @@ impl DynamoDb {
 impl Table for DynamoDb {
     fn facts<'c>(&'c self, table: &'c str) -> Call<'c, TableFacts> {
         Box::pin(async move {
-            let described = answer(&TABLE_ERRORS, self.0.describe_table().table_name(table).send());
+            let described = call_once(&TABLE_ERRORS, self.0.describe_table().table_name(table).send());
             let (described, legacy, time_to_live) =
                 join3(described, self.legacy_replication(table), self.time_to_live(table)).await;
             let description = described.and_then(|described| described.table.ok_or_else(Fault::unanswered));
@@ -128,19 +126,23 @@ impl Table for DynamoDb {
     }
 
     fn update<'c>(&'c self, table: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
-        let update = match UpdateExpression::new(write) {
-            Ok(update) => update,
-            Err(malformed) => return Box::pin(std::future::ready(Err(malformed.into()))),
+        let update = Update::new(write);
+        let key = update.key.iter().map(|&(name, value)| Ok((name.to_owned(), value_to_sdk(value)?)));
+        let values = update.placeholders.values.into_iter().map(|(name, value)| Ok((name, bound_to_sdk(value)?)));
+        let (key, values): (SdkItem, SdkItem) = match (key.collect(), values.collect()) {
+            (Ok(key), Ok(values)) => (key, values),
+            (Err(fault), _) | (_, Err(fault)) => return Box::pin(std::future::ready(Err(fault))),
         };
+        let names = update.placeholders.names.into_iter().map(|(placeholder, name)| (placeholder, name.to_owned()));
         let request = self
             .0
             .update_item()
             .table_name(table)
-            .set_key(Some(update.key))
+            .set_key(Some(key))
             .update_expression(update.expression)
             .condition_expression(update.condition)
-            .set_expression_attribute_names(Some(update.names))
-            .set_expression_attribute_values(Some(update.values).filter(|values| !values.is_empty()))
+            .set_expression_attribute_names(Some(names.collect()))
+            .set_expression_attribute_values(Some(values).filter(|values| !values.is_empty()))
             .return_values_on_condition_check_failure(ReturnValuesOnConditionCheckFailure::AllOld)
             .return_consumed_capacity(ReturnConsumedCapacity::Total);
         Box::pin(in_time(CALL_TIMEOUT, request.send()).map(|sent| match sent? {
@@ -159,7 +161,7 @@ impl Table for DynamoDb {
     fn get<'c>(&'c self, table: &'c str, key: &'c str) -> Call<'c, Option<String>> {
         Box::pin(async move {
             let request = self.0.get_item().table_name(table).set_key(Some(item_to_sdk(key)?)).consistent_read(true);
-            Ok(answer(&TABLE_ERRORS, request.send()).await?.item.map(from_sdk))
+            Ok(call_once(&TABLE_ERRORS, request.send()).await?.item.map(from_sdk))
         })
     }
 
@@ -183,4 +185,11 @@ impl Table for DynamoDb {
             })
         })
     }
+}
+
+/// The attribute that DynamoDB refused because an index has it with another type. Only its message says which.
+pub fn mistyped_index_key(fault: &Fault) -> Option<&str> {
+    let (_, rest) =
+        fault.detail.split_once("Type mismatch for Index Key ").filter(|_| fault.has_code(&["Validation"]))?;
+    rest.split_once(" Expected:").map(|(attribute, _)| attribute)
 }

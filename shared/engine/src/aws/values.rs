@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use aws_sdk_dynamodb::types::AttributeValue;
+use typestamp_core::expression::Bound;
 use typestamp_core::item::{Item, Kind, Malformed, Scalar, Value};
 
 pub type SdkItem = HashMap<String, AttributeValue>;
@@ -33,6 +34,14 @@ pub fn scalar_to_sdk(scalar: &Scalar) -> Result<AttributeValue, Malformed> {
     match scalar.kind {
         Kind::S => Ok(AttributeValue::S(scalar.text.clone())),
         _ => through_json(|json| scalar.write_json(json)),
+    }
+}
+
+pub fn bound_to_sdk(value: Bound<'_>) -> Result<AttributeValue, Malformed> {
+    match value {
+        Bound::Stored(value) => value_to_sdk(value),
+        Bound::Built(value) => scalar_to_sdk(value),
+        Bound::Text(text) => Ok(AttributeValue::S(text.to_owned())),
     }
 }
 

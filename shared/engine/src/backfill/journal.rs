@@ -1,64 +1,17 @@
-//! The record of a backfill's writes, from which `undo` takes them back. Users store it: see docs/formats.md.
+//! Puts each of a backfill's writes into the journal before it is made.
 
-use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use typestamp_core::decide::Decision;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::undo::{JournalEntry, Key, Step};
-use uuid::Uuid;
 
-use crate::repair::Witness;
+use crate::repair::WriteLog;
 use crate::retry::{Cause, Fault};
 use crate::services::{JournalStore, Updated};
-
-pub const JOURNAL_VERSION: u32 = 1;
-/// In the bucket.
-pub const JOURNAL_PREFIX: &str = "journal/";
-/// By this a journal's files are told from others in the same folder.
-pub const JOURNAL_FILE_START: &str = "journal-";
-
-/// The first line of each of a journal's files.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct JournalHeader {
-    version: u32,
-    pub table: String,
-    /// Staging, production and a restored copy can share a name.
-    pub table_id: Option<String>,
-    /// `Rules::repair_digest`.
-    pub rules: String,
-    pub single_writer_region: bool,
-}
-
-impl JournalHeader {
-    pub fn new(rules: &Rules, table: &str, table_id: Option<String>) -> Self {
-        let single_writer_region = rules.table.single_writer_region;
-        Self {
-            version: JOURNAL_VERSION,
-            table: table.to_owned(),
-            table_id,
-            rules: rules.repair_digest(),
-            single_writer_region,
-        }
-    }
-
-    pub fn line(&self) -> String {
-        json_line(self)
-    }
-
-    /// Without an ending. No two writers get the same, so none replaces another's file.
-    pub fn new_file_name() -> String {
-        // Not fastrand: its seed is the time since boot, which two Lambdas that start together can share.
-        format!("{JOURNAL_FILE_START}{}-{}", Timestamp::now().strftime("%Y%m%dT%H%M%SZ"), Uuid::new_v4().simple())
-    }
-}
-
-pub fn json_line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain data always serialises") + "\n"
-}
+use crate::versioned::json_line;
 
 pub struct Journal {
     store: Box<dyn JournalStore>,
@@ -86,7 +39,7 @@ impl Journal {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Outcome {
+enum WriteResult {
     NotMade,
     /// It is under way, or its answer was lost.
     Unknown,
@@ -96,59 +49,64 @@ enum Outcome {
 }
 
 /// One journaled write, with all its retries.
-struct Attempt<'p> {
+struct Attempt {
     /// The item that it was planned on.
-    image: Cow<'p, str>,
+    image: String,
     key: Key,
     id: u64,
-    outcome: Outcome,
+    outcome: WriteResult,
 }
 
 /// The writes to one scanned item.
 pub(super) struct ItemJournal<'p> {
     journal: &'p Journal,
     rules: &'p Rules,
-    attempts: RefCell<Vec<Attempt<'p>>>,
+    attempts: RefCell<Vec<Attempt>>,
     /// The attempt that is under way, and its outcome before this try.
-    current: Cell<(usize, Outcome)>,
+    current: Cell<(usize, WriteResult)>,
 }
 
 impl<'p> ItemJournal<'p> {
     pub fn new(journal: &'p Journal, rules: &'p Rules) -> Self {
-        Self { journal, rules, attempts: RefCell::default(), current: Cell::new((0, Outcome::NotMade)) }
+        Self { journal, rules, attempts: RefCell::default(), current: Cell::new((0, WriteResult::NotMade)) }
     }
 
     /// Returns the entry's line, which the caller must append before any write.
-    pub fn plan(&self, image: Cow<'p, str>, item: &Item<'_>, decision: &Decision<'_, '_>) -> Result<String, Fault> {
+    pub fn plan(&self, item: &Item<'_>, decision: &Decision<'_, '_>) -> Result<String, Fault> {
         let id = self.journal.next_id.replace(self.journal.next_id.get() + 1);
         let entry = JournalEntry::new(self.rules, item, decision, id, (self.journal.clock)())?;
-        self.attempts.borrow_mut().push(Attempt { image, key: entry.key.clone(), id, outcome: Outcome::NotMade });
+        self.attempts.borrow_mut().push(Attempt {
+            image: item.json().to_owned(),
+            key: entry.key.clone(),
+            id,
+            outcome: WriteResult::NotMade,
+        });
         Ok(json_line(&Step::Write(entry)))
     }
 
     /// The lines that say how each write ended, where that is known.
     pub fn outcomes(&self) -> String {
         let step = |Attempt { key, id, outcome, .. }| match outcome {
-            Outcome::Made { time } => Some(Step::Made { key, id, time }),
-            Outcome::NotMade => Some(Step::NotMade { key, id }),
-            Outcome::Unknown => None,
+            WriteResult::Made { time } => Some(Step::Made { key, id, time }),
+            WriteResult::NotMade => Some(Step::NotMade { key, id }),
+            WriteResult::Unknown => None,
         };
         self.attempts.take().into_iter().filter_map(step).map(|step| json_line(&step)).collect()
     }
 }
 
-impl Witness for Option<ItemJournal<'_>> {
+impl WriteLog for Option<ItemJournal<'_>> {
     async fn before_write(&self, item: &Item<'_>, decision: &Decision<'_, '_>) -> Result<(), Fault> {
         let Some(own) = self else { return Ok(()) };
         let is_a_retry =
-            |attempt: &Attempt<'_>| attempt.image == item.json() && !matches!(attempt.outcome, Outcome::Made { .. });
+            |attempt: &Attempt| attempt.image == item.json() && !matches!(attempt.outcome, WriteResult::Made { .. });
         let (known, count) = (own.attempts.borrow().iter().position(is_a_retry), own.attempts.borrow().len());
         if known.is_none() {
-            own.journal.append(own.plan(item.json().to_owned().into(), item, decision)?).await?;
+            own.journal.append(own.plan(item, decision)?).await?;
         }
         let position = known.unwrap_or(count);
         own.current
-            .set((position, std::mem::replace(&mut own.attempts.borrow_mut()[position].outcome, Outcome::Unknown)));
+            .set((position, std::mem::replace(&mut own.attempts.borrow_mut()[position].outcome, WriteResult::Unknown)));
         Ok(())
     }
 
@@ -156,25 +114,11 @@ impl Witness for Option<ItemJournal<'_>> {
         let Some(own) = self else { return };
         let (position, before_this_try) = own.current.get();
         own.attempts.borrow_mut()[position].outcome = match answer {
-            Ok(Updated::Written { .. }) => Outcome::Made { time: (own.journal.clock)() },
+            Ok(Updated::Written { .. }) => WriteResult::Made { time: (own.journal.clock)() },
             // DynamoDB may have made it, whatever we heard.
-            Err(fault) if fault.cause == Cause::Transient => Outcome::Unknown,
+            Err(fault) if fault.cause == Cause::Transient => WriteResult::Unknown,
             // A refusal says nothing of an earlier try whose answer was lost. That try may be its very cause.
             Ok(Updated::Changed(_)) | Err(_) => before_this_try,
         };
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::JournalHeader;
-
-    #[test]
-    fn two_writers_that_start_alike_name_their_files_differently() {
-        let random_part = || {
-            fastrand::seed(1);
-            JournalHeader::new_file_name().rsplit('-').next().unwrap().to_owned()
-        };
-        assert_ne!(random_part(), random_part());
     }
 }

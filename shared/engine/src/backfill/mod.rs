@@ -1,29 +1,19 @@
-//! One scan segment of a backfill, a page at a time. The command and the function both run this.
+//! The job that scans a table and repairs its items.
 
-mod capacity;
 mod journal;
-mod messages;
 mod page;
-mod progress;
 
-use std::pin::{Pin, pin};
-
-use futures_util::future::{Either, select};
 use serde::{Deserialize, Serialize};
-use typestamp_core::decide::{Decision, Finding};
+use typestamp_core::decide::{Decision, Finding, TableIndex, restamp};
+use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 
-use crate::retry::{ConcurrencyLimit, Fault, Limits, RateLimiter, RetryPolicy, lane, through_outages};
-use crate::services::{Page, ScanRequest, Segment, Table};
+use crate::job::{Budget, Job, Progress, Reason, Skipped, read_page};
+use crate::retry::Fault;
+use crate::services::{Segment, Table};
 use page::PageWrites;
 
-pub use capacity::{Rate, segments_within};
-pub use journal::{JOURNAL_FILE_START, JOURNAL_PREFIX, JOURNAL_VERSION, Journal, JournalHeader, json_line};
-pub use messages::{
-    BackfillPlan, BackfillRequest, Invocation, Job, PROGRESS_VERSION, PublishedProgress, SegmentRun, Worklist,
-    progress_prefix,
-};
-pub use progress::{Counts, Progress, Reason, Skipped};
+pub use journal::Journal;
 
 /// What a backfill is to do. State files store it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,13 +29,13 @@ pub struct BackfillOptions {
     pub restamp: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
 pub struct Backfill<'s> {
     pub rules: &'s Rules,
     pub client: &'s dyn Table,
     pub options: &'s BackfillOptions,
-    pub writes: &'s RateLimiter,
-    pub reads: &'s RateLimiter,
-    pub concurrency: &'s ConcurrencyLimit,
+    pub indexes: &'s [TableIndex],
+    pub budget: &'s Budget,
     pub journal: Option<&'s Journal>,
 }
 
@@ -61,37 +51,32 @@ enum ItemState {
     Refused(String),
 }
 
-impl Backfill<'_> {
-    /// Works through the segment until it ends or `stop` is ready, calling `saved` after each page.
-    /// However it ends, `progress` is left before the first item that still needs a look.
-    pub async fn run<E: From<Fault>>(
-        &self,
-        number: u32,
-        progress: &mut Progress,
-        stop: impl Future<Output = ()>,
-        mut saved: impl AsyncFnMut(&Progress, &[Skipped]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let (segment, mut stop) = (Segment { number, of: self.options.segments }, pin!(stop));
-        while !progress.done {
-            let read =
-                Box::pin(read_page(self.client, self.reads, &self.options.table, segment, progress.cursor.as_deref()));
-            let Some(page) = until(stop.as_mut(), read).await else { break };
-            let page = page?;
-            let (writes, entries) = PageWrites::new(self, &page)?;
-            // One append covers the page. Only a repair that is planned again needs another.
-            self.record(entries).await?;
-            let lane =
-                lane::run(&writes, 0..writes.jobs.len(), Limits::singly(RetryPolicy::LONG_JOB), self.concurrency);
-            let is_stopped = until(stop.as_mut(), lane).await.is_none();
-            self.record(writes.outcomes()).await?;
-            let skipped = writes.advance(progress)?;
-            saved(progress, &skipped).await?;
-            writes.fault.take().map_or(Ok(()), Err)?;
-            if is_stopped {
-                break;
-            }
-        }
-        Ok(())
+impl<'s> Job for Backfill<'s> {
+    type Page = PageWrites<'s>;
+
+    async fn read(&self, segment: Segment, progress: &Progress) -> Result<Self::Page, Fault> {
+        let after = progress.cursor.as_deref();
+        PageWrites::new(*self, read_page(self.client, &self.budget.reads, &self.options.table, segment, after).await?)
+    }
+
+    async fn work(&self, page: &Self::Page) -> Result<(), Fault> {
+        // One append covers the page. Only a repair that is planned again needs another.
+        self.record(page.entries.take()).await?;
+        self.budget.for_each(page.jobs.len(), async |job| page.write(job).await).await
+    }
+
+    async fn advance(&self, page: Self::Page, progress: &mut Progress) -> Result<Vec<Skipped>, Fault> {
+        self.record(page.outcomes()).await?;
+        page.advance(progress)
+    }
+}
+
+impl<'s> Backfill<'s> {
+    fn plan<'a>(&self, item: &Item<'a>) -> Decision<'s, 'a> {
+        let mut decision = restamp(self.rules, item, &self.options.restamp);
+        let shared = decision.keys_that_other_indexes_need(self.rules, item, self.indexes);
+        decision.spare(self.rules, item, &shared);
+        decision
     }
 
     async fn record(&self, lines: String) -> Result<(), Fault> {
@@ -120,34 +105,4 @@ impl Backfill<'_> {
 
 fn blocked(by: Finding) -> ItemState {
     ItemState::Skipped(if by == Finding::Signed { Reason::Signed } else { Reason::TooLarge })
-}
-
-/// A scan's cost is known only afterwards, so each page waits until those before it are paid for.
-pub async fn read_page(
-    client: &dyn Table,
-    limiter: &RateLimiter,
-    table: &str,
-    segment: Segment,
-    after: Option<&str>,
-) -> Result<Page, Fault> {
-    limiter.spend(0.0).await;
-    let request = ScanRequest { segment, after, limit: page_limit(limiter.units_per_second()) };
-    let page = through_outages(async || client.scan(table, request).await).await?;
-    limiter.charge(page.read_units);
-    Ok(page)
-}
-
-/// A full page would take a small table's capacity for minutes at one stroke. These many items are about a second's.
-fn page_limit(read_units_per_second: f64) -> Option<u32> {
-    const FULL_PAGE_UNITS: f64 = 128.0;
-    const ITEMS_PER_UNIT: f64 = 4.0;
-    const FEWEST_ITEMS: u32 = 25;
-    (read_units_per_second < FULL_PAGE_UNITS).then(|| FEWEST_ITEMS.max((read_units_per_second * ITEMS_PER_UNIT) as u32))
-}
-
-pub(crate) async fn until<T>(stop: Pin<&mut impl Future<Output = ()>>, work: impl Future<Output = T>) -> Option<T> {
-    match select(stop, pin!(work)).await {
-        Either::Left(_) => None,
-        Either::Right((result, _)) => Some(result),
-    }
 }

@@ -2,21 +2,25 @@
 
 use std::cell::{Cell, RefCell};
 
-use typestamp_core::decide::{Decision, restamp, wrong_type};
+use typestamp_core::decide::{Decision, wrong_type};
 use typestamp_core::item::Item;
 
 use super::journal::ItemJournal;
-use super::{Backfill, ItemState, Progress, Reason, Skipped, blocked};
-use crate::repair::{Cost, Outcome, Repairer, units_for};
-use crate::retry::{Fault, Work};
+use super::{Backfill, ItemState, blocked};
+use crate::guarded::{Cost, units_for};
+use crate::job::{Progress, Reason, Skipped};
+use crate::repair::{RepairResult, Repairer};
+use crate::retry::Fault;
 use crate::services::Page;
 
 /// A segment's examples travel in Step Functions' 256 KB.
 const MAX_DETAIL_LETTERS: usize = 500;
 
-pub(super) struct PageWrites<'w> {
-    backfill: &'w Backfill<'w>,
-    page: &'w Page,
+pub struct PageWrites<'w> {
+    backfill: Backfill<'w>,
+    page: Page,
+    /// The journal's lines for the writes, until they are appended.
+    pub(super) entries: Cell<String>,
     /// By position in the page.
     states: RefCell<Vec<ItemState>>,
     /// The positions of the items that need a write.
@@ -26,12 +30,10 @@ pub(super) struct PageWrites<'w> {
     /// The positions of the items whose stored type is wrong, and stays so.
     mistyped: Vec<usize>,
     write_units: Cell<u64>,
-    pub fault: RefCell<Option<Fault>>,
 }
 
 impl<'w> PageWrites<'w> {
-    /// Also returns the journal's lines for the writes.
-    pub fn new(backfill: &'w Backfill<'w>, page: &'w Page) -> Result<(Self, String), Fault> {
+    pub(super) fn new(backfill: Backfill<'w>, page: Page) -> Result<Self, Fault> {
         let mut writes = Self {
             backfill,
             page,
@@ -40,17 +42,17 @@ impl<'w> PageWrites<'w> {
             journals: Vec::new(),
             mistyped: Vec::new(),
             write_units: Cell::new(0),
-            fault: RefCell::new(None),
+            entries: Cell::default(),
         };
-        let (rules, mut entries) = (backfill.rules, String::new());
-        for (position, json) in page.items.iter().enumerate() {
+        let (rules, entries) = (backfill.rules, writes.entries.get_mut());
+        for (position, json) in writes.page.items.iter().enumerate() {
             let item = Item::parse(json)?;
-            let decision = restamp(rules, &item, &backfill.options.restamp);
+            let decision = backfill.plan(&item);
             let state = backfill.state_of(&decision);
             match state {
                 ItemState::Open => {
                     let journal = backfill.journal.map(|journal| ItemJournal::new(journal, rules));
-                    entries.extend(journal.as_ref().map(|own| own.plan(json.into(), &item, &decision)).transpose()?);
+                    entries.extend(journal.as_ref().map(|own| own.plan(&item, &decision)).transpose()?);
                     writes.jobs.push(position);
                     writes.journals.push(journal);
                 }
@@ -62,7 +64,7 @@ impl<'w> PageWrites<'w> {
             }
             writes.states.get_mut().push(state);
         }
-        Ok((writes, entries))
+        Ok(writes)
     }
 
     /// The journal's lines that say how the writes ended.
@@ -105,10 +107,10 @@ impl<'w> PageWrites<'w> {
         Ok(skipped)
     }
 
-    async fn write(&self, job: usize) -> Result<ItemState, Fault> {
+    pub(super) async fn write(&self, job: usize) -> Result<(), Fault> {
         let (backfill, image) = (self.backfill, &self.page.items[self.jobs[job]]);
         let estimate = units_for(image);
-        backfill.writes.spend(estimate as f64).await;
+        backfill.budget.writes.spend(estimate as f64).await;
         let repairer = Repairer { rules: backfill.rules, client: backfill.client };
         let mut cost = Cost::default();
         let latest = RefCell::new(ItemState::Open);
@@ -117,52 +119,21 @@ impl<'w> PageWrites<'w> {
             matches!(*latest.borrow(), ItemState::Open)
         };
         let (table, journal) = (&backfill.options.table, &self.journals[job]);
-        let outcome = repairer
-            .repair(
-                table,
-                image,
-                |item| restamp(backfill.rules, item, &backfill.options.restamp),
-                permit,
-                journal,
-                &mut cost,
-            )
-            .await;
+        let outcome = repairer.repair(table, image, |item| backfill.plan(item), permit, journal, &mut cost).await;
         // Index writes and lost races come on top.
-        backfill.writes.charge(cost.write_units.saturating_sub(estimate) as f64);
+        backfill.budget.writes.charge(cost.write_units.saturating_sub(estimate) as f64);
         self.write_units.update(|units| units + cost.write_units);
-        Ok(match outcome {
-            Ok(Outcome::Written { .. }) => ItemState::Repaired,
-            Ok(Outcome::NotNeeded) => ItemState::Nothing,
-            Ok(Outcome::Withheld { .. }) => latest.into_inner(),
-            Ok(Outcome::Blocked(finding)) => blocked(finding),
-            Ok(Outcome::KeptChanging) => ItemState::Skipped(Reason::KeptChanging),
+        self.states.borrow_mut()[self.jobs[job]] = match outcome {
+            Ok(RepairResult::Written { .. }) => ItemState::Repaired,
+            Ok(RepairResult::NotNeeded) => ItemState::Nothing,
+            Ok(RepairResult::Withheld { .. }) => latest.into_inner(),
+            Ok(RepairResult::Blocked(finding)) => blocked(finding),
+            Ok(RepairResult::KeptChanging) => ItemState::Skipped(Reason::KeptChanging),
             Err(fault) if fault.is_of_the_record() => {
                 ItemState::Refused(fault.in_full().chars().take(MAX_DETAIL_LETTERS).collect())
             }
             Err(fault) => return Err(fault),
-        })
-    }
-}
-
-impl Work for PageWrites<'_> {
-    type Entry = ();
-
-    fn is_wanted(&self, _job: usize) -> bool {
-        self.fault.borrow().is_none()
-    }
-
-    fn prepare(&self, _job: usize) -> ((), usize) {
-        ((), 0)
-    }
-
-    async fn call(&self, entries: Vec<(usize, ())>) -> Vec<Result<(), Fault>> {
-        let job = entries[0].0;
-        vec![self.write(job).await.map(|state| self.states.borrow_mut()[self.jobs[job]] = state)]
-    }
-
-    fn finish(&self, _job: usize, result: Result<(), Fault>) {
-        if let Err(fault) = result {
-            self.fault.replace(Some(fault));
-        }
+        };
+        Ok(())
     }
 }

@@ -138,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn puts_a_minute_apart_are_always_repaired_and_so_is_the_first_after_a_fight() {
+    fn puts_a_minute_apart_are_always_repaired_and_a_pause_starts_the_count_over() {
         let mut brake = Brake::default();
         assert!((0..100).all(|minute| put(&mut brake, 1, Move::UndidARepair, 60 * minute)));
         assert_eq!((0..20).filter(|_| put(&mut brake, 2, Move::UndidARepair, 0)).count(), 10);

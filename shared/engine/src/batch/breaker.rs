@@ -17,7 +17,7 @@ const PAUSE_FACTOR: u32 = 10;
 const MAX_SUSPECTS: usize = 100;
 
 #[derive(Debug, PartialEq)]
-pub enum State {
+pub enum BreakerState {
     /// Send as usual.
     Closed,
     /// Quarantine everything, for this reason.
@@ -42,11 +42,11 @@ struct Outage {
 }
 
 impl Breaker {
-    pub fn state(&self, now: Instant) -> State {
+    pub fn state(&self, now: Instant) -> BreakerState {
         match &*self.outage.borrow() {
-            None => State::Closed,
-            Some(outage) if now < outage.next_probe => State::Open(outage.fault.clone()),
-            Some(outage) => State::Probe(outage.probe_time),
+            None => BreakerState::Closed,
+            Some(outage) if now < outage.next_probe => BreakerState::Open(outage.fault.clone()),
+            Some(outage) => BreakerState::Probe(outage.probe_time),
         }
     }
 

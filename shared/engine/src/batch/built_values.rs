@@ -30,6 +30,12 @@ impl BuiltValues {
         self.young.insert(hash(item, attribute, value));
     }
 
+    pub fn forget(&mut self, item: ItemId, attribute: &str, value: Value<'_>) {
+        let hash = hash(item, attribute, value);
+        self.young.remove(&hash);
+        self.old.remove(&hash);
+    }
+
     pub fn has(&self, item: ItemId, attribute: &str, value: Value<'_>) -> bool {
         let hash = hash(item, attribute, value);
         self.young.contains(&hash) || self.old.contains(&hash)

@@ -11,9 +11,10 @@ use typestamp_core::undo::{JournalEntry, Step};
 use super::Engine;
 use super::brake::ItemId;
 use super::planning::Planner;
-use crate::backfill::{JournalHeader, json_line};
+use crate::journal::JournalHeader;
 use crate::quarantine::copies_folder;
 use crate::retry::{Cause, Fault, RetryPolicy};
+use crate::versioned::json_line;
 
 /// The values of one object.
 #[derive(Default)]

@@ -3,21 +3,18 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use futures_util::future::join_all;
 use tokio::time::{Instant, timeout_at};
-use typestamp_core::rules::Route;
-use typestamp_core::stream::{Delivery, Form, Message, TableKeys};
+use typestamp_core::process::{Delivery, TableKeys};
 
 use super::brake::ItemId;
-use super::breaker::{Breaker, State};
+use super::breaker::{Breaker, BreakerState};
 use super::known_tables::KnownTable;
 use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::Mode;
 use crate::metrics::{Metric, Scope};
-use crate::quarantine::{object_name, oversized_folder};
-use crate::retry::{Cause, ConcurrencyLimit, Fault, Limits, RetryPolicy, Work, lane};
-use crate::services::Target;
+use crate::retry::{Fault, RetryPolicy};
+use crate::send::{Outbox, Sender};
 
 pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option<Instant>) {
     let (engine, scope, jobs) = (run.engine, Scope::Route(position), queue.records.len());
@@ -26,9 +23,10 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
         return (0..jobs).for_each(|job| run.finish(queue, job, Ok(())));
     }
     let (route, target) = (&engine.rules.routes[position], &*engine.services.targets[position]);
-    let concurrency = &engine.send_concurrency[position];
+    let (bucket, concurrency) = (engine.services.bucket.as_deref(), &engine.send_concurrency[position]);
+    let sender = Sender { route, target, bucket, concurrency };
     let (tables, last_delivery) = (&OnceCell::new(), Cell::new(None));
-    let deliveries = Deliveries { run, queue, position, route, target, scope, concurrency, tables, last_delivery };
+    let deliveries = Deliveries { run, queue, position, sender, tables, last_delivery };
     match deadline.filter(|_| route.parks) {
         None => deliveries.send_open_jobs().await,
         Some(deadline) => {
@@ -44,33 +42,24 @@ struct Deliveries<'w> {
     run: &'w Run<'w>,
     queue: &'w Queue,
     position: usize,
-    route: &'w Route,
-    target: &'w dyn Target,
-    scope: Scope,
-    concurrency: &'w ConcurrencyLimit,
+    sender: Sender<'w>,
     /// By name. Only a route with `omit` asks for them.
     tables: &'w OnceCell<Vec<(String, Rc<KnownTable>)>>,
     last_delivery: Cell<Option<Instant>>,
 }
 
-impl<'w> Deliveries<'w> {
+impl Deliveries<'_> {
     async fn send_open_jobs(&self) {
         self.send_jobs(&self.queue.open().collect::<Vec<_>>(), RetryPolicy::STREAM_BATCH).await;
     }
 
     async fn send_jobs(&self, jobs: &[usize], retries: RetryPolicy) {
-        if let Some(&first) = jobs.first().filter(|_| self.route.omitted().next().is_some())
+        if let Some(&first) = jobs.first().filter(|_| self.sender.route.omitted().next().is_some())
             && let Err(fault) = Box::pin(retries.run(async || self.learn_of_the_tables().await)).await
         {
             return self.run.finish(self.queue, first, Err(fault));
         }
-        let limits = Limits {
-            entries: self.target.entries(),
-            bytes: self.route.max_bytes,
-            retries,
-            isolates: self.target.fails_as_a_whole(),
-        };
-        lane::run(self, jobs.iter().copied(), limits, self.concurrency).await;
+        self.sender.send(self, jobs.iter().copied(), retries).await;
     }
 
     /// An omitted value may also be inside an index key, and only the table knows all of those.
@@ -90,9 +79,9 @@ impl<'w> Deliveries<'w> {
     async fn send_unless_down(&self, breaker: &Breaker, until: Instant) {
         let started = Instant::now();
         match breaker.state(started) {
-            State::Closed => {}
-            State::Open(fault) => return drop(self.queue.last_fault.replace(Some(fault))),
-            State::Probe(time) => {
+            BreakerState::Closed => {}
+            BreakerState::Open(fault) => return drop(self.queue.last_fault.replace(Some(fault))),
+            BreakerState::Probe(time) => {
                 // An item's first event in the batch, so it overtakes none.
                 let probe = self.open_items().find(|&(_, item)| !breaker.suspects(item)).map_or(0, |(job, _)| job);
                 let _ = timeout_at(until.min(started + time), self.send_jobs(&[probe], RetryPolicy::ONCE)).await;
@@ -121,7 +110,9 @@ impl<'w> Deliveries<'w> {
     fn open_items(&self) -> impl Iterator<Item = (usize, ItemId)> {
         self.queue.open().filter_map(|job| Some((job, self.run.record(self.queue, job).item?)))
     }
+}
 
+impl<'w> Outbox<'w> for Deliveries<'w> {
     fn delivery(&self, job: usize) -> Delivery<'w> {
         let record = self.run.record(self.queue, job);
         let table = self.run.engine.origin.name(&record.envelope);
@@ -137,102 +128,26 @@ impl<'w> Deliveries<'w> {
         }
     }
 
-    async fn send(&self, messages: Vec<Message<'w>>) -> Result<Vec<Result<(), Fault>>, Fault> {
-        let results = self.target.send(messages).await?;
-        self.run.count(self.scope, Metric::Deliveries, results.iter().flatten().count() as u64);
-        Ok(results)
+    fn item(&self, job: usize) -> Option<ItemId> {
+        self.run.record(self.queue, job).item
     }
-
-    async fn send_alone(&self, message: Message<'w>) -> Result<(), Fault> {
-        self.send(vec![message]).await?.pop().unwrap_or_else(|| Err(Fault::unanswered()))
-    }
-
-    async fn send_by_reference(&self, job: usize) -> Result<(), Fault> {
-        let no_bucket =
-            || Fault::new(Cause::Configuration, "an event is too large for its target: set TYPESTAMP_BUCKET");
-        let bucket = self.run.engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
-        let delivery = self.delivery(job);
-        let key =
-            oversized_folder(delivery.table, &self.route.name) + &object_name(&self.queue.stage, delivery.envelope);
-        let dataref = format!("s3://{}/{key}", bucket.name());
-        bucket.put(key, delivery.message().body).await?;
-        for form in [Form::WithoutImages, Form::WithKeysOnly, Form::Bare] {
-            let message = delivery.reference(form, &dataref);
-            if form != Form::Bare && self.target.size(&message) > self.route.max_bytes {
-                continue;
-            }
-            match self.send_alone(message).await {
-                // The target's real limit is lower than `max_bytes`.
-                Err(fault) if fault.cause == Cause::Oversized => {}
-                Err(fault) => return Err(fault),
-                Ok(()) => {
-                    self.run.count(self.scope, Metric::DeliveriesByReference, 1);
-                    return Ok(());
-                }
-            }
-        }
-        Err(Fault::new(
-            Cause::Configuration,
-            "the target refuses even an event's address as too large: raise its size limit",
-        ))
-    }
-
-    /// Takes a refused event through what is left to try: alone, then by reference, then the quarantine.
-    async fn retry_refused(&self, job: usize, mut result: Result<(), Fault>, was_batched: bool) -> Result<(), Fault> {
-        if was_batched {
-            result = self.send_alone(self.delivery(job).message()).await;
-        }
-        if result.as_ref().is_err_and(|fault| fault.cause == Cause::Oversized) {
-            result = self.send_by_reference(job).await;
-        }
-        quarantining::if_refused(self.run, self.queue, job, self.scope, result).await
-    }
-}
-
-impl<'w> Work for Deliveries<'w> {
-    type Entry = Message<'w>;
 
     fn is_wanted(&self, job: usize) -> bool {
         self.run.is_wanted(self.queue, job)
     }
 
-    /// Two items that share a hash only wait for each other.
-    fn order_key(&self, job: usize) -> Option<u64> {
-        self.run.record(self.queue, job).item.filter(|_| self.target.is_ordered())
-    }
-
-    fn prepare(&self, job: usize) -> (Message<'w>, usize) {
-        let message = self.delivery(job).message();
-        let size = self.target.size(&message);
-        (message, size)
-    }
-
-    async fn call(&self, entries: Vec<(usize, Message<'w>)>) -> Vec<Result<(), Fault>> {
-        let (jobs, messages): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-        // The lane gives an oversized message a call of its own.
-        let answer = if self.target.size(&messages[0]) > self.route.max_bytes {
-            drop(messages);
-            Err(Fault::new(Cause::Oversized, "over max_bytes"))
-        } else {
-            self.send(messages).await
-        };
-        // When a whole call is refused, any one of its messages may be to blame.
-        let was_batched = answer.is_err() && jobs.len() > 1;
-        let results = answer.unwrap_or_else(|fault| vec![Err(fault); jobs.len()]);
-        let is_refused = |result: &Result<(), Fault>| result.as_ref().is_err_and(Fault::is_of_the_record);
-        if !results.iter().any(is_refused) {
-            return results;
-        }
-        let settle = async |(job, result)| {
-            if is_refused(&result) { self.retry_refused(job, result, was_batched).await } else { result }
-        };
-        join_all(jobs.into_iter().zip(results).map(|each| Box::pin(settle(each)))).await
+    async fn refused(&self, job: usize, fault: Fault) -> Result<(), Fault> {
+        quarantining::if_refused(self.run, self.queue, job, Scope::Route(self.position), Err(fault)).await
     }
 
     fn finish(&self, job: usize, result: Result<(), Fault>) {
-        if self.route.parks && result.is_ok() {
+        if self.sender.route.parks && result.is_ok() {
             self.last_delivery.set(Some(Instant::now()));
         }
         self.run.finish(self.queue, job, result);
+    }
+
+    fn count(&self, metric: Metric, events: u64) {
+        self.run.count(Scope::Route(self.position), metric, events);
     }
 }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use typestamp_core::decide::TableIndex;
+use typestamp_core::process::TableKeys;
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::TableKeys;
 
 use crate::retry::Fault;
 use crate::services::Table;

@@ -1,7 +1,8 @@
 //! What the rules with `observe = true` would do to a change, beyond what the live ones do.
 
+use typestamp_core::process::{NOTHING_EARLIER, Outcome, process};
 use typestamp_core::rules::Rules;
-use typestamp_core::stream::{Change, NOTHING_EARLIER, Outcome, outcome};
+use typestamp_core::stream::Change;
 
 /// Slots and routes are those of [`Rules::observed`].
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct Observed {
 /// `None` without such rules.
 pub(super) fn observe(rules: &Rules, change: &Change<'_>, live: &Outcome<'_, '_>) -> Option<Box<Observed>> {
     let whole = rules.observed.as_deref()?;
-    let would = outcome(whole, change.op, change.images(), NOTHING_EARLIER);
+    let would = process(whole, change.op, change.images(), NOTHING_EARLIER);
     let is_sent = |route: &usize| live.routes().any(|(live, _)| rules.routes[live].name == whole.routes[*route].name);
     let routes = would.routes().map(|(route, _)| route).filter(|route| !is_sent(route)).collect();
     let live_repair = live.decision.as_ref().map(|decision| &decision.repair);

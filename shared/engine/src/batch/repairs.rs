@@ -15,8 +15,9 @@ use super::planning::{Planner, Spared};
 use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::{Mode, Record};
+use crate::guarded::Cost;
 use crate::metrics::{Metric, Scope, Withholding};
-use crate::repair::{Cost, NoWitness, Outcome, Repairer};
+use crate::repair::{NoLog, RepairResult, Repairer};
 use crate::retry::{Cause, Fault, Limits, RetryPolicy, Work, lane};
 
 pub async fn run(run: &Run<'_>) {
@@ -58,6 +59,11 @@ impl<'w> Repairs<'w> {
         if let Some(problem) = &table.problem {
             // Holding the shard would also stop the events. A backfill makes up for the repairs.
             self.run.counters.borrow_mut().add_withheld(record.slot, Withholding::Table(problem.to_string()), []);
+            // No backfill can, for the keys of a former type: only this record shows them.
+            if record.leaves_keys_behind && engine.services.bucket.is_some() {
+                let reason = Fault::new(Cause::Configuration, problem.to_string());
+                Box::pin(quarantining::store(self.run, self.queue, record, Scope::Type(record.slot), &reason)).await?;
+            }
             return Ok(());
         }
         if record.item.is_some_and(|item| engine.brake.borrow().is_on(item, record.made, record.envelope.time)) {
@@ -147,17 +153,17 @@ impl<'w> Repairs<'w> {
         let (repairer, mut cost) =
             (Repairer { rules: &engine.rules, client: &*engine.services.table }, Cost::default());
         let table = engine.origin.address(&record.envelope);
-        let outcome = repairer.repair(table, image, plan, |_| engine.settings.writes, &NoWitness, &mut cost).await;
+        let outcome = repairer.repair(table, image, plan, |_| engine.settings.writes, &NoLog, &mut cost).await;
         run.count(Scope::Type(record.slot), Metric::WriteUnits, cost.write_units);
         run.count(Scope::Type(record.slot), Metric::LostRaces, cost.lost_races);
         self.note_outcome(record, outcome?)?;
         self.note_spared(record, last_spared.take(), is_left_to_a_later_record.get())
     }
 
-    fn note_outcome(&self, record: &Record<'_, '_>, outcome: Outcome<'_>) -> Result<(), Fault> {
+    fn note_outcome(&self, record: &Record<'_, '_>, outcome: RepairResult<'_>) -> Result<(), Fault> {
         let run = self.run;
         match outcome {
-            Outcome::Written { slot, repair } => {
+            RepairResult::Written { slot, repair } => {
                 run.count(Scope::Type(slot), Metric::Writes, 1);
                 run.count(Scope::Type(slot), Metric::Stamps, repair.stamps.into());
                 run.count(Scope::Type(slot), Metric::IndexEntries, repair.entries.into());
@@ -166,17 +172,17 @@ impl<'w> Repairs<'w> {
                     run.engine.brake.borrow_mut().note_repair(item, record.made, record.envelope.time);
                 }
             }
-            Outcome::Withheld { slot, repair } => {
+            RepairResult::Withheld { slot, repair } => {
                 run.counters.borrow_mut().add_withheld(slot, Withholding::SwitchedOff, repair.touched());
                 let set: Vec<_> = repair.set.iter().map(|(name, _)| name).collect();
                 tracing::debug!(sequence = &*record.envelope.sequence, ?set, remove = ?repair.remove, "would write");
             }
-            Outcome::Blocked(finding) => run.counters.borrow_mut().add_finding(record.slot, finding),
+            RepairResult::Blocked(finding) => run.counters.borrow_mut().add_finding(record.slot, finding),
             // No later record shows which keys the former type left behind.
-            Outcome::KeptChanging if record.leaves_keys_behind => {
+            RepairResult::KeptChanging if record.leaves_keys_behind => {
                 return Err(Fault::new(Cause::Transient, "the item keeps changing"));
             }
-            Outcome::NotNeeded | Outcome::KeptChanging => {}
+            RepairResult::NotNeeded | RepairResult::KeptChanging => {}
         }
         Ok(())
     }

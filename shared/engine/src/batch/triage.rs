@@ -8,7 +8,8 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use typestamp_core::decide::{Finding, Findings};
 use typestamp_core::item::{Item, Malformed, Value};
-use typestamp_core::stream::{Change, Envelope, ItemKey, Op, Outcome, RoutedChange, outcome, read_records};
+use typestamp_core::process::{Outcome, RoutedChange, process};
+use typestamp_core::stream::{Change, Envelope, ItemKey, Op, read_records};
 
 use super::Engine;
 use super::brake::{ItemId, Move};
@@ -116,10 +117,16 @@ impl<'r, 'a> Triage<'r, 'a> {
         let (rules, position) = (&*self.engine.rules, self.batch.records.len());
         let item = FixedState::default().hash_one((&envelope.source, &change.key));
         let is_built = |name: &str, value: Value<'_>| self.engine.built_values.borrow().has(item, name, value);
-        let outcome = outcome(rules, change.op, change.images(), &is_built);
+        let outcome = process(rules, change.op, change.images(), &is_built);
         for (name, value) in outcome.built.iter().filter_map(|(name, _)| Some((name, change.old.as_ref()?.get(name)?)))
         {
             self.engine.built_values.borrow_mut().add(item, name, value);
+        }
+        // A value that this very change wrote is its writer's, even if the rules once built the same.
+        for (name, value) in outcome.decision.iter().zip(&change.new).flat_map(|(it, new)| it.repair.overwritten(new)) {
+            if !change.old.as_ref().and_then(|old| old.get(name)).is_some_and(|old| old.same_as(value)) {
+                self.engine.built_values.borrow_mut().forget(item, name, value);
+            }
         }
         let overwrites_a_writer =
             (outcome.decision.as_ref().zip(change.new.as_ref())).is_some_and(|(decision, new)| {

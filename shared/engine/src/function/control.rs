@@ -26,23 +26,16 @@ pub struct Description {
     pub version: String,
     /// `Rules::digest`.
     pub rules: String,
-    /// `Rules::repair_digest`. Release 0.1.0 does not give it.
-    pub repair_rules: Option<String>,
+    /// `Rules::repair_digest`.
+    pub repair_rules: String,
     pub writes: bool,
     pub routes: bool,
 }
 
 impl Description {
-    pub fn is_release_0_1_0(&self) -> bool {
-        self.repair_rules.is_none()
-    }
-
     /// Whether the function decides writes as these rules do. Its routes may differ.
     pub fn repairs_like(&self, rules: &Rules) -> bool {
-        match &self.repair_rules {
-            Some(digest) => *digest == rules.repair_digest(),
-            None => self.rules == rules.digest(),
-        }
+        rules.has_repair_digest(&self.repair_rules)
     }
 }
 
@@ -73,7 +66,7 @@ pub async fn answer_control_request(engine: &Engine, payload: &str) -> Result<se
     match serde_json::from_str::<Control>(payload)?.typestamp {
         Request::Describe => {
             let version = env!("CARGO_PKG_VERSION").to_owned();
-            let (rules, repair_rules) = (engine.rules.digest(), Some(engine.rules.repair_digest()));
+            let (rules, repair_rules) = (engine.rules.digest(), engine.rules.repair_digest());
             Ok(serde_json::to_value(Description { version, rules, repair_rules, writes, routes })?)
         }
         Request::Rules => Ok(engine.rules.source().into()),

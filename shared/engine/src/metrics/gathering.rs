@@ -85,7 +85,7 @@ mod tests {
 
     use super::super::{Metric, Scope};
     use super::*;
-    use crate::rules_file::parse_rules;
+    use typestamp_core::rules::Rules;
 
     fn at(milliseconds: i64) -> Timestamp {
         Timestamp::from_millisecond(milliseconds).unwrap()
@@ -132,7 +132,7 @@ mod tests {
     #[test]
     fn an_alarm_hears_at_once_of_the_first_count_of_a_minute() {
         let rules =
-            parse_rules("[table]\npartition_key = 'PK'\n[[routes]]\nname = 'r'\nto = { lambda = 'f' }", "").unwrap();
+            Rules::parse("[table]\npartition_key = 'PK'\n[[routes]]\nname = 'r'\nto = { lambda = 'f' }", "").unwrap();
         let mut gathering = Gathering::default();
         (0..SHOWN_BATCHES).for_each(|_| _ = gathering.add(at(0), one_record(0)));
         let mut batch = one_record(100);

@@ -1,7 +1,7 @@
 //! What an error means for a record. Each service's module lists its own errors, as [`KnownErrors`].
 //!
 //! Only errors known to be about content count against a record. Anything unfamiliar is taken for a fault
-//! of the configuration and reported, so that no outage can fill the quarantine.
+//! of the configuration and left to the stream, so that no outage can fill the quarantine.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ pub enum Cause {
     Transient,
     /// Retried, with fewer calls at once.
     Throttled,
-    /// Reported at once and never quarantined.
+    /// Handed back to the stream at once, and never quarantined.
     Configuration,
     /// Quarantined.
     Record,
@@ -58,6 +58,8 @@ impl KnownErrors {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {
     pub cause: Cause,
+    /// The service's name for the error, or empty. Code decides by this, and never by the words below.
+    code: String,
     /// Never quotes an item.
     pub summary: String,
     /// The service's own words.
@@ -80,7 +82,7 @@ struct Refusal<'r> {
 impl Fault {
     pub fn new(cause: Cause, summary: impl Into<String>) -> Self {
         let may_quote_item = matches!(cause, Cause::Record | Cause::Oversized);
-        Self { cause, summary: summary.into(), detail: String::new(), may_quote_item }
+        Self { cause, code: String::new(), summary: summary.into(), detail: String::new(), may_quote_item }
     }
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
@@ -113,13 +115,16 @@ impl Fault {
 
     /// Whether the caller may not make this call.
     pub fn is_denied(&self) -> bool {
-        self.cause == Cause::Configuration && self.summary.split(':').next().is_some_and(is_denial)
+        self.cause == Cause::Configuration && is_denial(&self.code)
     }
 
-    /// The attribute that DynamoDB refused because an index has it with another type.
-    pub fn mistyped_index_key(&self) -> Option<&str> {
-        let (_, rest) = self.detail.split_once("Type mismatch for Index Key ")?;
-        rest.split_once(" Expected:").map(|(attribute, _)| attribute)
+    /// A code is matched by its start, since services add `Exception` to some.
+    pub fn has_code(&self, codes: &[&str]) -> bool {
+        codes.iter().any(|code| self.code.starts_with(code))
+    }
+
+    pub fn with_cause(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn is_transient(&self) -> bool {
@@ -183,7 +188,7 @@ impl Refusal<'_> {
 
     fn into_fault(self, cause: Cause) -> Fault {
         if cause != Cause::Configuration {
-            return Fault::new(cause, self.code);
+            return Fault { code: self.code.to_owned(), ..Fault::new(cause, self.code) };
         }
         let may_quote_item =
             self.is_validation() && !self.is_about_every_request() && !self.known.content_words.is_empty();
@@ -192,7 +197,7 @@ impl Refusal<'_> {
         } else {
             self.remedy()
         };
-        Fault { may_quote_item, ..Fault::new(cause, format!("{}: {remedy}", self.code)) }
+        Fault { may_quote_item, code: self.code.to_owned(), ..Fault::new(cause, format!("{}: {remedy}", self.code)) }
     }
 
     fn remedy(&self) -> &'static str {

@@ -1,11 +1,10 @@
 //! What the batch calls of several services have in common.
 
 use serde_json::Value;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
 use crate::retry::{Cause, Fault, KnownErrors};
 
-pub(super) const MIB: usize = 1 << 20;
 pub(super) const SIZE_WORDS: &[&str] = &["too long", "shorter than", "over the limit", "too large"];
 
 pub(super) const ERRORS: KnownErrors = KnownErrors {
@@ -20,16 +19,6 @@ pub(super) const ERRORS: KnownErrors = KnownErrors {
 
 pub(super) fn cannot_build(error: impl std::error::Error) -> Fault {
     Fault::new(Cause::Configuration, "cannot build the request").with_detail(error.to_string())
-}
-
-/// Whether it is the name or the ARN of a Kinesis or Firehose stream.
-pub(super) fn is_stream(address: &str, service: &str, resource: &str) -> bool {
-    let name = match address.split(':').collect::<Vec<_>>()[..] {
-        ["arn", _, named, _, _, rest] if named == service => rest.strip_prefix(&format!("{resource}/")),
-        _ => Some(address),
-    };
-    let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
-    name.is_some_and(|name| !name.is_empty() && name.bytes().all(is_legal))
 }
 
 /// The attributes that subscribers of a queue or topic can filter on.

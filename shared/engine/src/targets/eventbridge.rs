@@ -7,12 +7,12 @@ use aws_sdk_eventbridge::types::PutEventsRequestEntry;
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
 use super::entries::{SIZE_WORDS, in_order, listed_result};
+use super::in_template::{STACK, name_or_arn_pattern, of_name_or_arn};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::aws::{Account, Location, call_once, call_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -32,13 +32,6 @@ pub const ERRORS: KnownErrors = KnownErrors {
 pub(super) struct EventBridge;
 
 impl AwsService for EventBridge {
-    fn limits(&self) -> TargetLimits {
-        let address_remedy = |address: &str| {
-            address.contains(":event-busv2/").then_some("give a bus that takes PutEvents; v2 buses do not")
-        };
-        TargetLimits { default_bytes: 999_999, max_bytes: 999_999, address_remedy }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Bus { client: aws_sdk_eventbridge::Client::new(config), name: address, verified_at: Mutex::new(None) })
     }
@@ -57,10 +50,18 @@ impl Tooling for EventBridge {
         account.arn("events", &format!("event-bus/{address}"))
     }
 
+    fn address_pattern(&self) -> String {
+        name_or_arn_pattern()
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        of_name_or_arn(address, &self.arn(address, STACK))
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let request = aws_sdk_eventbridge::Client::new(config).describe_event_bus().name(address);
-            answer_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
+            call_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
         })
     }
 
@@ -96,7 +97,7 @@ impl Bus {
             return Ok(());
         }
         let is_foreign = Location::of_arn(&self.name).is_in_another_account_than(Location::of_arn(stream));
-        match answer(&ERRORS, self.client.describe_event_bus().name(&self.name).send()).await {
+        match call_once(&ERRORS, self.client.describe_event_bus().name(&self.name).send()).await {
             Err(fault) if !(is_foreign && fault.is_denied()) => return Err(fault),
             _ => *verified_at = Some(Instant::now()),
         }
@@ -129,7 +130,7 @@ impl Target for Bus {
                 let entry = PutEventsRequestEntry::builder().event_bus_name(&self.name).source(SOURCE);
                 entry.detail_type(message.delivery.event_type()).detail(message.body).build()
             });
-            let put = answer(&ERRORS, self.client.put_events().set_entries(Some(entries.collect())).send()).await?;
+            let put = call_once(&ERRORS, self.client.put_events().set_entries(Some(entries.collect())).send()).await?;
             let results = put
                 .entries()
                 .iter()

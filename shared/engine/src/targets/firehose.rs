@@ -2,17 +2,15 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_firehose::types::{DeliveryStreamType, Record};
-use serde_json::json;
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use serde_json::{Value, json};
+use typestamp_core::process::Message;
 
-use super::entries::{cannot_build, in_order, is_stream, listed_result, records_of};
+use super::entries::{cannot_build, in_order, listed_result, records_of};
+use super::in_template::{STACK, name_or_arn_pattern, of_name_or_arn};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::aws::{Account, Location, call_once, call_with_retries};
 use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
-
-const MAX_RECORD_BYTES: usize = 1_024_000;
 
 pub const ERRORS: KnownErrors = KnownErrors {
     configuration_words: &["deliverystreamname"],
@@ -37,13 +35,6 @@ fn as_a_line(json: String) -> Vec<u8> {
 }
 
 impl AwsService for Firehose {
-    fn limits(&self) -> TargetLimits {
-        let address_remedy = |address: &str| {
-            (!is_stream(address, "firehose", "deliverystream")).then_some("give the Firehose stream's name, or its ARN")
-        };
-        TargetLimits { default_bytes: MAX_RECORD_BYTES, max_bytes: MAX_RECORD_BYTES, address_remedy }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Stream { client: aws_sdk_firehose::Client::new(config), address })
     }
@@ -62,11 +53,19 @@ impl Tooling for Firehose {
         account.arn("firehose", &format!("deliverystream/{address}"))
     }
 
+    fn address_pattern(&self) -> String {
+        name_or_arn_pattern()
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        of_name_or_arn(address, &self.arn(address, STACK))
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let request =
                 aws_sdk_firehose::Client::new(config).describe_delivery_stream().delivery_stream_name(name_of(address));
-            let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
+            let found = call_with_retries(&ERRORS, || request.clone().send()).await?;
             match found.delivery_stream_description.map(|stream| stream.delivery_stream_type) {
                 Some(DeliveryStreamType::DirectPut) => Ok(None),
                 _ => Err(Fault::new(Cause::Configuration, ERRORS.remedy).with_detail("It reads another source.")),
@@ -95,7 +94,7 @@ struct Stream {
 
 /// Firehose throttles with the code that elsewhere means an outage.
 fn as_throttle(fault: Fault) -> Fault {
-    if fault.summary.starts_with("ServiceUnavailable") { Fault::new(Cause::Throttled, fault.summary) } else { fault }
+    if fault.has_code(&["ServiceUnavailable"]) { fault.with_cause(Cause::Throttled) } else { fault }
 }
 
 impl Target for Stream {
@@ -129,7 +128,7 @@ impl Target for Stream {
             let line = |message: Message<'_>| Record::builder().data(as_a_line(message.body).into()).build();
             let records = messages.into_iter().map(line).collect::<Result<_, _>>().map_err(cannot_build)?;
             let request = self.client.put_record_batch().delivery_stream_name(name_of(&self.address));
-            let put = answer(&ERRORS, request.set_records(Some(records)).send()).await.map_err(as_throttle)?;
+            let put = call_once(&ERRORS, request.set_records(Some(records)).send()).await.map_err(as_throttle)?;
             let results = put.request_responses().iter().map(|record| {
                 listed_result(&ERRORS, record.record_id(), record.error_code(), record.error_message())
                     .map_err(as_throttle)

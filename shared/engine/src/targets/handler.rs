@@ -4,16 +4,10 @@ use std::rc::Rc;
 
 use futures_util::FutureExt as _;
 use futures_util::future::join_all;
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
-use super::entries::MIB;
 use crate::retry::Fault;
 use crate::services::{Call, Target};
-
-/// More than any record can give.
-pub(super) const LIMITS: TargetLimits =
-    TargetLimits { default_bytes: 64 * MIB, max_bytes: 64 * MIB, address_remedy: |_| None };
 
 type Deliver = dyn for<'c> Fn(Message<'c>) -> Call<'c, ()>;
 

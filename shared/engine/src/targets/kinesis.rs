@@ -2,13 +2,13 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_kinesis::types::{PutRecordsRequestEntry, RecordDistributionStrategy};
-use serde_json::json;
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use serde_json::{Value, json};
+use typestamp_core::process::Message;
 
-use super::entries::{MIB, cannot_build, in_order, is_stream, listed_result, records_of};
+use super::entries::{cannot_build, in_order, listed_result, records_of};
+use super::in_template::{STACK, name_or_arn_pattern, of_name_or_arn};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::aws::{Account, Location, call_once, call_with_retries};
 use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -28,13 +28,6 @@ fn name_or_arn(address: &str) -> (Option<String>, Option<String>) {
 }
 
 impl AwsService for Kinesis {
-    fn limits(&self) -> TargetLimits {
-        let address_remedy = |address: &str| {
-            (!is_stream(address, "kinesis", "stream")).then_some("give the Kinesis stream's name, or its ARN")
-        };
-        TargetLimits { default_bytes: MIB, max_bytes: 10 * MIB, address_remedy }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Stream { client: aws_sdk_kinesis::Client::new(config), address })
     }
@@ -53,6 +46,14 @@ impl Tooling for Kinesis {
         account.arn("kinesis", &format!("stream/{address}"))
     }
 
+    fn address_pattern(&self) -> String {
+        name_or_arn_pattern()
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        of_name_or_arn(address, &self.arn(address, STACK))
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let (name, arn) = name_or_arn(address);
@@ -60,7 +61,7 @@ impl Tooling for Kinesis {
                 .describe_stream_summary()
                 .set_stream_name(name)
                 .set_stream_arn(arn);
-            let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
+            let found = call_with_retries(&ERRORS, || request.clone().send()).await?;
             let summary = found.stream_description_summary.ok_or_else(Fault::unanswered)?;
             if summary.record_distribution_strategy == Some(RecordDistributionStrategy::Auto) {
                 let remedy = "set its RecordDistributionStrategy to USER_PARTITION_KEY";
@@ -119,7 +120,7 @@ impl Target for Stream {
                 record.data(message.body.into_bytes().into()).build().map_err(cannot_build)
             });
             let request = self.client.put_records().set_stream_name(name).set_stream_arn(arn);
-            let put = answer(&ERRORS, request.set_records(Some(records.collect::<Result<_, _>>()?)).send()).await?;
+            let put = call_once(&ERRORS, request.set_records(Some(records.collect::<Result<_, _>>()?)).send()).await?;
             let results = put.records().iter().map(|record| {
                 listed_result(&ERRORS, record.sequence_number(), record.error_code(), record.error_message())
             });

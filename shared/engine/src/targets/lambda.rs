@@ -6,12 +6,12 @@ use aws_config::SdkConfig;
 use aws_smithy_types::Blob;
 use serde_json::Value;
 use typestamp_core::item::write_joined;
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
 use super::entries::SIZE_WORDS;
+use super::in_template::{STACK, name_or_arn_pattern, of_name_or_arn};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer_with_retries, fault_of};
+use crate::aws::{Account, Location, call_with_retries, fault_of};
 use crate::retry::{Cause, Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -30,10 +30,6 @@ pub const ERRORS: KnownErrors = KnownErrors {
 pub(super) struct Lambda;
 
 impl AwsService for Lambda {
-    fn limits(&self) -> TargetLimits {
-        TargetLimits { default_bytes: 6_000_000, max_bytes: 6_000_000, address_remedy: |_| None }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Function {
             client: aws_sdk_lambda::Client::new(config),
@@ -59,10 +55,18 @@ impl Tooling for Lambda {
         }
     }
 
+    fn address_pattern(&self) -> String {
+        name_or_arn_pattern()
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        of_name_or_arn(address, &self.arn(address, STACK))
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let request = aws_sdk_lambda::Client::new(config).get_function_configuration().function_name(address);
-            answer_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
+            call_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
         })
     }
 
@@ -89,7 +93,7 @@ struct Function {
 /// What the account's functions without a reservation share, in this region.
 pub async fn unreserved_concurrency(config: &SdkConfig) -> Result<u32, Fault> {
     let client = aws_sdk_lambda::Client::new(config);
-    let settings = answer_with_retries(&ERRORS, || client.get_account_settings().send()).await?;
+    let settings = call_with_retries(&ERRORS, || client.get_account_settings().send()).await?;
     let limit = settings.account_limit.ok_or_else(Fault::unanswered)?;
     Ok(limit.unreserved_concurrent_executions.unwrap_or(limit.concurrent_executions).unsigned_abs())
 }

@@ -4,16 +4,17 @@ mod entries;
 pub mod eventbridge;
 pub mod firehose;
 pub mod handler;
+pub mod in_template;
 pub mod kinesis;
 pub mod lambda;
 pub mod sns;
 pub mod sqs;
 
 use aws_config::SdkConfig;
-use typestamp_core::rules::{Route, Service, TargetLimits};
+use serde_json::Value;
+use typestamp_core::rules::{Route, Service};
 
 use crate::aws::{Account, Location, config_for};
-use crate::function::Variables;
 use crate::services::{Call, Target};
 
 /// The one list of targets. `None` is a Rust handler, which is not on AWS. A macro, so that it gives either trait.
@@ -41,10 +42,7 @@ pub fn tooling(service: Service) -> Option<&'static dyn Tooling> {
 
 /// An AWS service that a route can name. No method has a default, so a new service compiles only when it is whole.
 pub trait AwsService {
-    /// For the rules.
-    fn limits(&self) -> TargetLimits;
-
-    /// For the function and `replay`. `config` is that of the target's region.
+    /// For the processor and `replay`. `config` is that of the target's region.
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target>;
 
     /// The region and account that an address names.
@@ -58,6 +56,12 @@ pub trait Tooling: AwsService {
 
     /// For `policy`: the ARN for an address that is not one.
     fn arn(&self, address: &str, account: Account<'_>) -> String;
+
+    /// For `synth`: a regex for a parameter that holds a whole address, so that a wrong one fails the deployment.
+    fn address_pattern(&self) -> String;
+
+    /// For `synth`: the ARN as a CloudFormation value. The address may hold `${…}`, as for `Fn::Sub`.
+    fn arn_in_template(&self, address: &str) -> Value;
 
     /// For `doctor`. Fails when the target does not exist, and gives its size limit if it tells one.
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>>;
@@ -90,10 +94,6 @@ pub struct StandInAnswer {
     pub body: String,
 }
 
-pub fn limits_of(service: Service) -> TargetLimits {
-    aws_service(service).map_or(handler::LIMITS, AwsService::limits)
-}
-
 pub enum Endpoint {
     Aws(Box<dyn Target>),
     /// By name. Only the program that registered it has it.
@@ -101,7 +101,11 @@ pub enum Endpoint {
 }
 
 /// Fails when the route's address has a variable that is not set, or is of the wrong form.
-pub fn endpoint_of(route: &Route, config: &SdkConfig, variables: Variables<'_>) -> Result<Endpoint, String> {
+pub fn endpoint_of(
+    route: &Route,
+    config: &SdkConfig,
+    variables: &dyn Fn(&str) -> Option<String>,
+) -> Result<Endpoint, String> {
     let address = route.address(variables)?;
     Ok(match aws_service(route.to.service) {
         Some(service) => Endpoint::Aws(service.connect(&config_for(config, service.location(&address)), address)),

@@ -2,12 +2,13 @@
 
 use aws_config::SdkConfig;
 use aws_sdk_sns::types::{BatchResultErrorEntry, MessageAttributeValue, PublishBatchRequestEntry};
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use serde_json::Value;
+use typestamp_core::process::Message;
 
-use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
+use super::entries::{self, attributes, by_position, cannot_build, size_with_attributes};
+use super::in_template::{ADDRESS_LETTERS, substituted};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::aws::{Account, Location, call_once, call_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -17,14 +18,6 @@ pub const ERRORS: KnownErrors =
 pub(super) struct Sns;
 
 impl AwsService for Sns {
-    fn limits(&self) -> TargetLimits {
-        let address_remedy = |address: &str| {
-            (!address.starts_with("arn:"))
-                .then_some("give the topic's ARN, such as arn:aws:sns:us-east-1:123456789012:documents")
-        };
-        TargetLimits { default_bytes: MIB / 4, max_bytes: MIB, address_remedy }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Topic { client: aws_sdk_sns::Client::new(config), arn: address })
     }
@@ -43,10 +36,18 @@ impl Tooling for Sns {
         account.arn("sns", address)
     }
 
+    fn address_pattern(&self) -> String {
+        format!("^arn:[{ADDRESS_LETTERS}]+$")
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        substituted(address)
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let request = aws_sdk_sns::Client::new(config).get_topic_attributes().topic_arn(address);
-            answer_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
+            call_with_retries(&ERRORS, || request.clone().send()).await.map(|_| None)
         })
     }
 
@@ -125,7 +126,7 @@ impl Target for Topic {
             let count = entries.len();
             let request =
                 self.client.publish_batch().topic_arn(&self.arn).set_publish_batch_request_entries(Some(entries));
-            let published = answer(&ERRORS, request.send()).await?;
+            let published = call_once(&ERRORS, request.send()).await?;
             let accepted = published.successful().iter().filter_map(|entry| entry.id());
             Ok(by_position(count, accepted, published.failed().iter().map(failure)))
         })

@@ -3,12 +3,12 @@
 use aws_config::SdkConfig;
 use aws_sdk_sqs::types::{MessageAttributeValue, QueueAttributeName, SendMessageBatchRequestEntry};
 use serde_json::{Value, json};
-use typestamp_core::rules::TargetLimits;
-use typestamp_core::stream::Message;
+use typestamp_core::process::Message;
 
-use super::entries::{self, MIB, attributes, by_position, cannot_build, size_with_attributes};
+use super::entries::{self, attributes, by_position, cannot_build, size_with_attributes};
+use super::in_template::{STACK, after, of_name_or_arn, select, substituted};
 use super::{AwsService, Permission, StandInAnswer, StandInRequest, Tooling};
-use crate::aws::{Account, Location, answer, answer_with_retries};
+use crate::aws::{Account, Location, call_once, call_with_retries};
 use crate::retry::{Fault, KnownErrors};
 use crate::services::{Call, Target};
 
@@ -18,14 +18,6 @@ pub const ERRORS: KnownErrors =
 pub(super) struct Sqs;
 
 impl AwsService for Sqs {
-    fn limits(&self) -> TargetLimits {
-        let address_remedy = |address: &str| {
-            let is_url = address.starts_with("https://") || address.starts_with("http://");
-            (!is_url).then_some("give the queue's URL, such as https://sqs.us-east-1.amazonaws.com/123456789012/search")
-        };
-        TargetLimits { default_bytes: MIB, max_bytes: MIB, address_remedy }
-    }
-
     fn connect(&self, config: &SdkConfig, address: String) -> Box<dyn Target> {
         Box::new(Queue { client: aws_sdk_sqs::Client::new(config), url: address })
     }
@@ -52,6 +44,21 @@ impl Tooling for Sqs {
         owner.arn("sqs", address.rsplit('/').next().unwrap_or(address))
     }
 
+    fn address_pattern(&self) -> String {
+        // The old form, `REGION.queue.amazonaws.com`, would get its permission in the wrong region. HTTP is for emulators.
+        "^(https://sqs[.]|http://)[A-Za-z0-9.:-]+/[0-9]+/[A-Za-z0-9_.-]+$".to_owned()
+    }
+
+    fn arn_in_template(&self, address: &str) -> Value {
+        if !address.contains("${") {
+            return of_name_or_arn(address, &self.arn(address, STACK));
+        }
+        let (url, host) = (substituted(address), after("https://sqs.", address, "https://sqs.${AWS::Region}"));
+        let parts =
+            json!({ "Region": select(0, ".", &host), "Account": select(3, "/", &url), "Queue": select(4, "/", &url) });
+        json!({ "Fn::Sub": ["arn:${AWS::Partition}:sqs:${Region}:${Account}:${Queue}", parts] })
+    }
+
     fn check_health<'c>(&self, config: &'c SdkConfig, address: &'c str) -> Call<'c, Option<usize>> {
         Box::pin(async move {
             let limit = QueueAttributeName::MaximumMessageSize;
@@ -59,7 +66,7 @@ impl Tooling for Sqs {
                 .get_queue_attributes()
                 .queue_url(address)
                 .attribute_names(limit.clone());
-            let found = answer_with_retries(&ERRORS, || request.clone().send()).await?;
+            let found = call_with_retries(&ERRORS, || request.clone().send()).await?;
             Ok(found.attributes.and_then(|found| found.get(&limit)?.parse().ok()))
         })
     }
@@ -129,7 +136,7 @@ impl Target for Queue {
                 .send_message_batch()
                 .queue_url(&self.url)
                 .set_entries(Some(entries.collect::<Result<_, _>>()?));
-            let sent = answer(&ERRORS, request.send()).await?;
+            let sent = call_once(&ERRORS, request.send()).await?;
             let failed = sent.failed().iter().map(|entry| {
                 let message = entry.message().unwrap_or_default();
                 (entry.id(), Fault::of_entry(&ERRORS, entry.code(), message, Some(entry.sender_fault())))

@@ -1,4 +1,4 @@
-//! One segment of an undo. The command and the backfill function both run this.
+//! The job that takes repairs back.
 //!
 //! The command first folds its sources into a worklist: numbered parts, each a file with some items' histories.
 //! Segment 2 of 8 takes the parts 2, 10, 18 and so on.
@@ -6,16 +6,14 @@
 mod part;
 mod skipped;
 
-use std::pin::pin;
-
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use typestamp_core::undo::History;
 
-use crate::backfill::{Progress, json_line, until};
-use crate::retry::{Cause, ConcurrencyLimit, Fault, Limits, RateLimiter, RetryPolicy, lane, through_outages};
+use crate::job::{Budget, Job, Progress, Skipped};
+use crate::retry::{Cause, Fault, through_outages};
 use crate::services::{Folder, Segment, Table};
-use crate::versioned::read_versioned;
+use crate::versioned::{json_line, read_versioned};
 use part::PartWrites;
 
 pub use skipped::{SkippedItem, for_each_skipped};
@@ -23,12 +21,12 @@ pub use skipped::{SkippedItem, for_each_skipped};
 const WORKLIST_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
-pub struct Part {
+pub struct WorklistPart {
     version: u32,
     items: Vec<History>,
 }
 
-impl Part {
+impl WorklistPart {
     pub fn name(number: u32) -> String {
         format!("part-{number}.json")
     }
@@ -38,6 +36,7 @@ impl Part {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Undo<'s> {
     pub client: &'s dyn Table,
     pub table: &'s str,
@@ -45,13 +44,11 @@ pub struct Undo<'s> {
     pub dry_run: bool,
     pub worklist: &'s dyn Folder,
     pub parts: u32,
-    pub writes: &'s RateLimiter,
-    pub reads: &'s RateLimiter,
-    pub concurrency: &'s ConcurrencyLimit,
+    pub budget: &'s Budget,
 }
 
 /// The next item to look at.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Cursor {
     part: u32,
     item: usize,
@@ -75,51 +72,41 @@ async fn read_file<T: DeserializeOwned>(worklist: &dyn Folder, name: &str) -> Re
     read_versioned(&text, WORKLIST_VERSION).map_err(damaged)
 }
 
-impl Undo<'_> {
-    /// Works through the segment until it ends or `stop` is ready, calling `saved` after each part.
-    /// However it ends, `progress` is left before the first item that still needs a look.
-    pub async fn run<E: From<Fault>>(
-        &self,
-        segment: Segment,
-        progress: &mut Progress,
-        stop: impl Future<Output = ()>,
-        mut saved: impl AsyncFnMut(&Progress) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut stop = pin!(stop);
-        let mut cursor = Cursor::of(progress)?.unwrap_or(Cursor { part: segment.number, item: 0, last_list: None });
-        while cursor.part < self.parts {
-            let Some(items) = until(stop.as_mut(), Box::pin(self.read_part(&cursor))).await else { return Ok(()) };
-            let writes = PartWrites::new(self, items?);
-            let lane = lane::run(&writes, 0..writes.len(), Limits::singly(RetryPolicy::LONG_JOB), self.concurrency);
-            let is_stopped = until(stop.as_mut(), lane).await.is_none();
+impl<'s> Job for Undo<'s> {
+    type Page = PartWrites<'s>;
 
-            let (ended, skipped) = writes.finished();
-            let reasons: Vec<_> = skipped.iter().map(|item| item.reason).collect();
-            // Before the progress moves past them, so that no crash hides one.
-            if !skipped.is_empty() {
-                cursor.last_list = Some(skipped::write_list(self.worklist, cursor.last_list, skipped).await?);
-            }
-            writes.count(ended, &reasons, &mut progress.counts);
-            cursor = match ended == writes.len() {
-                true => Cursor { part: cursor.part + segment.of, item: 0, ..cursor },
-                false => Cursor { item: cursor.item + ended, ..cursor },
-            };
-            // The backfill function fails a segment whose cursor stays the same, so a first cursor must mean real progress.
-            if ended > 0 {
-                progress.cursor = Some(serde_json::to_string(&cursor).map_err(damaged)?);
-            }
-            saved(progress).await?;
-            writes.fault.take().map_or(Ok(()), Err)?;
-            if is_stopped {
-                return Ok(());
-            }
+    async fn read(&self, segment: Segment, progress: &Progress) -> Result<Self::Page, Fault> {
+        let cursor = Cursor::of(progress)?.unwrap_or(Cursor { part: segment.number, item: 0, last_list: None });
+        let mut items = Vec::new();
+        if cursor.part < self.parts {
+            let part: WorklistPart = read_file(self.worklist, &WorklistPart::name(cursor.part)).await?;
+            items.extend(part.items.into_iter().skip(cursor.item));
         }
-        progress.done = true;
-        saved(progress).await
+        Ok(PartWrites::new(*self, segment, cursor, items))
     }
 
-    async fn read_part(&self, cursor: &Cursor) -> Result<Vec<History>, Fault> {
-        let part: Part = read_file(self.worklist, &Part::name(cursor.part)).await?;
-        Ok(part.items.into_iter().skip(cursor.item).collect())
+    async fn work(&self, part: &Self::Page) -> Result<(), Fault> {
+        self.budget.for_each(part.len(), async |position| part.restore(position).await).await
+    }
+
+    async fn advance(&self, part: Self::Page, progress: &mut Progress) -> Result<Vec<Skipped>, Fault> {
+        let ((ended, skipped), mut cursor) = (part.finished(), part.cursor.clone());
+        let reasons: Vec<_> = skipped.iter().map(|item| item.reason).collect();
+        // Before the progress moves past them, so that no crash hides one.
+        if !skipped.is_empty() {
+            cursor.last_list = Some(skipped::write_list(self.worklist, cursor.last_list, skipped).await?);
+        }
+        part.count(ended, &reasons, &mut progress.counts);
+        cursor = match ended == part.len() {
+            true => Cursor { part: cursor.part + part.segment.of, item: 0, ..cursor },
+            false => Cursor { item: cursor.item + ended, ..cursor },
+        };
+        progress.done = cursor.part >= self.parts;
+        // The backfill function fails a segment whose cursor stays the same, so a first cursor must mean real progress.
+        if ended > 0 {
+            progress.cursor = Some(serde_json::to_string(&cursor).map_err(damaged)?);
+        }
+        // The lists have them.
+        Ok(Vec::new())
     }
 }

@@ -3,18 +3,18 @@
 use std::cell::{Cell, RefCell};
 
 use typestamp_core::item::{Item, item_json};
-use typestamp_core::undo::{History, OldValues, Why};
+use typestamp_core::undo::{History, OldValues, Restoration, Why};
 
-use super::{SkippedItem, Undo};
-use crate::backfill::{Counts, Reason};
-use crate::repair::{MAX_WRITES, units_for};
-use crate::retry::{Fault, Work};
-use crate::services::Updated;
+use super::{Cursor, SkippedItem, Undo};
+use crate::guarded::{Cost, Ending, Planned, units_for, write_guarded};
+use crate::job::{Counts, Reason};
+use crate::retry::Fault;
+use crate::services::Segment;
 
 /// What one read unit covers of a consistent read.
 const READ_UNIT_BYTES: usize = 4_096;
 
-struct Outcome {
+struct ItemResult {
     is_written: bool,
     reason: Option<Reason>,
     skipped: OldValues,
@@ -22,22 +22,32 @@ struct Outcome {
     detail: Option<String>,
 }
 
-pub(super) struct PartWrites<'w> {
-    undo: &'w Undo<'w>,
+impl ItemResult {
+    fn of(restoration: Restoration) -> Self {
+        let is_written = restoration.needs_a_write();
+        let Restoration { skipped, out_of_date, why, .. } = restoration;
+        Self { is_written, reason: why.map(reason_for), skipped, out_of_date, detail: None }
+    }
+}
+
+pub struct PartWrites<'w> {
+    undo: Undo<'w>,
+    pub(super) segment: Segment,
+    /// Points at the first of `items`.
+    pub(super) cursor: Cursor,
     items: Vec<History>,
     /// By position. `None` until the item's work has ended.
-    outcomes: RefCell<Vec<Option<Outcome>>>,
+    outcomes: RefCell<Vec<Option<ItemResult>>>,
     write_units: Cell<u64>,
-    pub fault: RefCell<Option<Fault>>,
 }
 
 impl<'w> PartWrites<'w> {
-    pub fn new(undo: &'w Undo<'w>, items: Vec<History>) -> Self {
+    pub(super) fn new(undo: Undo<'w>, segment: Segment, cursor: Cursor, items: Vec<History>) -> Self {
         let outcomes = RefCell::new(items.iter().map(|_| None).collect());
-        Self { undo, items, outcomes, write_units: Cell::new(0), fault: RefCell::new(None) }
+        Self { undo, segment, cursor, items, outcomes, write_units: Cell::new(0) }
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.items.len()
     }
 
@@ -65,59 +75,56 @@ impl<'w> PartWrites<'w> {
         reasons.iter().for_each(|reason| *counts.skipped.entry(*reason).or_default() += 1);
     }
 
-    async fn restore(&self, history: &History) -> Result<Outcome, Fault> {
-        let undo = self.undo;
-        undo.reads.spend(1.0).await;
-        let mut image = undo.client.get(undo.table, &item_json(&history.key)).await?;
+    pub(super) async fn restore(&self, position: usize) -> Result<(), Fault> {
+        let (undo, history, mut cost) = (self.undo, &self.items[position], Cost::default());
+        undo.budget.reads.spend(1.0).await;
+        let image = undo.client.get(undo.table, &item_json(&history.key)).await?;
         let size = image.as_deref().map(Item::parse).transpose()?.map_or(0, |item| item.size());
-        undo.reads.charge((size.saturating_sub(1) / READ_UNIT_BYTES) as f64);
+        undo.budget.reads.charge((size.saturating_sub(1) / READ_UNIT_BYTES) as f64);
 
-        for _ in 0..MAX_WRITES {
-            let item = image.as_deref().map(Item::parse).transpose()?;
-            let restoration = history.restoration(item.as_ref(), undo.time_to_live);
-            let ended = |is_written| Outcome {
-                is_written,
-                reason: restoration.why.map(reason_for),
-                skipped: restoration.skipped.clone(),
-                out_of_date: restoration.out_of_date.clone(),
-                detail: None,
-            };
-            let Some(item) = item.filter(|_| restoration.needs_a_write()) else { return Ok(ended(false)) };
-            let estimate = units_for(item.json());
-            self.write_units.update(|units| units + estimate);
+        let paid = Cell::new(0);
+        let plan = async |image: &str| {
+            let item = Item::parse(image)?;
+            let restoration = history.restoration(Some(&item), undo.time_to_live);
+            if !restoration.needs_a_write() {
+                return Ok(Planned::Nothing(ItemResult::of(restoration)));
+            }
+            paid.update(|paid| paid + units_for(image));
             if undo.dry_run {
-                return Ok(ended(true));
+                return Ok(Planned::Nothing(ItemResult::of(restoration)));
             }
-            undo.writes.spend(estimate as f64).await;
-            match restoration.with_write(&history.key, &item, |write| undo.client.update(undo.table, write))?.await {
-                Ok(Updated::Written { units }) => {
-                    // Index writes come on top.
-                    let more = units.map_or(0, |units| (units.ceil() as u64).saturating_sub(estimate));
-                    undo.writes.charge(more as f64);
-                    self.write_units.update(|units| units + more);
-                    return Ok(ended(true));
-                }
-                Ok(Updated::Changed(now)) => image = now,
-                Err(fault) if fault.is_of_the_record() => {
-                    return self.skipped_whole(history, image.as_deref(), Reason::Refused, Some(fault.in_full()));
-                }
-                Err(fault) => return Err(fault),
+            undo.budget.writes.spend(units_for(image) as f64).await;
+            let writing = restoration.with_write(&history.key, &item, |write| undo.client.update(undo.table, write))?;
+            Ok(Planned::Write(writing, ItemResult::of(restoration)))
+        };
+        let ending = match &image {
+            Some(image) => write_guarded(image, &mut cost, plan).await,
+            None => Ok(Ending::Deleted),
+        };
+        // Index writes come on top.
+        undo.budget.writes.charge(cost.write_units.saturating_sub(paid.get()) as f64);
+        self.write_units.update(|units| units + cost.write_units.max(paid.get()));
+        self.outcomes.borrow_mut()[position] = Some(match ending? {
+            Ending::AsPlanned(result) => result,
+            Ending::Deleted => ItemResult::of(history.restoration(None, undo.time_to_live)),
+            Ending::Refused(fault, _, image) => {
+                self.skipped_whole(history, &image, Reason::Refused, Some(fault.in_full()))?
             }
-        }
-        self.skipped_whole(history, image.as_deref(), Reason::KeptChanging, None)
+            Ending::KeptChanging(image) => self.skipped_whole(history, &image, Reason::KeptChanging, None)?,
+        });
+        Ok(())
     }
 
     /// `image` is the item as it was last seen.
     fn skipped_whole(
         &self,
         history: &History,
-        image: Option<&str>,
+        image: &str,
         reason: Reason,
         detail: Option<String>,
-    ) -> Result<Outcome, Fault> {
-        let item = image.map(Item::parse).transpose()?;
-        let out_of_date = history.restoration(item.as_ref(), self.undo.time_to_live).out_of_date;
-        Ok(Outcome { is_written: false, reason: Some(reason), skipped: history.originals(), out_of_date, detail })
+    ) -> Result<ItemResult, Fault> {
+        let out_of_date = history.restoration(Some(&Item::parse(image)?), self.undo.time_to_live).out_of_date;
+        Ok(ItemResult { is_written: false, reason: Some(reason), skipped: history.originals(), out_of_date, detail })
     }
 }
 
@@ -127,28 +134,5 @@ fn reason_for(why: Why) -> Reason {
         Why::Overwritten => Reason::Overwritten,
         Why::ItemChanged => Reason::ItemChanged,
         Why::TimeToLive => Reason::TimeToLive,
-    }
-}
-
-impl Work for PartWrites<'_> {
-    type Entry = ();
-
-    fn is_wanted(&self, _job: usize) -> bool {
-        self.fault.borrow().is_none()
-    }
-
-    fn prepare(&self, _job: usize) -> ((), usize) {
-        ((), 0)
-    }
-
-    async fn call(&self, entries: Vec<(usize, ())>) -> Vec<Result<(), Fault>> {
-        let job = entries[0].0;
-        vec![self.restore(&self.items[job]).await.map(|outcome| self.outcomes.borrow_mut()[job] = Some(outcome))]
-    }
-
-    fn finish(&self, _job: usize, result: Result<(), Fault>) {
-        if let Err(fault) = result {
-            self.fault.replace(Some(fault));
-        }
     }
 }

@@ -8,9 +8,10 @@ use typestamp_core::undo::{Key, OldValues};
 use uuid::Uuid;
 
 use super::{Cursor, WORKLIST_VERSION, damaged, read_file};
-use crate::backfill::{Progress, Reason, json_line};
+use crate::job::{Progress, Reason};
 use crate::retry::{Fault, through_outages};
 use crate::services::Folder;
+use crate::versioned::json_line;
 
 /// An item of which something was not put back.
 #[derive(Debug, Serialize, Deserialize)]

@@ -12,11 +12,13 @@ use tokio::task::spawn_local;
 use tokio::time::sleep;
 use typestamp_core::decide::decide;
 use typestamp_core::undo::{History, Step};
-use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal, Progress, Reason};
-use typestamp_engine::repair::{Cost, NoWitness, Repairer};
-use typestamp_engine::retry::{ConcurrencyLimit, Fault, RateLimiter};
+use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal};
+use typestamp_engine::guarded::Cost;
+use typestamp_engine::job::{Budget, Progress, Reason, run_segment};
+use typestamp_engine::repair::{NoLog, Repairer};
+use typestamp_engine::retry::Fault;
 use typestamp_engine::services::Segment;
-use typestamp_engine::undo::{Part, SkippedItem, Undo, for_each_skipped};
+use typestamp_engine::undo::{SkippedItem, Undo, WorklistPart, for_each_skipped};
 
 use crate::world::Seen;
 use crate::{crashing_after, rules};
@@ -45,9 +47,8 @@ async fn repair_from_the_stream(world: Shared) {
         pause(400).await;
         let Some(image) = world.borrow().some_recent_image() else { continue };
         let repairer = Repairer { rules: &rules, client: &client };
-        let _ = repairer
-            .repair("sim", &image, |item| decide(&rules, item), |_| true, &NoWitness, &mut Cost::default())
-            .await;
+        let _ =
+            repairer.repair("sim", &image, |item| decide(&rules, item), |_| true, &NoLog, &mut Cost::default()).await;
     }
 }
 
@@ -72,9 +73,8 @@ async fn backfill(world: &Shared, restamp: &[&str]) {
             rules: &rules(),
             client: &fake,
             options: &options,
-            writes: &RateLimiter::new(1e6),
-            reads: &RateLimiter::new(1e6),
-            concurrency: &ConcurrencyLimit::new(4),
+            indexes: &[],
+            budget: &Budget::new(1e6, 1e6, 4),
             journal: Some(&Journal::with_clock(fake.clone(), move || clock.borrow().backfills_time())),
         };
         let mut progress = saved.clone();
@@ -82,7 +82,13 @@ async fn backfill(world: &Shared, restamp: &[&str]) {
             saved = progress.clone();
             Ok::<_, Fault>(())
         };
-        if crashing_after(polls_before_a_crash(), backfill.run(0, &mut progress, pause(900), save)).await.is_none() {
+        if crashing_after(
+            polls_before_a_crash(),
+            run_segment(&backfill, Segment { number: 0, of: 1 }, &mut progress, pause(900), save),
+        )
+        .await
+        .is_none()
+        {
             world.borrow_mut().note("crashed backfills");
         }
     }
@@ -99,7 +105,9 @@ fn make_worklist(world: &Shared, reads_the_stream: bool) -> u32 {
     fastrand::shuffle(&mut steps);
     steps.into_iter().for_each(|step| by_item.entry(step.key()["PK"].json().to_owned()).or_default().push(step));
     let histories: Vec<_> = by_item.into_values().filter_map(History::fold).collect();
-    let parts = (0..).zip(histories.chunks(2)).map(|(number, items)| (Part::name(number), Part::text(items.to_vec())));
+    let parts = (0..)
+        .zip(histories.chunks(2))
+        .map(|(number, items)| (WorklistPart::name(number), WorklistPart::text(items.to_vec())));
     world.borrow_mut().files = parts.collect();
     histories.len().div_ceil(2) as u32
 }
@@ -114,17 +122,15 @@ async fn run_undo(world: &Shared, parts: u32, saved: &mut Progress, stop: impl F
         dry_run: false,
         worklist: &fake,
         parts,
-        writes: &RateLimiter::new(1e6),
-        reads: &RateLimiter::new(1e6),
-        concurrency: &ConcurrencyLimit::new(4),
+        budget: &Budget::new(1e6, 1e6, 4),
     };
     let mut progress = saved.clone();
-    let save = async |progress: &Progress| {
+    let save = async |progress: &Progress, _: &[_]| {
         *saved = progress.clone();
         Ok::<_, Fault>(())
     };
     // After a fault, the caller resumes as a user would.
-    let _ = undo.run(Segment { number: 0, of: 1 }, &mut progress, stop, save).await;
+    let _ = run_segment(&undo, Segment { number: 0, of: 1 }, &mut progress, stop, save).await;
 }
 
 /// Why each listed item was skipped.

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use serde_json::json;
 use tokio::time::sleep;
 use typestamp_core::decide::GuardedWrite;
-use typestamp_engine::aws::UpdateExpression;
+use typestamp_core::expression::Update;
 use typestamp_engine::retry::Fault;
 use typestamp_engine::services::{Call, Folder, JournalStore, Page, ScanRequest, Table, Updated};
 use typestamp_engine::table_facts::TableFacts;
@@ -38,7 +39,7 @@ impl Fake {
 
 impl Table for Fake {
     fn update<'c>(&'c self, _: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
-        let (update, actor) = (UpdateExpression::new(write).unwrap(), self.actor);
+        let (update, actor) = (json!(Update::new(write)), self.actor);
         self.call(move |world| world.update(update, actor))
     }
 

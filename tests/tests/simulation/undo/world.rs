@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use typestamp_core::item::Item as Parsed;
 use typestamp_core::undo::{Step, StreamChange};
-use typestamp_engine::aws::UpdateExpression;
-use typestamp_engine::backfill::Reason;
+use typestamp_engine::job::Reason;
 use typestamp_engine::services::Updated;
 
 use crate::model::{self, Item, as_wanted, string, text};
@@ -146,7 +145,7 @@ impl World {
         self.note("trimmed streams");
     }
 
-    pub fn update(&mut self, update: UpdateExpression, actor: Actor) -> Updated {
+    pub fn update(&mut self, update: Value, actor: Actor) -> Updated {
         let (key, after) = table::evaluate(&self.table, update);
         let before = self.table.get(&key).cloned();
         let Some((before, after)) = before.clone().zip(after) else {

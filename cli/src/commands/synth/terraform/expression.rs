@@ -1,11 +1,11 @@
 //! CloudFormation's values and functions as Terraform expressions.
 
 use anyhow::{Context as _, Result, bail};
+use heck::ToSnakeCase as _;
 use serde_json::Value;
 
 use super::super::template::{Template, as_call, is_no_value};
-use super::block::{list, object};
-use super::{resources, snake_case};
+use super::kinds::attribute;
 
 pub struct Translator<'t> {
     pub template: &'t Template,
@@ -13,6 +13,12 @@ pub struct Translator<'t> {
 
 pub fn quoted(text: &str) -> String {
     Value::from(text).to_string().replace("${", "$${").replace("%{", "%%{")
+}
+
+/// In Terraform's JSON, a string is a template. A plain quoted one stands for itself.
+pub fn interpolated(expression: &str) -> Value {
+    let plain = serde_json::from_str::<Value>(expression).ok().filter(|_| !expression.contains("${"));
+    plain.filter(|value| !value.is_null()).unwrap_or_else(|| format!("${{{expression}}}").into())
 }
 
 fn text(value: &Value) -> Result<&str> {
@@ -28,14 +34,9 @@ impl Translator<'_> {
             Value::String(text) => quoted(text),
             Value::Array(members) => self.list(members)?,
             Value::Object(members) => {
-                let is_identifier =
-                    |name: &str| name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-                let mut translated = Vec::new();
-                for (name, value) in members {
-                    translated
-                        .push((if is_identifier(name) { name.clone() } else { quoted(name) }, self.expression(value)?));
-                }
-                object(&translated)
+                let member =
+                    |(name, value): (&String, _)| Ok(format!("{} = {}", quoted(name), self.expression(value)?));
+                format!("{{ {} }}", members.iter().map(member).collect::<Result<Vec<_>>>()?.join(", "))
             }
             scalar => scalar.to_string(),
         })
@@ -43,7 +44,10 @@ impl Translator<'_> {
 
     /// CloudFormation drops a member that is `AWS::NoValue`, and Terraform keeps a null.
     fn list(&self, members: &[Value]) -> Result<String> {
-        let whole = list(&members.iter().map(|member| self.expression(member)).collect::<Result<Vec<_>>>()?);
+        let whole = format!(
+            "[{}]",
+            members.iter().map(|member| self.expression(member)).collect::<Result<Vec<_>>>()?.join(", ")
+        );
         let may_have_nulls = members.iter().any(|member| is_no_value(&member["Fn::If"][2]));
         Ok(if may_have_nulls { format!("[for member in {whole} : member if member != null]") } else { whole })
     }
@@ -55,7 +59,7 @@ impl Translator<'_> {
             "Fn::GetAtt" => self.reference(&format!("{}.{}", text(&argument[0])?, text(&argument[1])?))?,
             "Fn::Sub" if argument.is_string() => self.substitute(text(argument)?, &Value::Null)?,
             "Fn::Sub" => self.substitute(text(&argument[0])?, &argument[1])?,
-            "Fn::If" => format!("(local.{} ? {} : {})", snake_case(text(&argument[0])?), nth(1)?, nth(2)?),
+            "Fn::If" => format!("(local.{} ? {} : {})", text(&argument[0])?.to_snake_case(), nth(1)?, nth(2)?),
             "Fn::Equals" => format!("{} == {}", nth(0)?, nth(1)?),
             "Fn::Not" => format!("!({})", nth(0)?),
             "Fn::Split" => format!("split({}, {})", nth(0)?, nth(1)?),
@@ -71,15 +75,14 @@ impl Translator<'_> {
             "AWS::AccountId" => "data.aws_caller_identity.current.account_id".to_owned(),
             "AWS::Partition" => "data.aws_partition.current.partition".to_owned(),
             "AWS::Region" => "data.aws_region.current.region".to_owned(),
-            _ if self.template.0["Parameters"].get(name).is_some() => format!("var.{}", snake_case(name)),
-            _ => resources::attribute(self.template, name)?,
+            _ if self.template.0["Parameters"].get(name).is_some() => format!("var.{}", name.to_snake_case()),
+            _ => attribute(self.template, name)?,
         })
     }
 
-    /// Both write a variable as `${…}`. A text of several lines becomes a heredoc, which needs no escapes.
+    /// Both write a variable as `${…}`.
     fn substitute(&self, pattern: &str, own_variables: &Value) -> Result<String> {
-        let is_long = pattern.ends_with('\n');
-        let escaped = if is_long { pattern.to_owned() } else { Value::from(pattern).to_string() };
+        let escaped = Value::from(pattern).to_string();
         let mut pieces = escaped.split("${");
         let mut filled = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
@@ -87,9 +90,6 @@ impl Translator<'_> {
             let value = own_variables.get(name).map_or_else(|| self.reference(name), |value| self.expression(value))?;
             filled += &format!("${{{value}}}{rest}");
         }
-        if !is_long {
-            return Ok(filled);
-        }
-        Ok(format!("<<-JSON\n{}JSON", String::from_iter(filled.lines().map(|line| format!("  {line}\n")))))
+        Ok(filled)
     }
 }
