@@ -14,6 +14,10 @@ packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7
 	@aws-sdk/client-s3@3.1186.0 @types/aws-lambda@8.10.165 @types/node@20.19.0 \
 	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1
 packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
+# A Rust of its own, since not every installation can add a target.
+packages.wasm := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
+WASM_CARGO := RUSTC=$(TOOLS)/wasm/bin/rustc $(TOOLS)/wasm/bin/cargo
+WASM_FLAGS := --locked --target wasm32-unknown-unknown --target-dir target/wasm
 export NODE_PATH := $(TOOLS)/node/node_modules
 
 .PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build \
@@ -31,9 +35,11 @@ test: build .tools/aws/ready
 	cargo build --workspace --locked --examples
 	$(OFFLINE) cargo test --workspace --locked
 
-lint: .tools/lint/ready .tools/node/ready
+lint: .tools/lint/ready .tools/node/ready .tools/wasm/ready
 	cargo fmt --all --check
 	scripts/check-pure-crates.sh
+	python3 scripts/check_imports.py
+	$(WASM_CARGO) check $(WASM_FLAGS) -p typestamp-core
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
 	node_modules/.bin/tsc --project cdk --noEmit
@@ -78,7 +84,7 @@ dist: functions-x86_64 functions-arm64 .tools/node/ready
 	cargo build --release --locked -p typestamp-cli
 	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda-x86_64 --arm64 target/lambda-arm64 --out dist
 
-e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready
+e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready .tools/terraform/ready
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py
 
 e2e-dist: dist .tools/aws/ready .tools/sam/ready .tools/terraform/ready
@@ -108,8 +114,8 @@ tools: .tools/lambda/ready .tools/sam/ready
 	ln -sfn .tools/node/node_modules node_modules
 	touch $@
 
-.tools/terraform/ready: Makefile
-	micromamba create --yes --quiet --prefix $(TOOLS)/terraform --channel conda-forge $(packages.terraform)
+.tools/terraform/ready .tools/wasm/ready: .tools/%/ready: Makefile
+	micromamba create --yes --quiet --prefix $(TOOLS)/$* --channel conda-forge $(packages.$*)
 	touch $@
 
 .tools/%/ready: Makefile

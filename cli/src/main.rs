@@ -6,6 +6,7 @@ mod aws;
 mod census;
 mod commands;
 mod examples;
+mod flags;
 mod git;
 mod help;
 mod index_definition;

@@ -38,7 +38,7 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     drafts.check(scratch)
     cargo_lambda.check()
     consumers.check(scratch)
-    own_repository.check(scratch, release.unpack(scratch, release.pack_this_build(scratch)), [Sam, Cdk])
+    own_repository.check(scratch, release.unpack(scratch, release.pack_this_build(scratch)), [Sam, Cdk, Terraform])
 
 
 def check_release(scratch: Path, archive: Path) -> None:

@@ -103,9 +103,9 @@ class Terraform(Way):
             f'provider_installation {{\n  filesystem_mirror {{\n    path = "{mirror}"\n  }}\n}}\n'
         )
 
-    def tofu(self, *arguments: str) -> str:
+    def tofu(self, *arguments: str, status: int = 0) -> str:
         variables = {"TF_CLI_CONFIG_FILE": str(self.folder / "tofurc"), "CHECKPOINT_DISABLE": "1"}
-        return self.release.run(ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables)
+        return self.release.run(ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables, status=status)
 
     def deploy(self, writes: str) -> None:
         self.release.run("typestamp", "synth", "--stack", "terraform", "--out", "stack", cwd=self.folder)
@@ -121,5 +121,7 @@ class Terraform(Way):
         (self.folder / "main.tf.json").write_text(json.dumps(own))
         if writes == "off":
             self.tofu("init", "-input=false")
-            expect("the module is laid out as `fmt` would", self.tofu("fmt", "-check", "stack"), "")
         self.tofu("apply", "-input=false", "-auto-approve", "-no-color", "-concise")
+        if writes == "on":
+            refusal = self.tofu("plan", "-destroy", "-input=false", "-no-color", status=1)
+            expect("Terraform refuses to destroy the bucket", "prevent_destroy" in refusal)

@@ -30,14 +30,17 @@ impl Output {
         self
     }
 
+    /// On standard output.
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "no `{text}` in\n{}\n{}",
-            self.stdout,
-            self.stderr
-        );
+        assert!(!text.is_empty() && self.stdout.contains(text), "no `{text}` in\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// On standard error.
+    #[track_caller]
+    pub fn notes(self, text: &str) -> Self {
+        assert!(!text.is_empty() && self.stderr.contains(text), "no `{text}` in\n{}\n{}", self.stderr, self.stdout);
         self
     }
 

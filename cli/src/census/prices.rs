@@ -1,6 +1,6 @@
 //! What capacity costs.
 
-use crate::commands::at_least;
+use crate::flags::at_least;
 
 #[derive(clap::Args, serde::Serialize, Clone, Copy)]
 pub struct Prices {

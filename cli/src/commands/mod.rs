@@ -51,14 +51,6 @@ impl Status {
     }
 }
 
-/// For clap: a rate or a price.
-pub fn at_least<const MIN: u8>(text: &str) -> Result<f64, String> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite() && *number >= MIN.into())
-        .ok_or(format!("give a number of at least {MIN}"))
-}
-
 /// The route that a user asked for, observed or live.
 pub fn route_named<'r>(rules: &'r Rules, name: &str) -> anyhow::Result<&'r Route> {
     let routes = &rules.with_observed().routes;

@@ -12,7 +12,7 @@ use typestamp_engine::distributed::{JobRequest, Task};
 use typestamp_engine::job::{Budget, Counts, Rate, Reason};
 
 use crate::aws::OnConflict;
-use crate::commands::at_least;
+use crate::flags::at_least;
 use crate::output::note;
 use crate::report::print_table;
 

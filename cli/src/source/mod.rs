@@ -21,7 +21,7 @@ use typestamp_core::item::Item;
 use typestamp_core::schema::Schema;
 use typestamp_core::words::counted;
 
-use crate::commands::at_least;
+use crate::flags::at_least;
 use crate::output::{note, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;

@@ -8,6 +8,7 @@
 pub mod decide;
 pub mod expression;
 pub mod item;
+mod op;
 pub mod process;
 pub mod rules;
 pub mod schema;

@@ -13,6 +13,7 @@ pub mod function;
 pub mod guarded;
 pub mod job;
 pub mod journal;
+mod logging;
 pub mod metrics;
 pub mod quarantine;
 pub mod repair;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 
-use crate::{EventError, Op, wire};
+use crate::{EventError, Op};
 
 /// An item, or its keys, in the form of serde_dynamo 4.
 pub type Image = serde_dynamo::Item;
@@ -83,14 +83,6 @@ pub struct Outside {
 }
 
 impl Event {
-    /// Reads a message body, in any of the three `images` forms.
-    ///
-    /// # Errors
-    /// When the text is not a typestamp event. An SNS subscription needs raw message delivery.
-    pub fn parse(json: &str) -> Result<Self, EventError> {
-        wire::parse(json)
-    }
-
     /// The event with its images as your struct for its `entity`. When the type has just changed, the old
     /// image is of another type and becomes `None`. So does an image [`Outside`] the route that lacks a field.
     ///

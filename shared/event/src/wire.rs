@@ -53,7 +53,17 @@ fn present<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>
     Option::deserialize(field).map(Some)
 }
 
-pub(crate) fn parse(json: &str) -> Result<Event, EventError> {
+impl Event {
+    /// Reads a message body, in any of the three `images` forms.
+    ///
+    /// # Errors
+    /// When the text is not a typestamp event. An SNS subscription needs raw message delivery.
+    pub fn parse(json: &str) -> Result<Self, EventError> {
+        parse(json)
+    }
+}
+
+fn parse(json: &str) -> Result<Event, EventError> {
     let Message::<&RawValue> { id, source, time, dataref, replayed, data, .. } =
         serde_json::from_str(json).map_err(EventError::not_an_event)?;
     // A key is a scalar in plain JSON and an object in DynamoDB JSON, so the keys tell the form.

@@ -81,7 +81,7 @@ fn it_scans_or_samples_a_live_table_and_writes_nothing() {
     };
     assert_eq!([counted(""), counted(" --sample 50")], [(120, false), (50, true)]);
     assert_eq!(table.records().len(), 120);
-    sandbox.typestamp("audit --table absent").exits(2).says("check the table's name");
+    sandbox.typestamp("audit --table absent").exits(2).notes("check the table's name");
 }
 
 #[test]
@@ -91,7 +91,7 @@ fn the_page_replaces_only_a_page_and_cannot_steer_a_terminal() {
     std::fs::hard_link(sandbox.path("data/items.json"), sandbox.path("link.html")).unwrap();
     for file in ["data/items.json", "link.html", "typestamp.toml"] {
         let before = sandbox.read(file);
-        sandbox.typestamp(&format!("audit data --html {file}")).exits(2).says("would overwrite");
+        sandbox.typestamp(&format!("audit data --html {file}")).exits(2).notes("would overwrite");
         assert_eq!(sandbox.read(file), before);
     }
     for _ in 0..2 {

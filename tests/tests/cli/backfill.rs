@@ -38,7 +38,7 @@ fn it_survives_racing_writers_and_kill_9_and_leaves_a_clean_table() {
         assert!(sandbox.read("state.json").contains("\"done\": false"), "it ended before the kill");
 
         sandbox.write("other.toml", DOCS.replace("open", "draft"));
-        sandbox.typestamp(&format!("{command} --rules other.toml")).exits(2).says("under other rules");
+        sandbox.typestamp(&format!("{command} --rules other.toml")).exits(2).notes("under other rules");
         let resumed = sandbox.typestamp(&format!("{command} --json"));
         is_over.store(true, SeqCst);
         resumed
@@ -84,7 +84,7 @@ fn it_writes_only_what_it_was_asked_to_and_no_subscriber_hears_of_it() {
     let function = Function::start(&sandbox, "processor");
     function.process(&[&table.records()[3..], &[record(9, Value::Null, items[0].clone())]].concat());
     assert_eq!(["Silent", "DeliveriesWithheld"].map(|name| function.metric(name)), [3, 1]);
-    sandbox.typestamp("backfill --table docs --type Dokument").exits(2).says("did you mean `Document`");
+    sandbox.typestamp("backfill --table docs --type Dokument").exits(2).notes("did you mean `Document`");
 }
 
 #[test]
@@ -119,9 +119,9 @@ fn a_state_file_of_format_1_resumes() {
         "segments":[{"cursor":"{\"PK\":{\"S\":\"D#1\"},\"SK\":{\"S\":\"2\"}}","done":false,"examples":[],
                      "counts":{"scanned":2,"repaired":0,"untyped":0,"write_units":0,"undone":{}}}]}"#;
     sandbox.write("state.json", state.replace("\"version\":1", "\"version\":2"));
-    sandbox.typestamp("backfill --table docs --state state.json").exits(2).says("upgrade typestamp");
+    sandbox.typestamp("backfill --table docs --state state.json").exits(2).notes("upgrade typestamp");
     sandbox.write("state.json", state);
-    sandbox.typestamp("backfill --table docs --state state.json").exits(2).says("another table named docs");
+    sandbox.typestamp("backfill --table docs --state state.json").exits(2).notes("another table named docs");
     let described = table.call("DescribeTable", json!({}));
     sandbox.write("state.json", state.replace("\"ID\"", &described["Table"]["TableId"].to_string()));
 
@@ -138,8 +138,8 @@ fn it_takes_a_quarter_of_a_provisioned_table_and_says_so() {
         .at(&aws.url)
         .typestamp("backfill --table docs --segments 1")
         .exits(0)
-        .says("10 read units a second (--max-rcu): a quarter of the table's provisioned 40")
-        .says("20 write units a second (--max-wcu): a quarter of the table's provisioned 80");
+        .notes("10 read units a second (--max-rcu): a quarter of the table's provisioned 40")
+        .notes("20 write units a second (--max-wcu): a quarter of the table's provisioned 80");
     assert_eq!(aws.requests("Scan")[0].json()["Limit"], 40);
 }
 
@@ -159,14 +159,14 @@ fn it_passes_on_dynamodbs_reason_and_promises_no_resuming_of_a_dry_run() {
     of_the_item.typestamp("backfill --table docs --undone undone.jsonl").exits(1).says("Nesting Levels");
     assert!(of_the_item.read("undone.jsonl").contains("Nesting Levels"));
     of_the_item.typestamp("backfill --table docs --undone undone.jsonl").exits(1);
-    of_the_item.typestamp("backfill --table docs --undone typestamp.toml").exits(2).says("holds something else");
+    of_the_item.typestamp("backfill --table docs --undone typestamp.toml").exits(2).notes("holds something else");
     refusing("UpdateItem", "Something new")
         .typestamp("backfill --table docs")
         .exits(2)
-        .says("Something new")
-        .says("resumes");
+        .notes("Something new")
+        .notes("resumes");
     let dry = refusing("Scan", "Something new").typestamp("backfill --table docs --dry-run").exits(2);
-    assert!(!dry.says("the dry run stopped").stderr.contains("resumes"));
+    assert!(!dry.notes("it stopped: ").stderr.contains("resumes"));
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn it_refuses_to_write_what_any_index_takes_with_another_type() {
     ];
     for (rules, problem) in cases {
         let sandbox = Sandbox::new(&rules).at(&table.aws.url);
-        sandbox.typestamp("backfill --table docs").exits(2).says(problem);
+        sandbox.typestamp("backfill --table docs").exits(2).notes(problem);
         sandbox.typestamp("doctor --table docs").exits(1).says(problem);
     }
     Sandbox::new(&stamping("'1'")).at(&table.aws.url).typestamp("backfill --table docs").exits(0);

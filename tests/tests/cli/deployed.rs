@@ -41,43 +41,44 @@ fn stack(description: Value) -> (Table, Stub) {
 #[test]
 fn a_function_that_would_write_everything_back_stops_backfill_and_replay() {
     let other = DOCS.replace("open", "draft");
+    let with_a_route = format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}");
     let cases = [
-        (description(&other, "on"), "", 2, "or give --ignore-deployed", false),
-        (description(&other, "on"), " --dry-run", 0, "warning: f runs other rules", false),
-        (description(&other, "on"), " --ignore-deployed", 0, "Using up to", true),
-        (description(&other, "off"), "", 0, "Its writes are off", true),
-        (
-            description(&format!("{DOCS}[[routes]]\nname = 'r'\nto = {{ lambda = 'g' }}"), "on"),
-            "",
-            0,
-            "Using up to",
-            true,
-        ),
-        (json!("nonsense"), "", 2, "cannot tell", false),
+        (description(&other, "on"), "", 2, Some("or give --ignore-deployed"), false),
+        (description(&other, "on"), " --dry-run", 0, Some("warning: f runs other rules"), false),
+        (description(&other, "on"), " --ignore-deployed", 0, None, true),
+        (description(&other, "off"), "", 0, Some("Its writes are off"), true),
+        (description(&with_a_route, "on"), "", 0, None, true),
+        (json!("nonsense"), "", 2, Some("cannot tell"), false),
     ];
-    for (description, flags, status, says, is_written) in cases {
+    for (description, flags, status, note, is_written) in cases {
         for command in ["backfill --table docs", "replay --bucket aside"] {
             let (table, aws) = stack(description.clone());
-            Sandbox::new(DOCS).at(&aws.url).typestamp(&format!("{command}{flags}")).exits(status).says(says);
+            let output = Sandbox::new(DOCS).at(&aws.url).typestamp(&format!("{command}{flags}")).exits(status);
+            notes_only(&output.stderr, note);
             assert_eq!(table.get(&doc(1, json!({})))["EntityType"].is_object(), is_written, "{command}{flags}");
         }
     }
 }
 
+#[track_caller]
+fn notes_only(stderr: &str, note: Option<&str>) {
+    assert!(note.map_or(!stderr.contains("warning"), |note| stderr.contains(note)), "{note:?}: {stderr}");
+}
+
 #[test]
 fn a_function_whose_writes_are_on_stops_an_undo() {
     let cases = [
-        (description(DOCS, "on"), "", 2, "Writes=off first", false),
-        (description(DOCS, "on"), " --dry-run", 0, "warning: f has its writes on", false),
-        (description(DOCS, "on"), " --ignore-deployed", 0, "Using up to", true),
-        (description(DOCS, "off"), "", 0, "Using up to", true),
-        (json!("nonsense"), "", 2, "cannot tell", false),
+        (description(DOCS, "on"), "", 2, Some("Writes=off first"), false),
+        (description(DOCS, "on"), " --dry-run", 0, Some("warning: f has its writes on"), false),
+        (description(DOCS, "on"), " --ignore-deployed", 0, None, true),
+        (description(DOCS, "off"), "", 0, None, true),
+        (json!("nonsense"), "", 2, Some("cannot tell"), false),
     ];
-    for (description, flags, status, says, is_undone) in cases {
+    for (description, flags, status, note, is_undone) in cases {
         let (table, aws) = stack(description);
         let sandbox = Sandbox::new(DOCS).at(&aws.url);
         sandbox.typestamp("backfill --table docs --journal j --ignore-deployed").exits(0);
-        sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(status).says(says);
+        notes_only(&sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(status).stderr, note);
         assert_eq!(table.get(&doc(1, json!({})))["EntityType"].is_null(), is_undone, "{flags}");
     }
 }
@@ -104,7 +105,7 @@ fn a_failed_segments_own_reason_is_shown() {
         _ => table.aws.forward(request),
     });
     let run = Sandbox::new(DOCS).at(&aws.url).typestamp("backfill --table docs --distributed --state-machine arn");
-    run.exits(2).says("a segment failed: the key is disabled").says("Running 2 segments");
+    run.exits(2).notes("a segment failed: the key is disabled").notes("Running 2 segments");
 }
 
 const DISTRIBUTED_UNDO: &str = "undo --table docs --journal j --distributed --state-machine arn";
@@ -159,9 +160,9 @@ fn a_distributed_undo_that_aws_has_forgotten_is_copied_and_started_again() {
 #[test]
 fn a_distributed_undo_goes_on_locally_only_once_its_execution_has_ended() {
     let (aws, sandbox) = unfollowed_undo(|| Reply::ok(json!({ "status": "RUNNING" })));
-    sandbox.typestamp("undo --table docs --journal j").exits(2).says("still running as arn:run");
+    sandbox.typestamp("undo --table docs --journal j").exits(2).notes("still running as arn:run");
     assert!(aws.requests("GetItem").is_empty());
-    sandbox.typestamp("undo --table docs --journal j").exits(0).says("Resuming").says("restored 1");
+    sandbox.typestamp("undo --table docs --journal j").exits(0).notes("Resuming").says("restored 1");
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn a_bad_file_is_refused_by_name_with_its_cause() {
     let sandbox = Sandbox::new(DOCS);
     for (content, cause) in cases {
         sandbox.write("bad.json", content);
-        sandbox.typestamp("audit bad.json").exits(2).says("bad.json").says(cause);
+        sandbox.typestamp("audit bad.json").exits(2).notes("bad.json").notes(cause);
     }
 }
 
@@ -119,7 +119,7 @@ fn an_export_must_agree_with_its_manifest() {
         export(&sandbox, &items);
         assert_eq!(sandbox.typestamp("audit export --json").json()["items"], 9);
         sandbox.write(&format!("export/AWSDynamoDB/01-ab/{file}"), content);
-        sandbox.typestamp("audit export").exits(2).says(cause);
+        sandbox.typestamp("audit export").exits(2).notes(cause);
         sandbox.typestamp("split export --out out").exits(2);
         assert_eq!(std::fs::read_dir(sandbox.path("out")).into_iter().flatten().count(), 0);
     }
@@ -158,7 +158,7 @@ fn a_folder_gives_each_file_once_and_names_what_it_skips() {
     sandbox.write("data/c.json.zst", "");
     std::os::unix::fs::symlink("day", sandbox.path("data/latest")).unwrap();
     let audited =
-        sandbox.typestamp("audit data --json").says("skipped 2 files, such as data/a.json").says("c.json.zst");
+        sandbox.typestamp("audit data --json").notes("skipped 2 files, such as data/a.json").notes("c.json.zst");
     assert_eq!(audited.json()["items"], 2);
 }
 
@@ -243,7 +243,7 @@ fn a_download_is_never_pieced_together_wrongly() {
     ];
     for (answer, cause) in cases {
         let (url, _) = scripted_server(vec![listing("e/a.json", ""), dropped(&data, 50), answer]);
-        Sandbox::new(DOCS).at(&url).typestamp("audit s3://bucket/e").exits(2).says("e/a.json").says(cause);
+        Sandbox::new(DOCS).at(&url).typestamp("audit s3://bucket/e").exits(2).notes("e/a.json").notes(cause);
     }
 }
 

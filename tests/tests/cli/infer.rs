@@ -210,7 +210,7 @@ fn any_keys_give_a_draft_that_loads_and_is_never_wrong() {
     }
     let sandbox = Sandbox::new("");
     sandbox.write("items", r#"{"id":7}"#);
-    sandbox.typestamp("infer items").exits(2).says("--partition-key");
+    sandbox.typestamp("infer items").exits(2).notes("--partition-key");
     sandbox.typestamp("infer items --partition-key id").exits(0).says("covers 0 of 1");
 }
 
@@ -239,7 +239,7 @@ fn untyped_items_that_are_unlike_their_typed_neighbours_get_no_stamp() {
         _ => json!({ "PK": format!("ACCOUNT#{number}"), "plan": "p", "seats": 3 }),
     };
     let (draft, types) = infer(&(0..20).map(item).collect::<Vec<_>>(), "EntityType");
-    assert!(draft.contains("unlike attributes") && types.iter().all(Value::is_null), "{draft}");
+    assert!(draft.contains("unlike attributes") && types == vec![Value::Null; 20], "{draft}");
 }
 
 #[test]
@@ -247,7 +247,10 @@ fn paths_and_names_are_ids_and_not_types() {
     let paths = table("", &[["DRIVE#*", "FILE#~", ""], ["DRIVE#*", "FILE#~#*", ""], ["DRIVE#*", "FILE#*#~#~", ""]]);
     for (items, pattern) in [(paths, "FILE#{file:.+}"), (table("", &[["GROUP#*", "~", ""]]), "SK = \"{id}\"")] {
         let (draft, types) = infer(&items, "");
-        assert!(draft.contains(pattern) && types.iter().all(|name| name.is_string() && *name == types[0]), "{draft}");
+        assert!(
+            draft.contains(pattern) && types[0].is_string() && types == vec![types[0].clone(); items.len()],
+            "{draft}"
+        );
     }
 }
 

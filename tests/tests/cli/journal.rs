@@ -39,7 +39,7 @@ fn each_write_is_in_the_journal_when_it_arrives_also_one_that_is_planned_again()
         racing.aws.forward(request)
     });
     let sandbox = sandbox.at(&front.url);
-    sandbox.typestamp("backfill --table docs --journal j").exits(0).says("It holds item values");
+    sandbox.typestamp("backfill --table docs --journal j").exits(0).notes("It holds item values");
     let steps: Vec<Value> = text(&sandbox.path("j")).lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let kinds: Vec<_> =
         steps[1..].iter().map(|step| step.as_object().unwrap().keys().next().unwrap().as_str()).collect();
@@ -93,7 +93,7 @@ fn a_backfill_whose_journal_cannot_be_written_writes_nothing() {
     let sandbox = Sandbox::new(DOCS).at(&front.url);
     sandbox.write("state-journal", "a file in the way");
     for flags in ["--journal typestamp.toml/j", "--journal s3://aside/j", "--state state.json"] {
-        sandbox.typestamp(&format!("backfill --table docs {flags}")).exits(2).says("cannot write the journal");
+        sandbox.typestamp(&format!("backfill --table docs {flags}")).exits(2).notes("cannot write the journal");
         assert_eq!(table.items(), before, "{flags}");
     }
     sandbox.typestamp("backfill --table docs --state state.json --no-journal").exits(0);
@@ -140,10 +140,10 @@ fn a_journal_of_format_1_is_read_as_users_keep_it() {
         undo(&content, 0);
         assert_eq!(table.items(), [doc(1, json!({ "GSI1PK": "own", "title": "a" }))]);
     }
-    undo(journal.replace(r#""version":1"#, r#""version":2"#).as_bytes(), 2).says("upgrade typestamp");
-    undo(journal.replace(&id, "\"other\"").as_bytes(), 2).says("another table named docs");
-    undo(journal.replace("attributes", "a").as_bytes(), 2).says("line 2").says("damaged");
+    undo(journal.replace(r#""version":1"#, r#""version":2"#).as_bytes(), 2).notes("upgrade typestamp");
+    undo(journal.replace(&id, "\"other\"").as_bytes(), 2).notes("another table named docs");
+    undo(journal.replace("attributes", "a").as_bytes(), 2).notes("line 2").notes("damaged");
     assert!(table.items()[0]["EntityType"].is_object() && !sandbox.path("typestamp-undo-docs").exists());
-    sandbox.typestamp("undo --table docs --journal nowhere").exits(2).says("nowhere");
-    sandbox.typestamp("undo --table docs").exits(2).says("--journal");
+    sandbox.typestamp("undo --table docs --journal nowhere").exits(2).notes("nowhere");
+    sandbox.typestamp("undo --table docs").exits(2).notes("--journal");
 }

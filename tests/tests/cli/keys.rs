@@ -39,7 +39,7 @@ fn no_rule_may_write_the_time_to_live() {
     table.put_all([item.clone()]);
     let sandbox = Sandbox::new(&DOCS.replace("aliases", "also_stamp = { ttl = 1 }\naliases")).at(&table.aws.url);
     sandbox.typestamp("doctor --table docs").exits(1).says("could get an item deleted");
-    sandbox.typestamp("backfill --table docs").exits(2).says("could get an item deleted");
+    sandbox.typestamp("backfill --table docs").exits(2).notes("could get an item deleted");
     assert_eq!(table.get(&item), item);
     Sandbox::new(DOCS).at(&table.aws.url).typestamp("backfill --table docs").exits(0);
 }
@@ -54,7 +54,7 @@ fn doctor_holds_partition_keys_to_the_index() {
     assert_eq!([0, 1, 2].map(fails), [true, false, true]);
     let inverted = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"], ["GSI2", "SK", "GSI1PK", "ALL"]]);
     let sandbox = Sandbox::new(&format!("{DOCS}partition_keys = 1")).at(&inverted.aws.url);
-    sandbox.typestamp("backfill --table docs").exits(2).says("it is a sort key of GSI2");
+    sandbox.typestamp("backfill --table docs").exits(2).notes("it is a sort key of GSI2");
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn list_merges_shards_in_sort_order_and_reads_an_index_on_the_stamp() {
     sandbox.write("typestamp.toml", DOCS);
     assert_eq!(listed("--type Document"), Vec::from_iter(0..40));
     sandbox.write("typestamp.toml", DOCS.replace("EntityType", "Other"));
-    sandbox.typestamp("list --table docs --type Document").exits(2).says("no index of the table lists Document");
+    sandbox.typestamp("list --table docs --type Document").exits(2).notes("no index of the table lists Document");
 }
 
 /// The table `docs`. Each index is its name, its partition attributes and its sort attributes. Only `n` is a number.
@@ -67,7 +67,7 @@ fn a_query_gives_every_partition_attribute_and_the_merge_heeds_every_sort_attrib
     table.put_all((0..30).map(item));
     let rule = "[[indexes]]\nname = 'Spread'\ntypes = ['Document']\nshards = 3\nkeys = { Shard = '{$shard}', Bucket = 'B{$shard}' }";
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
-    sandbox.typestamp("list --table docs --type Document").exits(2).says("whole partition key");
+    sandbox.typestamp("list --table docs --type Document").exits(2).notes("whole partition key");
     sandbox.write("typestamp.toml", format!("{DOCS}{rule}"));
     sandbox.typestamp("backfill --table docs").exits(0);
     let listed = sandbox.typestamp("list --table docs --type Document --plain").exits(0).json_lines();

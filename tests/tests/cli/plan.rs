@@ -156,7 +156,7 @@ fn audit_lists_the_key_of_every_item_with_a_finding_or_a_repair() {
         sandbox.read("keys.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let line = |number, entity, findings, repair| json!({ "key": doc(number, json!({})), "type": entity, "findings": findings, "repair": repair });
     assert_eq!(listed, [line(2, "Document", json!([]), true), line(3, "Page", json!(["undeclared"]), false)]);
-    sandbox.typestamp("audit items.jsonl --keys items.jsonl").exits(2).says("would overwrite");
+    sandbox.typestamp("audit items.jsonl --keys items.jsonl").exits(2).notes("would overwrite");
 }
 
 #[test]

@@ -91,7 +91,7 @@ fn policy_grants_each_stream_and_a_subscriber_only_its_own_folder() {
     let own = json!([["s3:GetObject"], ["arn:aws:s3:::b/events/docs/route-titles/*"]]);
     let key = json!([["kms:Decrypt"], ["arn:aws:kms:us-east-1:1:key/*"]]);
     assert_eq!(granted(" --role subscriber --route titles"), [own, key]);
-    sandbox.typestamp("policy --role subscriber --route typo").exits(2).says("their routes are: closed, titles");
+    sandbox.typestamp("policy --role subscriber --route typo").exits(2).notes("their routes are: closed, titles");
 }
 
 #[test]
@@ -131,7 +131,7 @@ to = { lambda = 'f' }
     assert_eq!(event["data"]["new"], json!({ "PK": "WS#acme", "SK": "DOC#1", "cards": [{ "kind": "a" }, [{}]] }));
 
     sandbox.write("item.json", item.to_string());
-    sandbox.typestamp("explain item.json --route crm").exits(2).says("needs a stream event");
+    sandbox.typestamp("explain item.json --route crm").exits(2).notes("needs a stream event");
 }
 
 #[test]

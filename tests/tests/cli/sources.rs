@@ -24,19 +24,19 @@ fn a_batch_write_request_gives_its_puts() {
     {
         sandbox.write("seed.json", text);
         assert_eq!(counted(&sandbox, "seed.json"), 3);
-        sandbox.typestamp("explain seed.json").exits(0).says("skipped 1 DeleteRequest");
+        sandbox.typestamp("explain seed.json").exits(0).notes("skipped 1 DeleteRequest");
     }
     sandbox.write("seed.json", json!({ "docs": requests, "other": puts(docs(0..2)) }).to_string());
-    sandbox.typestamp("audit seed.json").exits(2).says("2 tables: docs, other; pick one with --model-table");
+    sandbox.typestamp("audit seed.json").exits(2).notes("2 tables: docs, other; pick one with --model-table");
     assert_eq!(counted(&sandbox, "seed.json --model-table other"), 2);
     sandbox.write("seed.json", json!({ "docs": requests, "other": [] }).to_string());
     assert_eq!(counted(&sandbox, "seed.json --model-table docs"), 3);
 
     sandbox.write("batches/1.json", json!({ "docs": requests }).to_string());
     sandbox.write("batches/2.json", json!({ "other": puts(docs(0..2)) }).to_string());
-    sandbox.typestamp("audit batches").exits(2).says("2 tables").says("pick one with --model-table");
+    sandbox.typestamp("audit batches").exits(2).notes("2 tables").notes("pick one with --model-table");
     assert_eq!(counted(&sandbox, "batches --model-table other"), 2);
-    sandbox.typestamp("audit batches --model-table third").exits(2).says("no table third");
+    sandbox.typestamp("audit batches --model-table third").exits(2).notes("no table third");
 }
 
 #[test]
@@ -49,10 +49,10 @@ fn the_tables_of_a_workbench_model_are_never_merged() {
         json!({ "ModelName": "m", "DataModel": [table("main", 0..3), table("stats", 0..1)] }).to_string(),
     );
     for command in ["infer", "audit", "plan", "explain"] {
-        sandbox.typestamp(&format!("{command} model.json")).exits(2).says("main, stats");
+        sandbox.typestamp(&format!("{command} model.json")).exits(2).notes("main, stats");
     }
     assert_eq!(["main", "stats"].map(|name| counted(&sandbox, &format!("model.json --model-table {name}"))), [3, 1]);
-    sandbox.typestamp("infer model.json --model-table Main").exits(2).says("its tables are main, stats");
+    sandbox.typestamp("infer model.json --model-table Main").exits(2).notes("its tables are main, stats");
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_dump_gives_its_pages_and_its_schema() {
     assert_eq!(["dump", "dump/docs", "dump/docs/data"].map(|folder| counted(&sandbox, folder)), [5, 5, 5]);
     sandbox.typestamp("plan dump").says("Indexes that the table lacks");
     sandbox.write("dump/more/schema.json", described);
-    sandbox.typestamp("audit dump").exits(2).says("the dumps of 2 tables; name one");
+    sandbox.typestamp("audit dump").exits(2).notes("the dumps of 2 tables; name one");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn csv_is_refused_as_csv_with_the_remedy() {
     let sandbox = Sandbox::new(DOCS);
     for text in ["\u{feff}\"PK\",\"SK\"\r\n\"WS#a\",\"DOC#1\"", "PK;SK\nWS#a;DOC#1"] {
         sandbox.write("results", text);
-        sandbox.typestamp("infer results").exits(2).says("CSV").says("--table");
+        sandbox.typestamp("infer results").exits(2).notes("CSV").notes("--table");
     }
 }
 

@@ -34,7 +34,7 @@ fn each_type_gets_its_folder_with_items_stamped_and_exact() {
     stamped["EntityType"] = json!({ "S": "Comment" });
     assert_eq!((items_in(&sandbox, "out/Comment"), items_in(&sandbox, "out/Document").len()), (vec![stamped], 3_000));
     assert_eq!(sandbox.typestamp("audit out/Document --json").exits(0).json()["items"], 3_000);
-    sandbox.typestamp("split export --out out").exits(2).says("not empty");
+    sandbox.typestamp("split export --out out").exits(2).notes("not empty");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_live_run_keeps_its_folder_and_a_killed_one_does_not() {
     let running =
         unfinished_split(&sandbox, &lines((0..3_000).map(|number| doc(number, json!({ "b": "x".repeat(999) })))));
     running.wait_until(|_| sandbox.path("out/.unfinished/folders/Document").exists());
-    sandbox.typestamp("split items --out out").exits(2).says("another split is writing");
+    sandbox.typestamp("split items --out out").exits(2).notes("another split is writing");
     drop(running);
     sandbox.typestamp("split items --out out").exits(0);
     assert_eq!((names_in(&sandbox, "out"), items_in(&sandbox, "out/Document").len()), (vec!["Document".to_owned()], 1));
@@ -103,7 +103,7 @@ fn folders_that_a_killed_run_had_moved_are_cleared_and_nothing_else() {
     {
         sandbox.write(&format!("out/{file}"), "x");
     }
-    sandbox.typestamp("split items --out out").exits(2).says("not empty");
+    sandbox.typestamp("split items --out out").exits(2).notes("not empty");
     assert_eq!(names_in(&sandbox, "out").len(), 3);
     fs::remove_dir_all(sandbox.path("out/mine")).unwrap();
     sandbox.typestamp("split items --out out").exits(0);
@@ -175,7 +175,7 @@ fn a_folder_that_only_looks_unfinished_is_left_alone() {
     let sandbox = Sandbox::new(DOCS);
     sandbox.write("items", lines([doc(1, json!({}))]));
     sandbox.write("out/.unfinished-notes/mine", "text");
-    sandbox.typestamp("split items --out out").exits(2).says("not empty");
+    sandbox.typestamp("split items --out out").exits(2).notes("not empty");
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn a_users_file_is_never_taken_for_a_leftover() {
         let sandbox = Sandbox::new(DOCS);
         sandbox.write("items", lines([doc(1, json!({}))]));
         sandbox.write(&format!("out/{mine}"), "mine");
-        sandbox.typestamp("split items --out out").exits(2).says("not empty");
+        sandbox.typestamp("split items --out out").exits(2).notes("not empty");
         assert_eq!(sandbox.read(&format!("out/{mine}")), "mine");
     }
 }

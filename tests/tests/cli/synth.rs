@@ -34,7 +34,7 @@ fn granted(template: &Value, name: &str) -> Value {
 
 #[test]
 fn the_same_inputs_give_the_same_bytes_and_a_new_rule_changes_only_the_packages() {
-    for (form, stack) in [("sam", "template.yaml"), ("terraform", "main.tf")] {
+    for (form, stack) in [("sam", "template.yaml"), ("terraform", "main.tf.json")] {
         let files = |sandbox: &Sandbox| {
             synth(sandbox, form).exits(0);
             [stack, "processor.zip", "backfill.zip"].map(|name| fs::read(sandbox.path("out").join(name)).unwrap())
@@ -104,7 +104,7 @@ fn each_variable_is_a_parameter_and_each_target_is_granted_once() {
 #[test]
 fn what_could_not_run_is_refused_before_anything_is_written() {
     let refuses = |sandbox: Sandbox, reason: &str| {
-        synth(&sandbox, "terraform").exits(2).says(reason);
+        synth(&sandbox, "terraform").exits(2).notes(reason);
         assert!(!sandbox.path("out").exists());
     };
     for (to, reason) in [
@@ -131,9 +131,9 @@ fn what_could_not_run_is_refused_before_anything_is_written() {
     refuses(with("built/backfill/bootstrap", elf(183)), "give --architecture arm64");
     refuses(with("built/backfill/bootstrap", b"MZ".into()), "no program for Linux");
 
-    project(&["handler = 'h'"]).typestamp("synth --stack sam --out out").exits(2).says("goes to a Rust handler");
-    project(&[]).typestamp("synth --stack sam --out out").exits(2).says("no functions are installed");
+    project(&["handler = 'h'"]).typestamp("synth --stack sam --out out").exits(2).notes("goes to a Rust handler");
+    project(&[]).typestamp("synth --stack sam --out out").exits(2).notes("no functions are installed");
     let own = with("out/template.yaml", b"mine".into());
-    synth(&own, "sam").exits(2).says("a folder of its own");
+    synth(&own, "sam").exits(2).notes("a folder of its own");
     assert_eq!(own.read("out/template.yaml"), "mine");
 }

@@ -28,8 +28,8 @@ fn check_tells_problems_from_being_unable_to_run() {
         .says("removes []");
     let refused = Sandbox::new("[table]\npartition_key = 1");
     assert_eq!(refused.typestamp("check --json").exits(1).json()["errors"][0]["line"], 2);
-    refused.typestamp("explain -").exits(2).says("typestamp.toml:2:17");
-    refused.typestamp("check --rules absent.toml").exits(2).says("typestamp infer");
+    refused.typestamp("explain -").exits(2).notes("typestamp.toml:2:17");
+    refused.typestamp("check --rules absent.toml").exits(2).notes("typestamp infer");
     refused.typestamp("completions bash").exits(0).says("--allow-removals");
 }
 
@@ -102,9 +102,11 @@ fn replay_holds_to_the_deployed_functions_rules_and_switches() {
         [("other".to_owned(), true, "runs other rules"), (digest, false, "writes or routes off")]
     {
         let lambda = Stub::start(move |_| {
-            Reply::ok(json!({ "version": "0.1.0", "rules": rules, "writes": writes, "routes": true }))
+            Reply::ok(
+                json!({ "version": "0.1.0", "rules": rules, "repair_rules": rules, "writes": writes, "routes": true }),
+            )
         });
-        Sandbox::new(DOCS).at(&lambda.url).typestamp("replay --function f --bucket aside").exits(2).says(refusal);
+        Sandbox::new(DOCS).at(&lambda.url).typestamp("replay --function f --bucket aside").exits(2).notes(refusal);
     }
 }
 
@@ -115,7 +117,9 @@ fn the_shells_variables_do_not_redirect_a_deployed_functions_events() {
     let record = record(1, doc(1, json!({})), Value::Null);
     let aws = Stub::start(move |request| match (&*request.operation, &*request.path) {
         ("SendMessageBatch", _) => Reply::ok(json!({ "Successful": [{ "Id": "0" }] })),
-        ("POST", _) => Reply::ok(json!({ "version": "0.1.0", "rules": digest, "writes": true, "routes": true })),
+        ("POST", _) => Reply::ok(
+            json!({ "version": "0.1.0", "rules": digest, "repair_rules": digest, "writes": true, "routes": true }),
+        ),
         (_, path) if path.ends_with("/configuration") => {
             let variables = json!({ "QUEUE": "http://127.0.0.1/1/production", "TYPESTAMP_BUCKET": "aside" });
             Reply::ok(json!({ "Environment": { "Variables": variables } }))
@@ -159,7 +163,7 @@ fn a_closed_pipe_is_fine_only_where_the_status_carries_no_verdict() {
         let output = sandbox.command("typestamp").args(command.split(' ')).stdout(writer).output().unwrap();
         assert_eq!((output.status.code(), output.stderr), (Some(status), Vec::new()), "{command}");
     }
-    sandbox.typestamp("demo --json").exits(2).says("no JSON form");
+    sandbox.typestamp("demo --json").exits(2).notes("no JSON form");
 }
 
 #[test]

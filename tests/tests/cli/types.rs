@@ -50,7 +50,7 @@ fn routes_with_different_images_need_one_to_be_named() {
     let routes =
         "[[routes]]\nname = 'a'\nto = { lambda = 'f' }\n[[routes]]\nname = 'b'\nimages = 'json'\nto = { lambda = 'f' }";
     let sandbox = Sandbox::new(&format!("{DOCS}{routes}"));
-    sandbox.typestamp("types --lang python").exits(2).says("name the subscriber's with --route");
+    sandbox.typestamp("types --lang python").exits(2).notes("name the subscriber's with --route");
     Sandbox::new(&format!("{DOCS}{}", routes.replace("name = 'a'", "name = 'a'\nimages = 'none'")))
         .typestamp("types --lang python")
         .exits(2);

@@ -83,7 +83,8 @@ fn a_writer_between_the_read_and_the_write_wins() {
     });
     sandbox.at(&front.url).typestamp(UNDO).exits(1).says("item_changed").says("deleted");
     assert_eq!(table.items(), [doc(1, json!({ "title": "new" }))]);
-    assert!(front.requests("GetItem").iter().all(|read| read.json()["ConsistentRead"] == true));
+    let reads = front.requests("GetItem");
+    assert_eq!(Vec::from_iter(reads.iter().map(|read| read.json()["ConsistentRead"].clone())), [true, true]);
 }
 
 #[test]
@@ -136,11 +137,11 @@ fn a_damaged_list_of_skipped_items_is_never_taken_for_a_whole_one() {
     let (short, circular) = (with(&json!([whole["items"][0]]), Value::Null), with(&whole["items"], json!(name)));
     for damaged in [short, circular, with(&json!([]), json!(name)), json!("cut")] {
         sandbox.write(&path, damaged.to_string());
-        sandbox.typestamp(UNDO).exits(2).says("is damaged").says("another --state");
+        sandbox.typestamp(UNDO).exits(2).notes("is damaged").notes("another --state");
     }
     sandbox.write(&path, whole.to_string());
     // As a shell completes a folder's name.
-    sandbox.typestamp(&format!("{UNDO}/")).exits(1).says("Resuming").says("DOC#2");
+    sandbox.typestamp(&format!("{UNDO}/")).exits(1).notes("Resuming").says("DOC#2");
 }
 
 #[test]
@@ -196,8 +197,8 @@ fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
     assert_eq!(slow.child.wait().unwrap().code(), Some(1), "{}", slow.log());
     assert!(table.records().len() < 110, "the budget did not hold it back");
 
-    sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).says("unfinished undo that began with no --stream");
-    sandbox.typestamp("undo --table docs --journal k").exits(2).says("began with --journal j;");
+    sandbox.typestamp(&format!("{UNDO} --stream")).exits(2).notes("unfinished undo that began with no --stream");
+    sandbox.typestamp("undo --table docs --journal k").exits(2).notes("began with --journal j;");
     let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
     let front =
         Stub::start(move |request| match request.operation == "UpdateItem" && writes.fetch_add(1, SeqCst) == 3 {
@@ -207,7 +208,7 @@ fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
     // The worklist is enough to go on.
     std::fs::remove_dir_all(sandbox.path("j")).unwrap();
     let sandbox = sandbox.at(&front.url);
-    sandbox.typestamp(UNDO).exits(2).says("the same command resumes it");
+    sandbox.typestamp(UNDO).exits(2).notes("the same command resumes it");
     let report = sandbox.typestamp(&format!("{UNDO} --json")).exits(1).json();
     assert_eq!((&report["checked"], report["skipped_items"].as_array().unwrap().len()), (&json!(40), 1));
     assert_eq!(table.items(), before[..39]);
@@ -217,7 +218,7 @@ fn it_keeps_to_its_budget_and_resumes_after_ctrl_c_and_after_a_failure() {
 fn its_state_never_goes_into_a_folder_of_other_files() {
     let (_, sandbox, _) = backfilled([doc(1, json!({}))]);
     sandbox.write("mine/part-1.json", "mine");
-    sandbox.typestamp(&format!("{UNDO} --state mine")).exits(2).says("holds other files");
+    sandbox.typestamp(&format!("{UNDO} --state mine")).exits(2).notes("holds other files");
     assert_eq!(sandbox.read("mine/part-1.json"), "mine");
 }
 
@@ -226,12 +227,15 @@ fn an_unfinished_undo_says_when_its_journal_has_grown_and_shares_its_folder_with
     let (table, sandbox, _) = backfilled((0..20).map(|number| doc(number, json!({}))));
     let slow = Running::start(sandbox.command("typestamp").args(format!("{UNDO} --max-wcu 1").split(' ')));
     slow.wait_until(|_| table.records().len() > 40);
-    sandbox.typestamp(UNDO).exits(2).says("another undo is running");
+    sandbox.typestamp(UNDO).exits(2).notes("another undo is running");
     drop(slow);
     table.put_all([doc(20, json!({}))]);
     sandbox.typestamp("backfill --table docs --journal j").exits(0);
-    sandbox.typestamp(&format!("{UNDO} --attribute entitytype --dry-run")).exits(2).says("they wrote [\"EntityType\"]");
-    sandbox.typestamp(UNDO).exits(1).says("Resuming").says("has added to the journal");
-    sandbox.typestamp(UNDO).exits(0).says("Read ");
+    sandbox
+        .typestamp(&format!("{UNDO} --attribute entitytype --dry-run"))
+        .exits(2)
+        .notes("they wrote [\"EntityType\"]");
+    sandbox.typestamp(UNDO).exits(1).notes("Resuming").notes("has added to the journal");
+    sandbox.typestamp(UNDO).exits(0).notes("Read ");
     assert!(table.items().iter().all(|item| item["EntityType"].is_null()));
 }

@@ -71,8 +71,9 @@ fn it_resumes_with_the_since_that_it_printed() {
     let printed = stopped.stderr.split("give --since ").nth(1).unwrap().lines().next().unwrap();
 
     let sandbox = sandbox.at(&table.aws.url);
-    sandbox.typestamp("undo --table docs --stream --since 2h").exits(2).says("began with --since 1h;");
-    let resumed = sandbox.typestamp(&format!("undo --table docs --stream --since {printed}")).exits(0).says("Resuming");
+    sandbox.typestamp("undo --table docs --stream --since 2h").exits(2).notes("began with --since 1h;");
+    let resumed =
+        sandbox.typestamp(&format!("undo --table docs --stream --since {printed}")).exits(0).notes("Resuming");
     assert!(resumed.stdout.ends_with(&format!("give --since {printed}\n")), "{}", resumed.stdout);
     assert_eq!(table.items(), [doc(1, json!({}))]);
 }
@@ -86,10 +87,10 @@ fn it_says_when_its_window_is_not_in_the_stream_or_makes_no_sense() {
         assert!(undone.says("reaches past what the stream still holds").json()["warning"].is_string());
     }
     assert_eq!(sandbox.typestamp("undo --table docs --stream --json").json()["warning"], Value::Null);
-    sandbox.typestamp("undo --table docs --stream --since yesterday").exits(2).says("such as 90m");
-    sandbox.typestamp("undo --table docs --stream --since 2999-01-01").exits(2).says("in the future");
+    sandbox.typestamp("undo --table docs --stream --since yesterday").exits(2).notes("such as 90m");
+    sandbox.typestamp("undo --table docs --stream --since 2999-01-01").exits(2).notes("in the future");
     table.call("UpdateTable", json!({ "StreamSpecification": { "StreamEnabled": false } }));
-    sandbox.typestamp("undo --table docs --stream").exits(2).says("NEW_AND_OLD_IMAGES");
+    sandbox.typestamp("undo --table docs --stream").exits(2).notes("NEW_AND_OLD_IMAGES");
 }
 
 /// No emulator splits a shard, pages its shards, or has empty pages and expired iterators.

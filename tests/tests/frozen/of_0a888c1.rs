@@ -83,7 +83,7 @@ fn a_half_done_undo_goes_on_and_lists_what_it_had_skipped() {
     let (table, sandbox) = table_with("half-undone-items.jsonl");
     copy_folder("undo", &sandbox);
     let run = sandbox.typestamp("undo --table docs --journal journal --state undo --json");
-    let report = run.exits(1).says("Resuming").json();
+    let report = run.exits(1).notes("Resuming").json();
     assert_keeps_fields(&report, &json!({ "checked": 13, "skipped": { "overwritten": 1 }, "finished": true }));
     assert_eq!(report["skipped_items"][0]["old_values"]["GSI1PK"], json!({ "S": "own" }));
     let differing = table.items().into_iter().zip(original_items()).filter(|(now, original)| now != original);

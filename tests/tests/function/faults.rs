@@ -89,7 +89,7 @@ fn a_parking_route_does_not_hold_up_the_others() {
     let (function, _sandbox) = start(&rules, &services);
     assert_eq!(function.process(&inserts(25)), None);
     assert_eq!([function.metric("Deliveries"), function.metric("Quarantined")], [25, 25]);
-    assert!(services.requests("PUT").iter().all(|put| put.json()["route"] == "dead"));
+    assert_eq!(Vec::from_iter(services.requests("PUT").iter().map(|put| put.json()["route"].clone())), ["dead"; 25]);
 }
 
 #[test]

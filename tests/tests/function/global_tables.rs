@@ -74,7 +74,7 @@ fn backfill_and_replay_refuse_the_same_tables() {
     for kind in [Kind::Eventual, Kind::Of2017] {
         let aws = table_of(kind);
         let sandbox = Sandbox::new(DOCS).at(&aws.url);
-        sandbox.typestamp("backfill --table docs").exits(2).says("single_writer_region");
+        sandbox.typestamp("backfill --table docs").exits(2).notes("single_writer_region");
         sandbox.typestamp("replay --bucket aside").exits(1).says("single_writer_region");
         assert!(["Scan", "UpdateItem", "PUT"].iter().all(|name| aws.requests(name).is_empty()));
     }

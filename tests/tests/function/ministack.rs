@@ -236,5 +236,5 @@ fn an_export_is_read_from_s3() {
     put("one-old/manifest-files.json", String::new());
     let sandbox = Sandbox::new(DOCS).at(&aws.url);
     assert_eq!(sandbox.typestamp("audit s3://exports/one --json").exits(1).json()["types"], json!({ "Document": 3 }));
-    sandbox.typestamp("audit s3://exports").exits(2).says("holds 2 exports");
+    sandbox.typestamp("audit s3://exports").exits(2).notes("holds 2 exports");
 }

@@ -12,7 +12,8 @@ use anyhow::{Context as _, Result, ensure};
 use typestamp_core::decide::decide;
 
 use crate::census::Layout;
-use crate::commands::{Common, Status, at_least};
+use crate::commands::{Common, Status};
+use crate::flags::at_least;
 use crate::output::{print_file, print_json};
 use crate::report::check_destination;
 use crate::source::{Source, SourceArgs};

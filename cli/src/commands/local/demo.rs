@@ -5,12 +5,11 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::{Value, json};
-use typestamp_core::item::{Item, from_plain};
+use typestamp_core::item::from_plain;
 use typestamp_core::rules::Rules;
-use typestamp_core::words::brief;
-use typestamp_engine::aws::{SdkItem, from_sdk};
 
 use super::options::Options;
+use super::show::{heading, show_items};
 use super::stack::{Pumped, Stack};
 use crate::commands::Status;
 use crate::output::say;
@@ -107,18 +106,4 @@ async fn show_index(stack: &Stack) -> Result<()> {
         .key_condition_expression("GSI1PK = :workspace");
     let found = query.expression_attribute_values(":workspace", text("WS#acme")).send().await?;
     show_items(found.items.unwrap_or_default(), &["GSI1PK", "GSI1SK", "SK", "EntityType", "status"])
-}
-
-pub fn show_items(items: Vec<SdkItem>, columns: &[&'static str]) -> Result<()> {
-    let row = |item| {
-        let json = from_sdk(item);
-        let item = Item::parse(&json)?;
-        Ok(columns.iter().map(|name| item.get(name).map(brief).unwrap_or_default()).collect())
-    };
-    Ok(print_table(columns, items.into_iter().map(row).collect::<Result<_>>()?)?)
-}
-
-pub fn heading(text: &str) -> std::io::Result<()> {
-    say!("")?;
-    say!("{text}")
 }

@@ -9,9 +9,9 @@ use typestamp_core::item::from_plain;
 use typestamp_core::rules::Rules;
 use typestamp_engine::aws::{DynamoDb, SdkItem};
 
-use super::demo::{heading, show_items};
 use super::embedded::Embedded;
 use super::options::{Options, loopback};
+use super::show::{heading, show_items};
 use crate::output::say;
 
 const RULES: &str = include_str!("users.toml");

@@ -5,6 +5,7 @@ mod embedded;
 mod mistake;
 mod options;
 mod rules_file;
+mod show;
 mod sinks;
 mod stack;
 

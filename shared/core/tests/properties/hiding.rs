@@ -28,7 +28,7 @@ types = ['A']
 keys = { H1 = { from = 'b', type = 'S' }, H2 = '{name}' }
 [[routes]]
 name = 'r'
-to = { sqs = 'q' }
+to = { lambda = 'f' }
 ";
 
 const PLACES: [&str; 7] = ["a", "b", "owner", "m.x", "m.y", "m.l[0]", "m.l[1]"];

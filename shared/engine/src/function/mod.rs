@@ -2,12 +2,11 @@
 
 mod control;
 mod environment;
-mod logging;
 mod shutdown;
 
+pub use crate::logging::{init_logging, log_exit, lowest_kept_level};
 pub use control::{DESCRIBE, Description, GET_RULES, answer_control_request, is_control_request, replay_request};
 pub use environment::{Variables, deadline, require_lambda, rules_path, settings_from_environment, variable};
-pub use logging::{init_logging, log_exit, lowest_kept_level};
 pub use shutdown::listen_for_shutdown;
 
 /// Any error, as `lambda_runtime` takes it.

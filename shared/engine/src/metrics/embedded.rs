@@ -8,7 +8,7 @@ use typestamp_core::decide::Finding;
 use typestamp_core::rules::Rules;
 
 use super::{ALARMING, Counters, METRICS, Row};
-use crate::function::lowest_kept_level;
+use crate::logging::lowest_kept_level;
 
 const LAG: &str = "Lag";
 

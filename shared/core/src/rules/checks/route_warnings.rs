@@ -1,10 +1,10 @@
 //! Routes that load, but that probably send other events than were meant.
 
 use crate::item::Keep;
+use crate::op::Op;
 use crate::rules::model::{Route, Rules, TypeRule};
 use crate::rules::name::Name;
 use crate::rules::problem::Mistake;
-use crate::stream::Op;
 
 impl Rules {
     pub(super) fn warn_of_route(&self, route: &Route, warnings: &mut Vec<Mistake>) {

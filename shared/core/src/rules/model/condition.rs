@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::pattern::{Captures, Pattern};
-use super::table::TableRule;
 use crate::item::{Decimal, Item, Scalar, Value};
 use crate::rules::name::Name;
 
@@ -56,12 +55,12 @@ impl Condition {
     }
 
     /// Each capture with each attribute that it may be cut from, where no table key is sure to give it too.
-    pub(crate) fn sources_beside_keys(&self, table: &TableRule) -> Vec<(String, Name)> {
+    pub(crate) fn sources_beside_keys(&self, is_key: impl Fn(&Name) -> bool) -> Vec<(String, Name)> {
         let mut sources = Vec::new();
         for tests in &self.alternatives {
             let is_of_a_key =
-                |name: &str| tests.iter().any(|(attribute, test)| table.is_key(attribute) && test.captures(name, true));
-            for (attribute, test) in tests.iter().filter(|(attribute, _)| !table.is_key(attribute)) {
+                |name: &str| tests.iter().any(|(attribute, test)| is_key(attribute) && test.captures(name, true));
+            for (attribute, test) in tests.iter().filter(|(attribute, _)| !is_key(attribute)) {
                 let names = test.capture_names().into_iter().filter(|name| !is_of_a_key(name));
                 sources.extend(names.map(|name| (name.to_owned(), attribute.clone())));
             }

@@ -1,7 +1,7 @@
 //! An example, which `typestamp check` runs.
 
+use crate::op::Op;
 use crate::rules::name::Name;
-use crate::stream::Op;
 
 #[derive(Debug)]
 pub struct Example {

@@ -3,9 +3,9 @@
 use super::condition::Condition;
 use super::service::Service;
 use super::view::View;
+use crate::op::Op;
 use crate::rules::name::Name;
 use crate::rules::problem::Mistake;
-use crate::stream::Op;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Images {

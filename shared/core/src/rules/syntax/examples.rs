@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use toml::de::DeValue;
 
 use super::document::{Node, Reader};
+use crate::op::Op;
 use crate::rules::model::{Example, UNKNOWN};
-use crate::stream::Op;
 
 pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> {
     let section =

@@ -6,10 +6,10 @@ use super::condition::read_condition;
 use super::document::{Node, Reader, Section};
 use super::types::{NAME_REMEDY, read_type_list};
 use crate::item::Keep;
+use crate::op::Op;
 use crate::rules::model::{Destination, Images, Route, Rules, Service, UNKNOWN, View, expand, is_legal_name};
 use crate::rules::name::Name;
 use crate::rules::problem::Mistake;
-use crate::stream::Op;
 
 const SETTINGS: [&str; 14] = [
     "name",

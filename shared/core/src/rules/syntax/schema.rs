@@ -12,8 +12,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 use strum::EnumMessage as _;
 
+use crate::op::Op;
 use crate::rules::model::Service;
-use crate::stream::Op;
 
 pub fn json_schema() -> Value {
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(without_null));

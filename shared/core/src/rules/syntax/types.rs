@@ -44,7 +44,8 @@ pub(super) fn read(reader: &mut Reader<'_>, node: Option<&Node<'_>>, table: &Tab
         let section = reader.section(node, &SETTINGS);
         reader.flag(section.get("observe"));
         rule.matcher = section.get("match").map(|node| read_condition(reader, node, table.separator));
-        rule.capture_sources = rule.matcher.iter().flat_map(|matcher| matcher.sources_beside_keys(table)).collect();
+        rule.capture_sources =
+            rule.matcher.iter().flat_map(|matcher| matcher.sources_beside_keys(|name| table.is_key(name))).collect();
         rule.stamp_when = section.get("stamp_when").map(|node| read_condition(reader, node, table.separator));
         rule.aliases = reader.each(section.get("aliases"), Reader::name);
         rule.rewrite_aliases = reader.flag(section.get("rewrite_aliases"));

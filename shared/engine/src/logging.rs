@@ -5,7 +5,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt as _;
 use tracing_subscriber::util::SubscriberInitExt as _;
 
-use super::Error;
+type Error = Box<dyn std::error::Error + Send + Sync>;
 
 /// Leaves a subscriber that the program has already set.
 pub fn init_logging() {
