@@ -188,3 +188,15 @@ fn it_refuses_to_write_what_any_index_takes_with_another_type() {
     }
     Sandbox::new(&stamping("'1'")).at(&table.aws.url).typestamp("backfill --table docs").exits(0);
 }
+
+#[test]
+fn a_second_run_of_the_same_backfill_is_refused() {
+    let table = Aws::embedded().table(&[]);
+    table.put_all((0..20).map(|number| doc(number, json!({}))));
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    let first = Running::start(sandbox.command("typestamp").args("backfill --table docs --max-wcu 1".split(' ')));
+    first.wait_until(|_| table.records().len() > 20);
+    sandbox.typestamp("backfill --table docs").exits(2).notes("another backfill is running");
+    drop(first);
+    sandbox.typestamp("backfill --table docs").exits(0);
+}

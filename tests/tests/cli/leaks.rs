@@ -44,6 +44,8 @@ fn plan_fails_for_an_omit_that_the_items_spell_otherwise() {
     for (omit, status, spellings) in [
         ("pasword_hash", 1, json!(["password_hash"])),
         ("passwordHash", 1, json!(["password_hash"])),
+        ("password", 1, json!(["password_hash"])),
+        ("pwdHash", 1, json!(["password_hash"])),
         ("card.numbr", 1, json!(["card.number"])),
         ("password_hash", 0, Value::Null),
     ] {
@@ -60,4 +62,17 @@ fn an_example_fails_when_its_repair_removes_what_it_does_not_list() {
     let example = "[[examples]]\nitem = { PK = 'WS#a', SK = 'DOC#1', GSI1PK = 'own' }\ntype = 'Document'\n";
     Sandbox::new(&format!("{DOCS}{example}")).typestamp("check").exits(1).says("GSI1PK");
     Sandbox::new(&format!("{DOCS}{example}remove = ['GSI1PK']")).typestamp("check").exits(0);
+}
+
+#[test]
+fn a_plan_in_markdown_hides_a_name_that_many_keys_share() {
+    let sandbox = Sandbox::new(
+        "[table]\npartition_key = 'PK'\nsort_key = 'SK'\ntype_field = 'T'\n# ACMECORP\n[types.A]\nmatch = { SK = 'DOC#{id}' }",
+    );
+    sandbox.write(
+        "items",
+        lines((0..40).map(|number| typed(json!({ "PK": "ORG#ACMECORP", "SK": format!("DOC#{number}") })))),
+    );
+    let plan = sandbox.typestamp("plan items --markdown").exits(0).stdout;
+    assert!(plan.contains("DOC") && !plan.contains("ACMECORP"), "{plan}");
 }

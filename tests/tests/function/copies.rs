@@ -70,3 +70,18 @@ fn a_value_that_a_writer_set_after_the_record_waits_for_its_own_copy() {
     assert_eq!(table.get(&item)["GSI1PK"], json!({ "S": "WS#acme" }));
     assert!(aws.requests("PUT")[1].body.contains("newer"));
 }
+
+#[test]
+fn a_value_that_a_writer_sets_needs_a_copy_even_if_the_rules_once_built_the_like() {
+    let (table, aws) = table_behind(|_| None);
+    let indexed =
+        json!({ "status": "open", "updatedAt": "1", "EntityType": "Document", "GSI1PK": "WS#acme", "GSI1SK": "1" });
+    let item = doc(1, indexed);
+    table.put_all([item.clone()]);
+    table.patch(&item, "updatedAt", json!("2"));
+    let (function, _sandbox) = start(DOCS, &aws);
+    function.process(&table.records());
+    table.patch(&item, "GSI1SK", json!("1"));
+    function.process(&table.records()[2..]);
+    assert_eq!((&table.get(&item)["GSI1SK"], aws.requests("PUT").len()), (&json!({ "S": "2" }), 1));
+}

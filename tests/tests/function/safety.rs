@@ -1,7 +1,7 @@
 //! What the processor does not write, whatever the rules say.
 
 use serde_json::{Value, json};
-use typestamp_tests::{DOCS, Function, Reply, Sandbox, doc, record, total};
+use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, doc, record, total};
 
 use crate::{FIFO, routed, sent, start, table_behind};
 
@@ -81,4 +81,61 @@ fn an_item_whose_old_index_key_is_illegal_goes_to_the_quarantine() {
         assert_eq!(function.process(&[record(1, doc(1, json!({})), Value::Null)]), None, "{words}");
         assert_eq!(function.metric("Quarantined"), 1);
     }
+}
+
+#[test]
+fn the_removal_of_a_former_types_keys_is_no_news_to_an_instance_that_did_not_make_it() {
+    let (_table, aws) = table_behind(|_| None);
+    let archived = json!({ "EntityType": "Archived", "status": "open", "updatedAt": "1" });
+    let mut with_keys = archived.clone();
+    (with_keys["GSI1PK"], with_keys["GSI1SK"]) = (json!("WS#acme"), json!("1"));
+    let (function, _sandbox) = start(&routed(FIFO), &aws);
+    assert_eq!(function.process(&[record(1, doc(1, archived), doc(1, with_keys))]), None);
+    assert_eq!(sent(&aws), [] as [Value; 0]);
+}
+
+#[test]
+fn a_change_of_type_is_kept_for_replay_while_repairs_are_withheld() {
+    let denied = || Reply::error(400, "AccessDeniedException", "");
+    let (_table, aws) = table_behind(move |request| (request.operation == "DescribeTimeToLive").then(denied));
+    let of_type = |name: &str| {
+        doc(1, json!({ "EntityType": name, "status": "open", "updatedAt": "1", "GSI1PK": "WS#acme", "GSI1SK": "1" }))
+    };
+    let (function, _sandbox) = start(DOCS, &aws);
+    assert_eq!(function.process(&[record(1, of_type("Archived"), of_type("Document"))]), None);
+    assert_eq!(Vec::from_iter(aws.requests("PUT").iter().map(|put| put.json()["stage"].clone())), ["repair"]);
+}
+
+#[test]
+fn a_key_stays_that_an_index_without_a_rule_shares() {
+    for other in [["BY_OWNER", "GSI1PK", "owner", "ALL"], ["BY_SORT_KEY", "GSI1PK", "SK", "ALL"]] {
+        let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"], other]);
+        let closed = |number, mut more: Value| {
+            (more["EntityType"], more["owner"], more["GSI1PK"]) = (json!("Document"), json!("ann"), json!("WS#acme"));
+            doc(number, more)
+        };
+        let open = json!({ "status": "open", "updatedAt": "1", "GSI1SK": "1" });
+        table.put_all([closed(1, open.clone()), closed(2, open)]);
+        [1, 2].into_iter().for_each(|number| table.patch(&doc(number, json!({})), "status", json!("closed")));
+        let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+        Function::start(&sandbox, "processor").process(&table.records()[2..3]);
+        sandbox.typestamp("backfill --table docs --allow-removals").exits(0);
+        let left = json!({ "status": "closed", "updatedAt": "1" });
+        assert_eq!(table.items(), [closed(1, left.clone()), closed(2, left)]);
+    }
+}
+
+#[test]
+fn no_item_enters_an_index_under_half_a_key_when_a_shared_key_is_withheld() {
+    let second =
+        "[[indexes]]\nname = 'GSI2'\ntypes = ['Document']\nkeys = { GSI1PK = 'WS#{workspace}', GSI2SK = '{status}' }";
+    let rules = DOCS.replace(r#"GSI1SK = "{updatedAt}""#, r#"expires = { from = "due", type = "N" }"#);
+    let (table, aws) = table_behind(|_| None);
+    let expiry = json!({ "TimeToLiveSpecification": { "Enabled": true, "AttributeName": "expires" } });
+    table.call("UpdateTimeToLive", expiry);
+    let mut item = doc(1, json!({ "status": "open", "due": 1 }));
+    table.put_all([item.clone()]);
+    start(&format!("{rules}\n{second}"), &aws).0.process(&table.records());
+    item["EntityType"] = json!({ "S": "Document" });
+    assert_eq!(table.items(), [item]);
 }

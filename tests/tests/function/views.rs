@@ -1,5 +1,7 @@
 //! What a subscriber hears: transitions, captures, and a route that hides attributes.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, Function, Sandbox, Stub, doc, record};
 
@@ -138,4 +140,27 @@ fn a_route_hears_of_a_hidden_attribute_that_its_changed_names() {
 fn a_condition_on_an_index_key_sees_the_item_as_it_is_once_repaired() {
     let inserts = ["open", "closed"].map(|status| (json!({ "status": status, "updatedAt": "1" }), Value::Null));
     assert_eq!(sequences("when = { GSI1PK = { exists = true } }", &inserts), "0");
+}
+
+#[test]
+fn a_route_with_changed_also_hears_an_item_enter_and_leave_its_when() {
+    let (open, closed) = (json!({ "status": "open" }), json!({ "status": "closed" }));
+    let noted = json!({ "status": "open", "note": 1 });
+    let changes = [(open.clone(), closed.clone()), (noted, open.clone()), (closed, open)];
+    assert_eq!(sequences("when = { status = 'open' }\nchanged = ['title']", &changes), "02");
+}
+
+#[test]
+fn omit_hides_a_writers_key_that_holds_the_value_in_another_form_or_from_earlier() {
+    let indexes = [["BY_PHONE", "phoneDigits", "GSI9SK", "ALL"], ["BY_DAY", "title", "day", "ALL"]];
+    let table = Aws::embedded().table(&indexes);
+    let aws = Stub::start(move |request| match &*request.operation {
+        "SendMessageBatch" => accept(request),
+        _ => table.aws.forward(request),
+    });
+    let item =
+        json!({ "phone": "(555) 010-99", "phoneDigits": "55501099", "GSI9SK": "former", "title": "t", "day": "mon" });
+    start(&routed(&format!("{FIFO}\nomit = ['phone']")), &aws).0.process(&[record(1, document(item), Value::Null)]);
+    let shown = sent(&aws)[0]["data"]["new"].as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>();
+    assert_eq!(Vec::from_iter(shown), ["EntityType", "PK", "SK", "day", "title"]);
 }

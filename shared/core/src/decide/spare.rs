@@ -47,10 +47,9 @@ impl<'r> Decision<'r, '_> {
             let would_lose_the_item = |index: &TableIndex| {
                 let others = || index.keys.iter().filter(|key| key != name);
                 // If the item leaves our index by this key alone, an index with only table keys beside it is sparse by it too.
-                let is_dispensable = rules.indexes.iter().any(|rule| {
-                    rule.lists(name)
-                        && repair.remove.iter().any(|key| rule.lists(key) && !index.keys.iter().any(|own| own == key))
-                });
+                let keeps_it_out = |key: &str| !remains(key) && !index.keys.iter().any(|own| own == key);
+                let is_dispensable =
+                    rules.indexes.iter().any(|rule| rule.lists(name) && rule.attributes().any(keeps_it_out));
                 index.keys.iter().any(|key| key == name)
                     && others().all(|key| remains(key))
                     && (is_dispensable || others().any(|key| !rules.table.is_key(key)))
