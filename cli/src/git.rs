@@ -15,6 +15,15 @@ pub fn ignore_folder(folder: &Path) -> io::Result<()> {
 
 /// Lists the file in `.git/info/exclude`, which is never committed. Outside a repository it does nothing.
 pub fn ignore_file(path: &Path) -> io::Result<()> {
+    ignore(path, "")
+}
+
+/// The same for every file whose path starts so.
+pub fn ignore_files_from(start: &Path) -> io::Result<()> {
+    ignore(start, "*")
+}
+
+fn ignore(path: &Path, wildcard: &str) -> io::Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let asked = Command::new("git")
         .args(["rev-parse", "--git-path", "info/exclude", "--show-prefix"])
@@ -26,7 +35,7 @@ pub fn ignore_file(path: &Path) -> io::Result<()> {
         return Ok(());
     };
     let (list, line) =
-        (folder.join(list), pattern(&format!("{prefix}{}", path.file_name().unwrap_or_default().display())));
+        (folder.join(list), pattern(&format!("{prefix}{}", path.file_name().unwrap_or_default().display())) + wildcard);
     if fs::read_to_string(&list).is_ok_and(|text| text.lines().any(|listed| listed == line)) {
         return Ok(());
     }

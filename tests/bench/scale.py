@@ -11,6 +11,7 @@ import export
 import journal
 import output
 import tools
+import undo
 from check import require
 from command import Run, measure
 from workloads import RULES
@@ -55,6 +56,7 @@ def main(sizes: list[int]) -> None:
         rows = [row for items in sizes for row in compare(Path(folder), items)]
     output.table(["Command", "Items", "Time (s)", "Cores used", "Peak memory (MB)"], rows)
     asyncio.run(journal.compare(TYPESTAMP))
+    asyncio.run(undo.compare(TYPESTAMP))
 
 
 if __name__ == "__main__":

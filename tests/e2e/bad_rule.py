@@ -106,7 +106,7 @@ def check(scratch: Path) -> None:
     backfill = ["backfill", *options, "--distributed", "--segments", "2", "--allow-removals"]
     journal = report_of(*backfill)["journal"]
     expect("a distributed backfill keeps its journal in the bucket", objects(stack.outputs["Bucket"], "journal/") != [])
-    undo = ["undo", *options, "--journal", journal, "--state", str(project / "undo")]
+    undo = ["undo", *options, "--all", "--journal", journal, "--state", str(project / "undo")]
     expect("undo refuses while writes are on", "Writes=off" in typestamp(*undo, status=2))
 
     stack = Stack(template, "bad", **parameters, Writes="off")

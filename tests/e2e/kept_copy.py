@@ -35,7 +35,9 @@ def check(scratch: Path) -> None:
     table.create()
     rules, template = scratch / "defaults.toml", scratch / "defaults/template.yaml"
     rules.write_text(RULES)
-    typestamp("synth", "--rules", rules, "--stack", "sam", "--out", template.parent, "--bootstraps", ROOT / "target/lambda")
+    typestamp(
+        "synth", "--rules", rules, "--stack", "sam", "--out", template.parent, "--bootstraps", ROOT / "target/lambda"
+    )
     parameters = {"TableName": table.name, "StreamArn": table.start_stream(), "Queue": queue}
     stack = Stack(template, "defaults", **parameters, Writes="on")
     bucket = stack.outputs["Bucket"]
@@ -53,6 +55,10 @@ def check(scratch: Path) -> None:
 
     Stack(template, "defaults", **parameters, Writes="off")
     copies = ["--journal", f"s3://{bucket}/journal/processor/defaults/", "--state", str(scratch / "defaults-undo")]
-    report = report_of("undo", "--table", table.name, "--rules", rules, *copies)
-    expect("undo brings the value back from the bucket", (report["restored"], table.items()["DOC#invited"]), (1, INVITATION))
+    report = report_of("undo", "--table", table.name, "--all", *copies)
+    expect(
+        "undo brings the value back from the bucket",
+        (report["restored"], table.items()["DOC#invited"]),
+        (1, INVITATION),
+    )
     stack.delete()

@@ -17,6 +17,7 @@ import emulator
 import failed_start
 import kept_copy
 import new_table
+import one_wrong_rule
 import own_repository
 import own_routes
 import release
@@ -35,6 +36,7 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     attached.check(template)
     own_routes.check(scratch)
     bad_rule.check(scratch)
+    one_wrong_rule.check(scratch)
     drafts.check(scratch)
     cargo_lambda.check()
     consumers.check(scratch)

@@ -29,17 +29,19 @@ def document(name: str, status: str = "open") -> Item:
 class Table:
     name: str
 
-    def create(self) -> None:
+    def create(self, indexes: tuple[str, ...] = ("GSI1",)) -> None:
         """Without a stream, like a table from before typestamp."""
-        index = {"IndexName": "GSI1", "KeySchema": key_schema("GSI1PK", "GSI1SK")}
+        keys = [index + key for index in ["", *indexes] for key in ["PK", "SK"]]
+        projection = {"ProjectionType": "ALL"}
         client("dynamodb").create_table(
             TableName=self.name,
             BillingMode="PAY_PER_REQUEST",
-            AttributeDefinitions=[
-                {"AttributeName": name, "AttributeType": "S"} for name in ["PK", "SK", "GSI1PK", "GSI1SK"]
-            ],
+            AttributeDefinitions=[{"AttributeName": name, "AttributeType": "S"} for name in keys],
             KeySchema=key_schema("PK", "SK"),
-            GlobalSecondaryIndexes=[{**index, "Projection": {"ProjectionType": "ALL"}}],
+            GlobalSecondaryIndexes=[
+                {"IndexName": name, "KeySchema": key_schema(f"{name}PK", f"{name}SK"), "Projection": projection}
+                for name in indexes
+            ],
         )
 
     def start_stream(self) -> str:

@@ -105,7 +105,9 @@ class Terraform(Way):
 
     def tofu(self, *arguments: str, status: int = 0) -> str:
         variables = {"TF_CLI_CONFIG_FILE": str(self.folder / "tofurc"), "CHECKPOINT_DISABLE": "1"}
-        return self.release.run(ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables, status=status)
+        return self.release.run(
+            ROOT / ".tools/terraform/bin/tofu", *arguments, cwd=self.folder, env=variables, status=status
+        )
 
     def deploy(self, writes: str) -> None:
         self.release.run("typestamp", "synth", "--stack", "terraform", "--out", "stack", cwd=self.folder)

@@ -68,11 +68,15 @@ impl Objects {
     }
 
     pub async fn text(&self, key: &str) -> Result<String> {
-        let (mut download, mut text) = (self.open(key).await?, Vec::new());
+        Ok(String::from_utf8(self.bytes(key).await?)?)
+    }
+
+    pub async fn bytes(&self, key: &str) -> Result<Vec<u8>> {
+        let (mut download, mut all) = (self.open(key).await?, Vec::new());
         while let Some(bytes) = download.next().await.with_context(|| format!("cannot read {}", self.url(key)))? {
-            text.extend_from_slice(&bytes);
+            all.extend_from_slice(&bytes);
         }
-        Ok(String::from_utf8(text)?)
+        Ok(all)
     }
 
     /// Until the bucket has answered once, silence more likely means a wrong endpoint than an outage.

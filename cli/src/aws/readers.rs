@@ -91,13 +91,13 @@ impl OnConflict {
     }
 }
 
-/// What each of our functions on the table's stream says of itself, by name.
+/// What each of our functions on the table's stream says of itself.
 async fn descriptions(
     config: &SdkConfig,
     table: &TableDescription,
     named: Option<&str>,
     on_conflict: OnConflict,
-) -> Result<Vec<(String, Description)>> {
+) -> Result<Vec<(Deployed, Description)>> {
     let Some(stream) = table.latest_stream_arn() else { return Ok(Vec::new()) };
     let readers = match Readers::of_stream(config, stream, named).await {
         Ok(readers) => readers,
@@ -122,7 +122,7 @@ async fn descriptions(
     let mut found = Vec::new();
     for (_, function) in &readers.ours {
         match function.describe().await {
-            Ok(described) => found.push((function.name.clone(), described)),
+            Ok(described) => found.push((function.clone(), described)),
             Err(error) => on_conflict.cannot_tell(&format!("{error:#}"))?,
         }
     }
@@ -137,7 +137,7 @@ pub async fn check_deployed_rules(
     named: Option<&str>,
     on_conflict: OnConflict,
 ) -> Result<()> {
-    for (name, described) in descriptions(config, table, named, on_conflict).await? {
+    for (Deployed { name, .. }, described) in descriptions(config, table, named, on_conflict).await? {
         if described.repairs_like(rules) {
             continue;
         }
@@ -155,24 +155,21 @@ pub async fn check_deployed_rules(
     Ok(())
 }
 
-/// A function whose writes are on repairs an item again as soon as it is undone. `rules` are said to have made the repairs.
+/// A function whose writes are on repairs an item again as soon as it is undone. Returns the functions.
 pub async fn check_writes_are_off(
     config: &SdkConfig,
-    rules: Option<&Rules>,
     table: &TableDescription,
     named: Option<&str>,
     on_conflict: OnConflict,
-) -> Result<()> {
-    for (name, described) in descriptions(config, table, named, on_conflict).await? {
-        if rules.is_some_and(|rules| !described.repairs_like(rules)) {
-            note!("warning: {name} runs other rules than --rules. Only repairs under --rules are found in the stream");
-        }
-        let problem = format!("{name} has its writes on, and would write these changes back");
-        match on_conflict {
-            _ if !described.writes => {}
-            OnConflict::Warn => note!("warning: {problem}"),
-            OnConflict::Refuse => bail!("{problem}; deploy it with Writes=off first, or give --ignore-deployed"),
-        }
+) -> Result<Vec<Deployed>> {
+    let found = descriptions(config, table, named, on_conflict).await?;
+    for (function, _) in found.iter().filter(|(_, described)| described.writes) {
+        let problem = format!("{} has its writes on, and would write these changes back", function.name);
+        ensure!(
+            on_conflict == OnConflict::Warn,
+            "{problem}; deploy it with Writes=off first, or give --ignore-deployed"
+        );
+        note!("warning: {problem}");
     }
-    Ok(())
+    Ok(found.into_iter().map(|(function, _)| function).collect())
 }

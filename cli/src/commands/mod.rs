@@ -17,24 +17,30 @@ pub mod synth;
 pub mod types;
 pub mod undo;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use typestamp_core::rules::{Route, Rules};
 use typestamp_engine::rules_file::{LoadError, load_rules};
 
 #[derive(clap::Args)]
 pub struct Common {
-    /// The rules file
-    #[arg(long, global = true, value_name = "FILE", default_value = "typestamp.toml", display_order = 100)]
-    pub rules: PathBuf,
+    /// The rules file [default: typestamp.toml]
+    #[arg(long = "rules", global = true, value_name = "FILE", display_order = 100)]
+    pub named_rules: Option<PathBuf>,
     /// Report as JSON
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
 }
 
 impl Common {
+    pub const USUAL_RULES: &str = "typestamp.toml";
+
+    pub fn rules_path(&self) -> &Path {
+        self.named_rules.as_deref().unwrap_or(Path::new(Self::USUAL_RULES))
+    }
+
     pub fn rules(&self) -> Result<Rules, LoadError> {
-        load_rules(&self.rules)
+        load_rules(self.rules_path())
     }
 }
 

@@ -1,10 +1,11 @@
 //! The command's side of a job: its flags, its state, and running it here or on the state machine.
 
 mod files;
-mod journal_file;
+mod journal_folder;
 mod runner;
 mod state;
 mod state_machine;
+mod undos;
 
 use aws_sdk_dynamodb::types::TableDescription;
 use typestamp_core::words::count;
@@ -17,10 +18,11 @@ use crate::output::note;
 use crate::report::print_table;
 
 pub use files::{DiskFolder, create_private_folder, file_name_for, replace_file};
-pub use journal_file::JournalFile;
+pub use journal_folder::JournalFolder;
 pub use runner::Runner;
 pub use state::{JobState, Lock, StateFile};
 pub use state_machine::{StateMachine, execution_status};
+pub use undos::{UNDONE_MARK, undos_folder, undos_known};
 
 pub const DEFAULT_SEGMENTS: u32 = 8;
 /// The segments share one concurrency limit, so throttling in one slows them all.

@@ -63,7 +63,11 @@ impl Function {
         table: &TableDescription,
     ) -> Result<PlannedTask, Error> {
         let (facts, dry_run) = (self.client.read_facts(&self.table).await?, request.dry_run);
-        let journal = request.keeps_a_journal().then(|| JournalHeader::new(&self.rules, &self.table, table_id(table)));
+        let journal = request.keeps_a_journal().then(|| JournalHeader {
+            // The plan must fit Step Functions' 256 KB. Each segment has the rules anyway.
+            rules_text: None,
+            ..JournalHeader::new(&self.rules, &self.table, table_id(table))
+        });
         match request.task {
             Task::Backfill(task) => {
                 task.rules.iter().try_for_each(|digest| self.require_rules(digest))?;

@@ -12,10 +12,10 @@ use typestamp_engine::distributed::{
 };
 use typestamp_engine::function::deadline;
 use typestamp_engine::job::{Budget, Progress, run_segment};
-use typestamp_engine::journal::{FolderJournal, JOURNAL_PREFIX};
+use typestamp_engine::journal::{FolderJournal, JOURNAL_PREFIX, JournalHeader};
 use typestamp_engine::retry::{Fault, with_retries};
 use typestamp_engine::services::{Folder as _, Segment};
-use typestamp_engine::undo::Undo;
+use typestamp_engine::undo::{Undo, UndoRules};
 
 use crate::function::Function;
 
@@ -79,17 +79,23 @@ impl Function {
             PlannedTask::Backfill { rules, options, indexes, journal } => {
                 self.require_rules(rules)?;
                 let folder = || self.folder(plan, format!("{JOURNAL_PREFIX}{}/", plan.run));
-                let journal = journal.as_ref().map(|header| Journal::new(FolderJournal::new(folder(), header)));
+                let journal = journal.as_ref().map(|header| {
+                    let header = JournalHeader { rules_text: Some(self.rules.source().to_owned()), ..header.clone() };
+                    Journal::new(FolderJournal::new(folder(), header))
+                });
                 let job = Backfill { rules: &self.rules, client, options, indexes, budget, journal: journal.as_ref() };
-                run_segment(&job, segment, progress, stop, save).await
+                let ended = run_segment(&job, segment, progress, stop, save).await;
+                job.close_journal().await.and(ended)
             }
             PlannedTask::Undo { worklist, time_to_live, dry_run } => {
+                let folder = self.folder(plan, worklist.prefix.clone());
+                let rules = UndoRules::read(&folder).await?;
                 let job = Undo {
                     client,
                     table: &self.table,
-                    time_to_live: time_to_live.as_deref(),
+                    scope: rules.scope(time_to_live.as_deref()),
                     dry_run: *dry_run,
-                    worklist: &self.folder(plan, worklist.prefix.clone()),
+                    worklist: &folder,
                     parts: worklist.parts,
                     budget,
                 };

@@ -118,6 +118,9 @@ pub trait Bucket {
 pub trait JournalStore {
     /// Each line ends in a line feed.
     fn append(&self, lines: String) -> Call<'_, ()>;
+
+    /// Records that nothing follows, so that a reader can tell if the last append is missing.
+    fn close(&self) -> Call<'_, ()>;
 }
 
 /// A folder, on disk or in the bucket, for an undo's worklist and for what it leaves.

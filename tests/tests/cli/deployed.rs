@@ -147,14 +147,14 @@ fn succeeded() -> Reply {
 fn a_distributed_undo_that_ended_while_nobody_followed_it_is_reported_and_not_run_again() {
     let (aws, sandbox) = unfollowed_undo(succeeded);
     sandbox.typestamp(DISTRIBUTED_UNDO).exits(0).says("restored 1");
-    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [1, 1]);
+    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [2, 1]);
 }
 
 #[test]
 fn a_distributed_undo_that_aws_has_forgotten_is_copied_and_started_again() {
     let (aws, sandbox) = unfollowed_undo(|| Reply::error(400, "ExecutionDoesNotExist", ""));
     sandbox.typestamp(DISTRIBUTED_UNDO).exits(0).says("restored 1");
-    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [2, 2]);
+    assert_eq!([aws.requests("PUT").len(), aws.requests("StartExecution").len()], [4, 2]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod tools;
 mod tutorial;
 mod types;
 mod undo;
+mod undo_partly;
 mod undo_stream;
 
 use std::io::Write as _;

@@ -76,7 +76,7 @@ fn it_replaces_only_a_named_type_that_the_keys_contradict_and_subscribers_hear_o
     heard.sort();
     assert_eq!(heard, [r#""Legacy" "Token""#, r#""User" "Token""#, r#""User" "Token""#]);
 
-    assert_eq!(sandbox.typestamp("undo --table docs --stream --json").exits(0).json()["items"], 0);
+    assert_eq!(sandbox.typestamp("undo --table docs --stream --all --json").exits(1).json()["items"], 0);
     sandbox.typestamp("undo --table docs --journal j").exits(0);
     assert_eq!(table.items(), before);
 }

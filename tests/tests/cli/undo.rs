@@ -67,6 +67,8 @@ fn what_writers_did_since_stays_and_is_listed_with_the_old_values() {
     let changed =
         json!({ "key": doc(2, json!({})), "reason": "item_changed", "old_values": { "GSI1PK": { "S": "own-2" } } });
     assert!(report["skipped_items"].as_array().unwrap().contains(&changed), "{report}");
+    let list = sandbox.read(report["skipped_file"].as_str().unwrap());
+    assert!(list.lines().count() == 3 && list.contains("own-1") && list.contains("own-2"), "{list}");
 }
 
 #[test]
@@ -238,4 +240,28 @@ fn an_unfinished_undo_says_when_its_journal_has_grown_and_shares_its_folder_with
     sandbox.typestamp(UNDO).exits(1).notes("Resuming").notes("has added to the journal");
     sandbox.typestamp(UNDO).exits(0).notes("Read ");
     assert!(table.items().iter().all(|item| item["EntityType"].is_null()));
+}
+
+#[test]
+fn it_refuses_when_it_may_not_ask_for_the_time_to_live() {
+    let (table, sandbox, _) = backfilled([doc(1, json!({}))]);
+    let (aws, repaired) = (table.aws.clone(), table.items());
+    let front = Stub::start(move |request| match &*request.operation {
+        "DescribeTimeToLive" => Reply::error(400, "AccessDeniedException", ""),
+        _ => aws.forward(request),
+    });
+    sandbox.at(&front.url).typestamp(UNDO).exits(2).notes("time to live");
+    assert_eq!(table.items(), repaired);
+}
+
+#[test]
+fn large_old_values_come_back_whole_and_no_part_of_the_worklist_holds_many() {
+    let large = |number: usize| doc(number, json!({ "GSI1PK": number.to_string().repeat(100_000) }));
+    let (table, sandbox, before) = backfilled((10..25).map(large));
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    sandbox.command("typestamp").args(UNDO.split(' ')).stdout(writer).output().unwrap();
+    assert_eq!(table.items(), before);
+    let sizes = [0, 1, 2].map(|part| sandbox.read(&format!("typestamp-undo-docs/part-{part}.json")).len() / 200_000);
+    assert_eq!(sizes, [6, 6, 3]);
 }

@@ -1,7 +1,7 @@
 //! `undo` from the stream, alone and beside a journal.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, Stub, Table, doc, record};
@@ -29,10 +29,7 @@ fn it_takes_back_what_the_function_did_and_keeps_what_writers_did() {
     run_function(&table, &sandbox);
 
     sandbox.write("other.toml", DOCS.replace("Document", "Page"));
-    assert_eq!(
-        sandbox.typestamp("undo --table docs --stream --rules other.toml --json").exits(0).json()["restored"],
-        0
-    );
+    sandbox.typestamp("undo --table docs --stream --rules other.toml").exits(1).notes("has no wrong repair");
     let report = sandbox.typestamp("undo --table docs --stream --since 1h --json").exits(0).json();
     assert_eq!(table.items(), [open(1, "tue"), doc(2, json!({ "EntityType": "Document" })), own]);
     assert_eq!(report["restored"], 2);
@@ -51,7 +48,7 @@ fn a_journal_and_the_stream_merge_into_one_write_an_item() {
     table.patch(&open(1, ""), "updatedAt", json!("tue"));
     run_function(&table, &sandbox);
     let records = table.records().len();
-    sandbox.typestamp("undo --table docs --stream --journal j").exits(0);
+    sandbox.typestamp("undo --table docs --stream --journal j --all").exits(0);
     assert_eq!((table.items(), table.records().len()), (vec![open(1, "tue")], records + 1));
 }
 
@@ -83,10 +80,12 @@ fn it_says_when_its_window_is_not_in_the_stream_or_makes_no_sense() {
     let table = Aws::embedded().table(&[]);
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
     for since in ["2020-01-01", "3d"] {
-        let undone = sandbox.typestamp(&format!("undo --table docs --stream --since {since} --json"));
+        let undone = sandbox.typestamp(&format!("undo --table docs --stream --since {since} --json")).exits(1);
         assert!(undone.says("reaches past what the stream still holds").json()["warning"].is_string());
     }
-    assert_eq!(sandbox.typestamp("undo --table docs --stream --json").json()["warning"], Value::Null);
+    table.put_all([doc(1, json!({}))]);
+    run_function(&table, &sandbox);
+    assert_eq!(sandbox.typestamp("undo --table docs --stream --json").exits(0).json()["warning"], Value::Null);
     sandbox.typestamp("undo --table docs --stream --since yesterday").exits(2).notes("such as 90m");
     sandbox.typestamp("undo --table docs --stream --since 2999-01-01").exits(2).notes("in the future");
     table.call("UpdateTable", json!({ "StreamSpecification": { "StreamEnabled": false } }));
@@ -110,7 +109,8 @@ fn it_follows_the_lineage_of_shards_through_empty_pages_and_an_expired_iterator(
         record
     };
     // All in one second, and a child's numbers are lower than its parent's, so only the lineage orders them.
-    let (early, second) = (1_767_225_599, 1_767_225_600);
+    let second = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().cast_signed() - 60;
+    let early = second - 7_200;
     let parent = [
         at(early, record(8, too_early.clone(), doc(2, json!({})))),
         at(second, record(9, keyed("mon", "mon"), keyed("mon", "own"))),
@@ -148,7 +148,69 @@ fn it_follows_the_lineage_of_shards_through_empty_pages_and_an_expired_iterator(
             _ => aws.forward(request),
         }
     });
-    Sandbox::new(DOCS).at(&front.url).typestamp("undo --table docs --stream --since 2026-01-01T00:00:00Z").exits(0);
+    Sandbox::new(DOCS).at(&front.url).typestamp("undo --table docs --stream --since 1h").exits(0);
     assert_eq!(table.items(), [keyed("wed", "own"), too_early]);
     assert_eq!(front.requests("GetShardIterator").len(), 4);
+}
+
+#[test]
+fn two_backfills_are_undone_in_turn_to_the_writers_value() {
+    let table = Aws::embedded().table(&[]);
+    let own = doc(
+        1,
+        json!({ "EntityType": "Document", "status": "open", "updatedAt": "1", "GSI1PK": "WS#acme", "GSI1SK": "own" }),
+    );
+    table.put_all([own.clone()]);
+    let sandbox = Sandbox::new("").at(&table.aws.url);
+    for name in ["A", "B"] {
+        sandbox.write(&format!("{name}.toml"), DOCS.replace("{updatedAt}", &format!("{name}#{{updatedAt}}")));
+        sandbox.typestamp(&format!("backfill --table docs --rules {name}.toml --journal {name}")).exits(0);
+    }
+    for name in ["B", "A", "A"] {
+        sandbox.typestamp(&format!("undo --table docs --rules {name}.toml --journal {name} --stream")).exits(0);
+    }
+    assert_eq!(table.items(), [own]);
+}
+
+#[test]
+fn the_window_goes_by_the_clock_of_aws() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    table.put_all([doc(1, json!({}))]);
+    run_function(&table, &sandbox);
+    let aws = table.aws.clone();
+    let front = Stub::start(move |request| Reply {
+        headers: vec![("date", "Thu, 01 Jan 2099 00:00:00 GMT".into())],
+        ..aws.forward(request)
+    });
+    let report = sandbox.at(&front.url).typestamp("undo --table docs --stream --since 1h --json").exits(1).json();
+    assert!(report["since"].as_str().unwrap().starts_with("2098-12-31T23:00:0") && report["items"] == 0, "{report}");
+}
+
+#[test]
+fn an_open_shard_whose_end_it_cannot_see_is_named() {
+    let table = Aws::embedded().table(&[]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    table.put_all([doc(1, json!({}))]);
+    run_function(&table, &sandbox);
+    let (aws, pages) = (table.aws.clone(), AtomicUsize::new(0));
+    let front = Stub::start(move |request| {
+        if request.operation == "DescribeStream" {
+            let mut described = aws.call("streams", "DescribeStream", request.json());
+            described["StreamDescription"]["Shards"][0]["SequenceNumberRange"] = json!({});
+            return Reply::ok(described);
+        } else if request.operation != "GetRecords" {
+            return aws.forward(request);
+        }
+        let page = pages.fetch_add(1, SeqCst);
+        let records =
+            if page == 0 { aws.call("streams", "GetRecords", request.json())["Records"].take() } else { json!([]) };
+        Reply::ok(json!({ "Records": records, "NextShardIterator": format!("after {page}") }))
+    });
+    sandbox
+        .at(&front.url)
+        .typestamp("undo --table docs --stream")
+        .exits(1)
+        .says("restored 1")
+        .notes("gave only empty pages");
 }

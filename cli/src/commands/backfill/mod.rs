@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use aws_config::SdkConfig;
 use typestamp_core::rules::Rules;
+use typestamp_engine::aws::AwsClock;
 use typestamp_engine::backfill::{Backfill, BackfillOptions};
 use typestamp_engine::distributed::{BackfillTask, Task};
 use typestamp_engine::journal::JournalHeader;
@@ -76,10 +77,12 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         run_distributed(&args, &rules, &options, &config, runner).await?
     } else {
         let mut file = state::open(&args, &rules, BackfillState::new(&rules, &table, options.clone()))?;
+        let has_written_before = file.state.has_journaled();
         let place = if args.no_journal { None } else { state::choose_journal(&mut file, args.journal.as_deref())? };
         let header = JournalHeader::new(&rules, &options.table, table_id(&table));
+        let clock = AwsClock::read(&client, &options.table).await?;
         let journal = match &place {
-            Some(place) => Some(journal::open(&config, place, &header, args.journal.is_some()).await?),
+            Some(place) => Some(journal::open(&config, place, header, clock, args.journal.is_some()).await?),
             None => None,
         };
         let job = Backfill {
@@ -91,10 +94,13 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             journal: journal.as_ref(),
         };
         let list = args.skipped.as_deref().map(summary::open_skipped_list).transpose()?;
-        runner.run(&job, &mut file, |skipped| summary::list_skipped(list.as_ref(), skipped)).await?;
+        let ended = runner.run(&job, &mut file, |skipped| summary::list_skipped(list.as_ref(), skipped)).await;
+        let closed = job.close_journal().await;
+        ended?;
+        closed?;
         drop(runner);
         let state = if file.state.is_finished() && args.state.is_none() { file.remove()? } else { file.state };
-        Ran { segments: state.segments, journal: place }
+        Ran { segments: state.segments, journal: place, has_written_before }
     };
     summary::print(common, &rules, &options, &ran)
 }
@@ -116,5 +122,5 @@ async fn run_distributed(
     }));
     let finished = machine.follow(&machine.start(&request).await?, &request, &runner).await?;
     let journal = request.keeps_a_journal().then(|| machine.journal_of(&finished.run));
-    Ok(Ran { segments: finished.segments, journal })
+    Ok(Ran { segments: finished.segments, journal, has_written_before: false })
 }

@@ -1,5 +1,7 @@
 //! The state file of a backfill on this machine. Users keep these: see docs/formats.md.
 
+use std::path::Path;
+
 use anyhow::{Result, anyhow, ensure};
 use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
@@ -9,7 +11,7 @@ use typestamp_engine::job::Progress;
 use typestamp_engine::table_facts::table_id;
 
 use super::Args;
-use crate::jobs::{JobState, Lock, StateFile, file_name_for};
+use crate::jobs::{JobState, Lock, StateFile, file_name_for, undos_known};
 use crate::output::note;
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct BackfillState {
     /// Where its journal is, so that a resumed run adds to the same one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     journal: Option<String>,
+    /// The undos that were known when it began. A later one may have taken back what lies behind the cursors.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    undos: Vec<String>,
 }
 
 impl BackfillState {
@@ -34,6 +39,7 @@ impl BackfillState {
             rules: rules.repair_digest(),
             table_id: table_id(table),
             journal: None,
+            undos: Vec::new(),
             segments: vec![Progress::default(); options.segments as usize],
             options,
         }
@@ -41,6 +47,14 @@ impl BackfillState {
 
     pub fn is_finished(&self) -> bool {
         self.segments.iter().all(|segment| segment.done)
+    }
+
+    pub fn has_journaled(&self) -> bool {
+        self.journal.as_ref().is_some_and(|place| place.starts_with("s3://") || Path::new(place).exists())
+    }
+
+    fn was_undone(&self, path: &Path) -> bool {
+        undos_known(path, &self.options.table, self.journal.as_deref()).iter().any(|undo| !self.undos.contains(undo))
     }
 
     /// What lies behind the cursors was done under the stored terms, and would be skipped under others.
@@ -78,7 +92,7 @@ impl JobState for BackfillState {
     }
 }
 
-/// Resumes an unfinished backfill. After a finished one, it starts anew. A dry run keeps no state.
+/// Resumes an unfinished backfill. After a finished one, or an undo, it starts anew. A dry run keeps no state.
 pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFile<BackfillState>> {
     if fresh.options.dry_run {
         return StateFile::create(None, fresh);
@@ -87,6 +101,10 @@ pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFil
     let lock = Lock::take(&path, "backfill")?;
     let resumable = lock.read().and_then(|stored: Option<BackfillState>| {
         let unfinished = stored.filter(|stored| !stored.is_finished());
+        if unfinished.as_ref().is_some_and(|stored| stored.was_undone(&path)) {
+            note!("Starting over, because an undo has run since this backfill stopped.");
+            return Ok(None);
+        }
         let segments_were_given = args.job.segments.is_some();
         unfinished.iter().try_for_each(|stored| stored.require_same_terms(&fresh, rules, segments_were_given))?;
         Ok(unfinished)
@@ -97,7 +115,8 @@ pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFil
             path.display()
         )
     };
-    StateFile::create(Some(lock), resumable.map_err(remedy)?.unwrap_or(fresh))
+    let undos = undos_known(&path, &fresh.options.table, args.journal.as_deref());
+    StateFile::create(Some(lock), resumable.map_err(remedy)?.unwrap_or(BackfillState { undos, ..fresh }))
 }
 
 /// The one that is given, or else the one that the run began with, or else a new folder. A dry run has none.

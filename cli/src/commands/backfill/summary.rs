@@ -24,6 +24,8 @@ const MAX_LISTED: usize = 20;
 pub struct Ran {
     pub segments: Vec<Progress>,
     pub journal: Option<String>,
+    /// A run that was killed may have made writes that it never counted.
+    pub has_written_before: bool,
 }
 
 fn skipped_json(item: &Skipped) -> Value {
@@ -39,14 +41,14 @@ pub fn print(
     common: &Common,
     rules: &Rules,
     options: &BackfillOptions,
-    Ran { segments, journal }: &Ran,
+    Ran { segments, journal, has_written_before }: &Ran,
 ) -> Result<Status> {
     let dry_run = options.dry_run;
     let (counts, is_finished) = (Counts::sum(segments), segments.iter().all(|segment| segment.done));
     let examples: Vec<_> = segments.iter().flat_map(|segment| &segment.examples).take(MAX_LISTED).collect();
     let status = Status::fine_if(is_finished && counts.skipped.is_empty());
     // Not `repaired`, which misses a write whose answer was lost.
-    let journal = journal.as_ref().filter(|_| counts.write_units > 0);
+    let journal = journal.as_ref().filter(|_| counts.write_units > 0 || *has_written_before);
     if common.json {
         let mut report = serde_json::to_value(&counts)?;
         report["finished"] = is_finished.into();

@@ -40,7 +40,7 @@ pub async fn show() -> Result<()> {
     heading("7. Run it anyway. The tokens are now users, and have lost the keys by which logins find them.")?;
     typestamp("backfill --table users --allow-removals --journal journal", 0)?;
     show_items(items().await?, &COLUMNS)?;
-    heading("8. Take it back.")?;
+    heading("8. Take it all back.")?;
     typestamp("undo --table users --journal journal", 0)?;
     let after = items().await?;
     ensure!(after == before, "the undo did not restore the table");

@@ -15,12 +15,12 @@ pub struct RulesFile<'c> {
 
 impl<'c> RulesFile<'c> {
     pub fn new(common: &'c Common) -> Self {
-        Self { common, followed: fs::read(&common.rules).ok(), last_seen: None }
+        Self { common, followed: fs::read(common.rules_path()).ok(), last_seen: None }
     }
 
     /// Gives new contents once, and only when two looks agree, so that a file is not read while it is written.
     pub fn changed(&mut self) -> Option<Result<Rules, LoadError>> {
-        let seen = fs::read(&self.common.rules).ok().filter(|bytes| !bytes.is_empty());
+        let seen = fs::read(self.common.rules_path()).ok().filter(|bytes| !bytes.is_empty());
         let is_settled = std::mem::replace(&mut self.last_seen, seen) == self.last_seen;
         (is_settled && self.last_seen.is_some() && self.last_seen != self.followed).then(|| {
             self.followed = self.last_seen.clone();

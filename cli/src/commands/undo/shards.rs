@@ -17,13 +17,19 @@ pub const STREAM_ERRORS: KnownErrors = KnownErrors {
 /// Lambda polls a shard four times a second, and a shard serves two such readers.
 const PAUSE: Duration = Duration::from_millis(250);
 /// A page can be empty in the middle of a shard, and nothing marks the end of one that is still open.
-const EMPTY_PAGES_AT_THE_END: u32 = 40;
+const MAX_EMPTY_PAGES: u32 = 200;
 
 pub struct ShardReader<'s> {
     pub client: &'s Client,
     pub stream: &'s str,
     /// Nothing after this is needed, since writes were off by then.
     pub until: Timestamp,
+}
+
+pub struct ShardRead {
+    /// Records grew too old while it was being read.
+    pub was_trimmed: bool,
+    pub has_reached_the_end: bool,
 }
 
 /// Every shard, with the number of its ancestors that the stream still has.
@@ -57,8 +63,7 @@ pub fn time_of(record: &Record) -> Option<Timestamp> {
 }
 
 impl ShardReader<'_> {
-    /// Returns whether records grew too old while it was reading them.
-    pub async fn read(&self, shard: &Shard, mut each: impl FnMut(Record) -> Result<()>) -> Result<bool> {
+    pub async fn read(&self, shard: &Shard, mut each: impl FnMut(Record) -> Result<()>) -> Result<ShardRead> {
         const MAX_RESTARTS_IN_A_ROW: u32 = 5;
         // Only a closed shard has one.
         let final_sequence = shard.sequence_number_range().and_then(|range| range.ending_sequence_number());
@@ -67,7 +72,9 @@ impl ShardReader<'_> {
         loop {
             let (sent, records, next) = match self.page(shard, iterator.take(), last_sequence.as_deref()).await {
                 Ok(page) => page,
-                Err(fault) if fault.has_code(&["ResourceNotFound"]) => return Ok(true),
+                Err(fault) if fault.has_code(&["ResourceNotFound"]) => {
+                    return Ok(ShardRead { was_trimmed: true, has_reached_the_end: true });
+                }
                 Err(fault)
                     if fault.has_code(&["ExpiredIterator", "TrimmedDataAccess"])
                         && restarts < MAX_RESTARTS_IN_A_ROW =>
@@ -87,12 +94,10 @@ impl ShardReader<'_> {
                 each(record)?;
             }
             let stands_still = empty_pages > 0 && next.as_ref() == Some(&sent);
-            let is_at_its_end = match final_sequence {
-                Some(_) => last_sequence.as_deref() == final_sequence,
-                None => empty_pages >= EMPTY_PAGES_AT_THE_END,
-            };
-            if next.is_none() || is_past_the_end || stands_still || is_at_its_end {
-                return Ok(was_trimmed);
+            let has_given_its_last = final_sequence.is_some() && last_sequence.as_deref() == final_sequence;
+            let has_reached_the_end = next.is_none() || is_past_the_end || stands_still || has_given_its_last;
+            if has_reached_the_end || (final_sequence.is_none() && empty_pages >= MAX_EMPTY_PAGES) {
+                return Ok(ShardRead { was_trimmed, has_reached_the_end });
             }
             iterator = next;
             tokio::time::sleep(PAUSE).await;

@@ -1,7 +1,7 @@
 //! The folder in which an undo keeps its worklist and its progress. Users keep these: see docs/formats.md.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use aws_sdk_dynamodb::types::TableDescription;
@@ -10,33 +10,46 @@ use tempfile::TempDir;
 use typestamp_core::rules::Rules;
 use typestamp_engine::job::Progress;
 use typestamp_engine::table_facts::table_id;
+use typestamp_engine::undo::UndoRules;
 
 use super::Args;
+use super::record::PLANNED_FILE;
+use super::rules::GivenRules;
 use crate::git;
-use crate::jobs::{DiskFolder, JobState, Lock, StateFile, create_private_folder, file_name_for};
+use crate::jobs::{
+    DiskFolder, JobState, Lock, StateFile, create_private_folder, file_name_for, replace_file, undos_folder,
+};
 use crate::output::note;
 
 const STATE_FILE: &str = "undo-state.json";
 /// How the names of all files that an undo makes begin. The last is of a file that was being replaced.
-const OWN_FILES: [&str; 4] = ["spool-", "part-", "skipped-", ".tmp"];
+const OWN_FILES: [&str; 6] = [SPOOL_FILES, "part-", "skipped-", PLANNED_FILE, UndoRules::FILE, ".tmp"];
+const SPOOL_FILES: &str = "spool-";
 
 /// What the worklist was made from.
 #[derive(Serialize, Deserialize)]
 pub struct Sources {
     table_id: Option<String>,
     journals: Vec<String>,
-    /// With `--stream`: `Rules::repair_digest`.
+    /// With `--stream`: the `Rules::repair_digest` of `--rules`, or nothing if none were named.
     rules: Option<String>,
+    /// That of `--corrected`.
+    #[serde(default)]
+    corrected: Option<String>,
+    #[serde(default)]
+    all: bool,
     since: Option<String>,
     attributes: Vec<String>,
 }
 
 impl Sources {
-    pub fn new(args: &Args, table: &TableDescription, rules: Option<&Rules>) -> Self {
+    pub fn new(args: &Args, table: &TableDescription, given: &GivenRules) -> Self {
         Self {
             table_id: table_id(table),
             journals: args.journal.iter().map(|place| place.trim_end_matches('/').to_owned()).collect(),
-            rules: rules.map(Rules::repair_digest),
+            rules: args.stream.then(|| given.named.as_ref().map(Rules::repair_digest).unwrap_or_default()),
+            corrected: given.corrected.as_ref().map(Rules::repair_digest),
+            all: args.all,
             since: args.since.clone(),
             attributes: args.attributes.clone(),
         }
@@ -57,8 +70,10 @@ impl Sources {
             Some(as_options("--journal", &self.journals))
         } else if self.rules.is_some() != given.rules.is_some() {
             Some(if self.rules.is_some() { "--stream" } else { "no --stream" }.to_owned())
-        } else if self.rules != given.rules {
+        } else if self.rules != given.rules && given.rules.as_ref().is_some_and(|named| !named.is_empty()) {
             Some("other --rules".to_owned())
+        } else if (&self.corrected, self.all) != (&given.corrected, given.all) {
+            Some("another choice of --corrected or --all".to_owned())
         } else if !is_same_start {
             Some(as_options("--since", self.since.as_slice()))
         } else {
@@ -76,8 +91,10 @@ pub struct Gathered {
     pub journal_bytes: Option<u64>,
     /// The `--since` that the user was told to give again.
     pub stream_start: Option<String>,
-    /// Set when some of the stream that was asked for is gone.
     pub warning: Option<String>,
+    /// A sentence for each part of the sources that was not seen.
+    #[serde(default)]
+    pub gaps: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,10 +108,13 @@ pub struct UndoState {
     /// The ARN of the state machine's last execution, which may end while nobody follows it.
     pub execution: Option<String>,
     pub segments: Vec<Progress>,
+    /// The name of its record.
+    #[serde(default)]
+    pub record: Option<String>,
 }
 
 impl JobState for UndoState {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn segments(&mut self) -> &mut Vec<Progress> {
         &mut self.segments
@@ -104,6 +124,8 @@ impl JobState for UndoState {
 pub struct Workspace {
     pub folder: DiskFolder,
     pub file: StateFile<UndoState>,
+    /// The folder with the records of the table's undos.
+    pub undos: PathBuf,
     /// A dry run keeps nothing.
     _temporary: Option<TempDir>,
 }
@@ -111,6 +133,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn open(args: &Args, sources: Sources) -> Result<Self> {
         let usual = args.state.clone().unwrap_or_else(|| file_name_for("undo", &args.job.table).into());
+        let undos = undos_folder(&usual, &args.job.table);
         let temporary = args.job.dry_run.then(|| beside(&usual)).transpose()?;
         let path = temporary.as_ref().map_or(usual, |folder| folder.path().join("worklist"));
         create_private_folder(&path)
@@ -127,6 +150,7 @@ impl Workspace {
         if resumed.is_some() {
             note!("Resuming from {}. Repairs from after it began are not in its worklist.", path.display());
         }
+        let resumed = resumed.map(|state| migrated(state, &path)).transpose()?;
         let state = resumed.unwrap_or(UndoState {
             version: UndoState::VERSION,
             sources,
@@ -134,12 +158,13 @@ impl Workspace {
             uploaded_to: None,
             execution: None,
             segments: Vec::new(),
+            record: None,
         });
         let file = StateFile::create((!args.job.dry_run).then_some(lock), state)?;
-        let workspace = Self { folder: DiskFolder(path), file, _temporary: temporary };
+        let workspace = Self { folder: DiskFolder(path), file, undos, _temporary: temporary };
         git::ignore_folder(&workspace.folder.0)?;
         if workspace.file.state.gathered.is_none() {
-            workspace.remove_own_files()?;
+            workspace.remove_files(&OWN_FILES)?;
         }
         Ok(workspace)
     }
@@ -148,10 +173,16 @@ impl Workspace {
         self.file.state.gathered.as_ref().map_or(0, |gathered| gathered.parts)
     }
 
-    fn remove_own_files(&self) -> Result<()> {
+    pub fn keep(&mut self, gathered: Gathered) -> Result<()> {
+        self.file.state.gathered = Some(gathered);
+        self.file.save()?;
+        self.remove_files(&[SPOOL_FILES])
+    }
+
+    fn remove_files(&self, starts: &[&str]) -> Result<()> {
         for entry in fs::read_dir(&self.folder.0)? {
             let entry = entry?;
-            if OWN_FILES.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes())) {
+            if starts.iter().any(|start| entry.file_name().as_encoded_bytes().starts_with(start.as_bytes())) {
                 fs::remove_file(entry.path())?;
             }
         }
@@ -162,7 +193,7 @@ impl Workspace {
         // So that a run which is killed here does not resume without its worklist.
         self.file.state.gathered = None;
         self.file.save()?;
-        self.remove_own_files()?;
+        self.remove_files(&OWN_FILES)?;
         self.file.remove()?;
         // It stays if the user has put something there.
         if fs::read_dir(&self.folder.0)?.flatten().all(|entry| entry.file_name() == git::IGNORE_FILE) {
@@ -170,6 +201,15 @@ impl Workspace {
         }
         Ok(())
     }
+}
+
+/// An undo of version 1 took back everything, and kept no rules.
+fn migrated(mut state: UndoState, folder: &Path) -> Result<UndoState> {
+    if state.version == 1 {
+        replace_file(&folder.join(UndoRules::FILE), UndoRules::default().text().as_bytes())?;
+        state.version = UndoState::VERSION;
+    }
+    Ok(state)
 }
 
 /// On the same disk as a real run's folder, and where its owner sees it if the run is killed.

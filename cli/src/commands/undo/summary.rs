@@ -1,6 +1,7 @@
 //! What an undo has done, and every item that it skipped, with the old values.
 
 use std::io::{BufWriter, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
@@ -10,13 +11,14 @@ use typestamp_engine::job::{Counts, Progress};
 use typestamp_engine::services::Folder;
 use typestamp_engine::undo::{SkippedItem, for_each_skipped};
 
+use super::record::Record;
 use super::state::Gathered;
 use crate::commands::{Common, Status};
 use crate::jobs::{JobArgs, print_reasons};
 use crate::output::{note, write_line};
 
-const GROWN: &str =
-    "a backfill has added to the journal since this undo read it; once both have ended, run the undo again";
+/// A journal can lack thousands of files.
+const MAX_GAPS_SHOWN: usize = 20;
 
 pub struct Ran {
     pub segments: Vec<Progress>,
@@ -27,6 +29,16 @@ pub struct Ran {
 impl Ran {
     pub fn is_finished(&self) -> bool {
         self.segments.iter().all(|segment| segment.done)
+    }
+
+    /// Returns the file, if anything was skipped.
+    pub async fn save_skipped(&self, record: &Record) -> Result<Option<PathBuf>> {
+        if Counts::sum(&self.segments).skipped.is_empty() {
+            return Ok(None);
+        }
+        let mut list = record.skipped_list()?;
+        self.for_each_skipped(|item| list.add(&item)).await?;
+        list.save().map(Some)
     }
 
     async fn for_each_skipped(&self, visit: impl FnMut(SkippedItem) -> Result<()>) -> Result<()> {
@@ -41,38 +53,55 @@ pub fn how_to_repeat(stream_start: &str) -> String {
     format!("To run this again, give --since {stream_start}")
 }
 
-pub async fn print(
-    common: &Common,
-    job: &JobArgs,
-    key_names: &[&str],
-    gathered: &Gathered,
-    ran: &Ran,
-    has_journal_grown: bool,
-) -> Result<Status> {
-    let warnings = Vec::from_iter(gathered.warning.as_deref().into_iter().chain(has_journal_grown.then_some(GROWN)));
-    let (counts, mut out) = (Counts::sum(&ran.segments), BufWriter::new(std::io::stdout()));
-    if common.json {
-        let report = json!({
-            "items": gathered.items,
-            "checked": counts.scanned,
-            "restored": counts.repaired,
-            "skipped": counts.skipped,
-            "write_units": counts.write_units,
-            "finished": ran.is_finished(),
-            "dry_run": job.dry_run,
-            "since": gathered.stream_start,
-            "warning": (!warnings.is_empty()).then(|| warnings.join(". Also, ")),
-        });
-        write_json(&mut out, &report, ran).await?;
-    } else {
-        write_words(&mut out, job.dry_run, key_names, &counts, ran).await?;
-        if let Some(start) = &gathered.stream_start {
-            writeln!(out, "{}", how_to_repeat(start))?;
+pub struct Summary<'s> {
+    pub job: &'s JobArgs,
+    pub key_names: &'s [&'s str],
+    pub gathered: &'s Gathered,
+    pub ran: &'s Ran,
+    pub skipped_file: Option<PathBuf>,
+}
+
+impl Summary<'_> {
+    pub async fn print(&self, common: &Common) -> Result<Status> {
+        let Self { job, key_names, gathered, ran, skipped_file } = self;
+        let warnings =
+            Vec::from_iter(gathered.warning.iter().chain(gathered.gaps.iter().take(MAX_GAPS_SHOWN)).cloned());
+        let (counts, mut out) = (Counts::sum(&ran.segments), BufWriter::new(std::io::stdout()));
+        if common.json {
+            let report = json!({
+                "items": gathered.items,
+                "checked": counts.scanned,
+                "restored": counts.repaired,
+                "agreed": counts.agreed,
+                "skipped": counts.skipped,
+                "skipped_file": skipped_file.as_ref().map(|path| path.display().to_string()),
+                "write_units": counts.write_units,
+                "finished": ran.is_finished(),
+                "dry_run": job.dry_run,
+                "since": gathered.stream_start,
+                "not_seen": gathered.gaps,
+                "warning": (!warnings.is_empty()).then(|| warnings.join(". Also, ")),
+            });
+            write_json(&mut out, &report, ran).await?;
+        } else {
+            write_words(&mut out, job.dry_run, key_names, &counts, ran).await?;
+            if let Some(path) = skipped_file {
+                write_line(&mut out, &format!("The skipped items and their old values are in {}", path.display()))?;
+            }
+            if let Some(start) = &gathered.stream_start {
+                writeln!(out, "{}", how_to_repeat(start))?;
+            }
         }
+        out.flush()?;
+        warnings.iter().for_each(|warning| note!("warning: {warning}"));
+        if !gathered.gaps.is_empty() {
+            note!(
+                "Repairs may be left, because of {}. --json lists all in `not_seen`.",
+                counted(gathered.gaps.len() as u64, "such gap")
+            );
+        }
+        Ok(Status::fine_if(ran.is_finished() && counts.skipped.is_empty() && gathered.gaps.is_empty()))
     }
-    out.flush()?;
-    warnings.iter().for_each(|warning| note!("warning: {warning}"));
-    Ok(Status::fine_if(ran.is_finished() && counts.skipped.is_empty() && !has_journal_grown))
 }
 
 /// The report, with `skipped_items` as its last member. serde would want them all in memory.
@@ -106,6 +135,9 @@ async fn write_words(
     let (verb, caveat) = if dry_run { ("would restore", ", index writes aside") } else { ("restored", "") };
     let (items, units) = (counted(counts.scanned, "item"), counted(counts.write_units, "write unit"));
     writeln!(out, "Checked {items} and {verb} {}, for {units}{caveat}.", count(counts.repaired))?;
+    if counts.agreed > 0 {
+        writeln!(out, "On {}, repairs stay that the corrected rules agree with.", counted(counts.agreed, "item"))?;
+    }
     if !ran.is_finished() {
         writeln!(out, "Not finished: the same command {}.", if dry_run { "starts over" } else { "goes on from here" })?;
     }
@@ -117,7 +149,9 @@ fn in_words(item: &SkippedItem, key_names: &[&str]) -> Result<String> {
     let plain = |value: Option<&Canonical>| {
         let Some(value) = value else { return anyhow::Ok("absent".to_owned()) };
         let mut text = String::new();
-        value.value()?.write_plain(&mut text);
+        // One from a damaged journal is no value.
+        let Ok(whole) = value.value() else { return Ok(value.json().to_owned()) };
+        whole.write_plain(&mut text);
         Ok(text)
     };
     let key = key_names.iter().map(|name| plain(item.key.get(*name))).collect::<Result<Vec<_>>>()?;

@@ -39,6 +39,27 @@ impl PartialEq for Canonical {
     }
 }
 
+impl Eq for Canonical {}
+
+/// By the text, which is not the order of the values.
+impl Ord for Canonical {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.json().cmp(other.json())
+    }
+}
+
+impl PartialOrd for Canonical {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl std::hash::Hash for Canonical {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.json().hash(state);
+    }
+}
+
 impl From<serde_json::Value> for Canonical {
     fn from(tree: serde_json::Value) -> Self {
         Self(serde_json::value::to_raw_value(&tree).expect("a tree always serialises"))

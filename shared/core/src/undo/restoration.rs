@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use super::comparison::Comparison;
 use super::history::Attribute;
 use super::{History, Key};
-use crate::decide::{Expected, GuardedWrite, Write};
+use crate::decide::{Expected, GuardedWrite, Write, built_keys, classify};
 use crate::item::{Canonical, Item, Malformed, Path, Value, item_json};
+use crate::rules::Rules;
 
 /// A condition may be 4 KB, and an attribute takes up to 32 bytes of it.
 const MAX_GUARDED: usize = 120;
@@ -17,10 +19,22 @@ pub enum Why {
     Deleted,
     /// A writer has set it since.
     Overwritten,
-    /// It was removed, and the item has changed since, so its owner may have dropped it too.
+    /// It was removed or built again, and the item has changed since. So its owner may have dropped or replaced it too.
     ItemChanged,
     /// It is the table's time to live, and a stale one deletes the item.
     TimeToLive,
+    /// The old values do not add up to the item that the repair found, so the journal is damaged.
+    Damaged,
+}
+
+/// What an undo must know beside the repairs.
+#[derive(Clone, Copy, Default)]
+pub struct Scope<'s> {
+    pub time_to_live: Option<&'s str>,
+    /// Without it, every repair is taken back.
+    pub corrected: Option<&'s Rules>,
+    /// The rules that made the repairs, where they are known.
+    pub wrong: &'s [Rules],
 }
 
 /// Attributes that stay as they are, with the values that they had before the repairs. `None` is absent.
@@ -44,21 +58,42 @@ pub struct Restoration {
     /// Those of `skipped` that a writer has set since, with the other keys of their indexes.
     pub out_of_date: Vec<String>,
     pub why: Option<Why>,
+    /// Whether a repair stays because the corrected rules agree with it.
+    pub keeps_a_repair: bool,
 }
 
 impl History {
     /// `item` is from a consistent read, and `None` when it is deleted.
-    pub fn restoration(&self, item: Option<&Item<'_>>, time_to_live: Option<&str>) -> Restoration {
+    pub fn restoration(&self, item: Option<&Item<'_>>, scope: Scope<'_>) -> Result<Restoration, Malformed> {
         let Some(item) = item else {
-            return Restoration { skipped: self.originals(), why: Some(Why::Deleted), ..Restoration::default() };
+            // After a partial undo, nobody needs to hear of each deleted item that a right rule had stamped.
+            let is_listed = scope.corrected.is_none() || self.attributes.values().any(|each| each.original.is_some());
+            return Ok(if is_listed { self.skipped_whole(Why::Deleted) } else { Restoration::default() });
         };
         let (mut restoration, digest) = (Restoration::default(), item.digest());
+        if self.is_damaged(item, &digest) {
+            return Ok(self.skipped_whole(Why::Damaged));
+        }
+        let comparison =
+            scope.corrected.map(|corrected| Comparison::new(corrected, scope.wrong, self, item)).transpose()?;
+        let built =
+            Vec::from_iter(scope.wrong.iter().flat_map(|rules| built_keys(rules, item, &classify(rules, item))));
         for group in &self.groups {
             let members = group.iter().filter_map(|name| Some((name, self.attributes.get(name)?)));
             let now = |name: &str| item.stored(name).map(Value::canonical);
             let (restored, differing): (Vec<_>, Vec<_>) = members.partition(|(name, each)| now(name) == each.original);
-            let obstacle =
-                |(name, each): &(&String, &Attribute)| each.obstacle(&now(name), &digest, time_to_live == Some(name));
+            if !differing.is_empty() && comparison.as_ref().is_some_and(|comparison| comparison.agrees_with(group)) {
+                restoration.keeps_a_repair = true;
+                continue;
+            }
+            let obstacle = |(name, each): &(&String, &Attribute)| {
+                let is_built = built.iter().any(|(key, _)| key == name);
+                match each.obstacle(&now(name), &digest, scope.time_to_live == Some(name)) {
+                    // A later repair that is in none of the sources may have built it.
+                    Some(Why::Overwritten) if is_built && !each.left_by_us.is_empty() => Some(Why::ItemChanged),
+                    obstacle => obstacle,
+                }
+            };
             let obstacles: Vec<_> = differing.iter().filter_map(obstacle).collect();
             let names = differing.iter().map(|(name, _)| (*name).clone());
             // One newer key makes all of an index's old keys wrong, so nobody is told to put them back.
@@ -76,7 +111,22 @@ impl History {
                 differing.into_iter().for_each(|(name, each)| restoration.add(name, each));
             }
         }
-        restoration
+        Ok(restoration)
+    }
+
+    fn skipped_whole(&self, why: Why) -> Restoration {
+        Restoration { skipped: self.originals(), why: Some(why), ..Restoration::default() }
+    }
+
+    /// Journals of version 1 have no checksums. But an item that is as the repairs left it must go back to the digest
+    /// that they found.
+    fn is_damaged(&self, item: &Item<'_>, digest: &String) -> bool {
+        let is_no_value = |each: &Attribute| each.original.as_ref().is_some_and(|value| value.value().is_err());
+        let goes_back_to = |found_as: &String| {
+            Item::parse(&item_json(&self.as_written(item))).is_ok_and(|restored| restored.digest() == *found_as)
+        };
+        self.attributes.values().any(is_no_value)
+            || (self.left_as.as_ref() == Some(digest) && !self.found_as.as_ref().is_none_or(goes_back_to))
     }
 
     pub fn originals(&self) -> OldValues {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::stand_in::hash_of;
 use crate::decide::{Decision, decide};
 use crate::item::{Canonical, Item, Malformed, Value};
 use crate::rules::{IndexRule, Rules};
@@ -47,6 +48,18 @@ pub enum Step {
         id: u64,
     },
     Stream(StreamChange),
+    Undo(PlannedUndo),
+}
+
+/// What an earlier undo set out to write. Its write is on the stream, and is neither a writer's nor a repair.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PlannedUndo {
+    pub key: Key,
+    /// When that undo ran.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub during: Option<[i64; 2]>,
+    /// For each attribute, the hashes of the values that it would replace, and of the one that it would put back.
+    pub attributes: BTreeMap<String, (BTreeSet<String>, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +71,9 @@ pub struct JournalEntry {
     /// In the processor's copies: the sequence number of the record, since records' times are whole seconds.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub sequence: String,
+    /// Which clock gave the time. Whoever reads the journals numbers them, and 0 is AWS's own.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub clock: u32,
     #[serde(flatten)]
     pub repair: Repaired,
 }
@@ -72,8 +88,8 @@ pub struct StreamChange {
     pub time: i64,
     /// `None` for a remove.
     pub changed: Option<Vec<String>>,
-    /// By which a journal's entry for this very write is found.
-    pub fingerprint: String,
+    /// The hashes of each of those before and after. Empty if the write changed anything else.
+    pub hashes: Vec<[String; 2]>,
     pub digests: [String; 2],
     /// If the new image is exactly what the rules make of the old.
     pub repair: Option<Repaired>,
@@ -85,8 +101,29 @@ impl Step {
             Self::Write(JournalEntry { key, .. })
             | Self::Made { key, .. }
             | Self::NotMade { key, .. }
+            | Self::Undo(PlannedUndo { key, .. })
             | Self::Stream(StreamChange { key, .. }) => key,
         }
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Canonical> {
+        let repair = match self {
+            Self::Write(entry) => Some(&mut entry.repair),
+            Self::Stream(change) => change.repair.as_mut(),
+            _ => None,
+        };
+        let attributes = repair.into_iter().flat_map(|repair| repair.attributes.values_mut());
+        attributes.flat_map(|Values { before, after }| before.iter_mut().chain(after))
+    }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+impl Values {
+    fn hashes(&self) -> [String; 2] {
+        [&self.before, &self.after].map(|value| hash_of(value.as_ref()))
     }
 }
 
@@ -98,12 +135,11 @@ fn values(name: &str, old: &Item<'_>, new: &Item<'_>) -> Values {
     Values { before: old.stored(name).map(Value::canonical), after: new.stored(name).map(Value::canonical) }
 }
 
-/// Of the attributes that changed, given in the order of their names.
-fn fingerprint_of<'v>(attributes: impl Iterator<Item = (&'v String, &'v Values)>) -> String {
-    let changed = attributes.filter(|(_, values)| values.before != values.after);
-    let json = |value: &'v Option<Canonical>| value.as_ref().map_or("", Canonical::json);
-    let parts = changed.flat_map(|(name, values)| [name.as_str(), json(&values.before), json(&values.after)]);
-    fingerprint(&Vec::from_iter(parts))
+/// By this a journal's entry finds the record of its own write.
+fn fingerprint_of<'n>(changed: impl Iterator<Item = (&'n String, [String; 2])>) -> String {
+    let mut changed = Vec::from_iter(changed);
+    changed.sort();
+    fingerprint(&Vec::from_iter(changed.iter().flat_map(|(name, [before, after])| [name.as_str(), before, after])))
 }
 
 impl JournalEntry {
@@ -116,7 +152,7 @@ impl JournalEntry {
     ) -> Result<Self, Malformed> {
         let repaired = decision.repair.applied_to(item);
         let repair = Repaired::new(rules, decision, item, &Item::parse(&repaired)?);
-        Ok(Self { key: key_of(rules, item), id, time, sequence: String::new(), repair })
+        Ok(Self { key: key_of(rules, item), id, time, sequence: String::new(), clock: 0, repair })
     }
 }
 
@@ -138,50 +174,74 @@ impl Repaired {
         }
     }
 
-    pub(super) fn wrote(&self, name: &str, value: &Canonical) -> bool {
-        let values = self.attributes.get(name);
-        values.is_some_and(|Values { before, after }| after.as_ref() == Some(value) && before != after)
+    /// The values that it set.
+    pub(super) fn written(&self) -> impl Iterator<Item = (&str, &Canonical)> {
+        let changed = self.attributes.iter().filter(|(_, values)| values.before != values.after);
+        changed.filter_map(|(name, values)| Some((name.as_str(), values.after.as_ref()?)))
+    }
+
+    /// The values that it found.
+    pub(super) fn found(&self) -> impl Iterator<Item = (&str, &Canonical)> {
+        self.attributes.iter().filter_map(|(name, values)| Some((name.as_str(), values.before.as_ref()?)))
     }
 
     pub(super) fn fingerprint(&self) -> String {
-        fingerprint_of(self.attributes.iter())
+        let changed = self.attributes.iter().filter(|(_, values)| values.before != values.after);
+        fingerprint_of(changed.map(|(name, values)| (name, values.hashes())))
     }
 }
 
 impl StreamChange {
     /// `new` is `None` for a remove. A modify that changes none of the attributes that `matters` gives nothing.
+    /// It is a repair if any of the `candidates` would have made it. Their table keys are the same.
     pub fn new(
-        rules: &Rules,
+        candidates: &[&Rules],
         (old, new): (&Item<'_>, Option<&Item<'_>>),
         place: (usize, u64),
         time: i64,
         matters: impl Fn(&str) -> bool,
     ) -> Option<Self> {
-        let key = key_of(rules, old);
-        let mut change = Self {
-            key,
-            place,
-            time,
-            changed: None,
-            fingerprint: String::new(),
-            digests: Default::default(),
-            repair: None,
-        };
+        let key = key_of(candidates.first()?, old);
+        let mut change =
+            Self { key, place, time, changed: None, hashes: Vec::new(), digests: Default::default(), repair: None };
         let Some(new) = new else { return Some(change) };
         let names = new.changed_from(old);
         let changed: Vec<_> = names.iter().filter(|name| matters(name)).map(ToString::to_string).collect();
         if changed.is_empty() {
             return None;
         }
-        // A write that also changed something else is neither a repair nor in a journal.
+        // A write that also changed something else is neither a repair, nor an undo, nor in a journal.
         if changed.len() == names.len() {
-            let attributes: BTreeMap<_, _> =
-                changed.iter().map(|name| (name.clone(), values(name, old, new))).collect();
-            change.repair = as_repair(rules, old, new).map(|decision| Repaired::new(rules, &decision, old, new));
-            change.fingerprint = fingerprint_of(attributes.iter());
+            let under = |rules: &&Rules| Some(Repaired::new(rules, &as_repair(rules, old, new)?, old, new));
+            change.repair = candidates.iter().find_map(under);
+            change.hashes = changed.iter().map(|name| values(name, old, new).hashes()).collect();
             change.digests = [old.digest(), new.digest()];
         }
         Some(Self { changed: Some(changed), ..change })
+    }
+
+    /// Whether these rules would have made this very change.
+    pub fn is_a_repair_under(rules: &Rules, old: &Item<'_>, new: &Item<'_>) -> bool {
+        as_repair(rules, old, new).is_some()
+    }
+
+    pub(super) fn changes(&self) -> impl Iterator<Item = (&String, &[String; 2])> {
+        self.changed.iter().flatten().zip(&self.hashes)
+    }
+
+    pub(super) fn fingerprint(&self) -> String {
+        fingerprint_of(self.changes().map(|(name, hashes)| (name, hashes.clone())))
+    }
+}
+
+impl PlannedUndo {
+    pub(super) fn could_be(&self, change: &StreamChange) -> bool {
+        let is_planned = |(name, [before, after]): (&String, &[String; 2])| {
+            self.attributes.get(name).is_some_and(|(replaced, original)| replaced.contains(before) && original == after)
+        };
+        self.during.is_some_and(|[from, to]| (from..=to).contains(&change.time))
+            && !change.hashes.is_empty()
+            && change.changes().all(is_planned)
     }
 }
 

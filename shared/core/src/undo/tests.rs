@@ -44,16 +44,24 @@ fn on_stream(old: Json, new: Json, place: u64, time: i64) -> Vec<Step> {
     let (old, new) = (doc(old), doc(new));
     let images = (&Item::parse(&old).unwrap(), Some(&Item::parse(&new).unwrap()));
     Vec::from_iter(
-        StreamChange::new(&rules(), images, (0, place), time, |name| ["T", "GPK", "GSK"].contains(&name))
+        StreamChange::new(&[&rules()], images, (0, place), time, |name| ["T", "GPK", "GSK"].contains(&name))
             .map(Step::Stream),
     )
 }
 
+fn fold(steps: Vec<Step>) -> Option<History> {
+    History::fold(Timeline::of(steps)?)
+}
+
 /// The document after the undo, in plain JSON and without its key, and why something was skipped.
 fn undone(steps: &[Vec<Step>], now: Json, time_to_live: Option<&str>) -> (Json, Option<Why>) {
-    let (history, json) = (History::fold(steps.concat()).unwrap(), doc(now));
+    undone_within(steps, now, Scope { time_to_live, ..Scope::default() })
+}
+
+fn undone_within(steps: &[Vec<Step>], now: Json, scope: Scope<'_>) -> (Json, Option<Why>) {
+    let (history, json) = (fold(steps.concat()).unwrap(), doc(now));
     let item = Item::parse(&json).unwrap();
-    let restoration = history.restoration(Some(&item), time_to_live);
+    let restoration = history.restoration(Some(&item), scope).unwrap();
     let (after, mut plain) =
         (restoration.with_write(&history.key, &item, |write| write.applied_to(&item)).unwrap(), String::new());
     Item::parse(&Item::parse(&after).unwrap().without(|name| name == "PK")).unwrap().write_plain(&mut plain);
@@ -92,7 +100,7 @@ fn removed_keys_count_as_overwritten_once_a_writer_sets_one_of_them() {
 
 #[test]
 fn a_write_that_failed_is_never_undone_and_one_in_doubt_is() {
-    assert_eq!(History::fold(journaled(json!({}), 1, Some(false))), None);
+    assert_eq!(fold(journaled(json!({}), 1, Some(false))), None);
     for now in [json!({ "T": "Doc" }), json!({})] {
         assert_eq!(undone(&[journaled(json!({}), 1, None)], now, None), (json!({}), None));
     }
@@ -130,11 +138,15 @@ fn a_time_to_live_that_a_repair_added_is_taken_off() {
 fn the_guard_of_a_put_back_covers_the_other_attributes_that_fit() {
     let mut wide = json!({ "T": "Doc", "GPK": "own" });
     (0..200).for_each(|number| wide[format!("a{number}")] = number.into());
-    let history = History::fold(journaled(wide.clone(), 1, Some(true))).unwrap();
+    let history = fold(journaled(wide.clone(), 1, Some(true))).unwrap();
     wide.as_object_mut().unwrap().remove("GPK");
     let json = doc(wide);
     let item = Item::parse(&json).unwrap();
-    let guarded = history.restoration(Some(&item), None).with_write(&history.key, &item, |write| write.expected.len());
+    let guarded =
+        history
+            .restoration(Some(&item), Scope::default())
+            .unwrap()
+            .with_write(&history.key, &item, |write| write.expected.len());
     assert_eq!(guarded, Ok(120));
 }
 
@@ -147,7 +159,7 @@ fn the_stream_shows_a_writer_that_set_our_value_again() {
     ];
     assert_eq!(undone(&steps[..1], json!({ "T": "Doc" }), None), (json!({}), None));
     assert_eq!(undone(&steps, json!({ "T": "Doc" }), None), (json!({ "T": "Doc" }), Some(Why::Overwritten)));
-    assert_eq!(History::fold(on_stream(json!({}), json!({ "T": "Doc", "title": "a" }), 1, 0)), None);
+    assert_eq!(fold(on_stream(json!({}), json!({ "T": "Doc", "title": "a" }), 1, 0)), None);
 }
 
 #[test]
@@ -213,7 +225,7 @@ fn a_write_in_doubt_counts_where_something_shows_that_it_is_older_than_the_strea
 
 #[test]
 fn only_keeps_an_attribute_with_the_other_keys_of_its_index() {
-    let history = History::fold(journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))).unwrap();
+    let history = fold(journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))).unwrap();
     let names =
         |only: &str| history.clone().only(&[only.to_owned()]).map(|some| Vec::from_iter(some.originals().into_keys()));
     assert_eq!(names("GSK").unwrap(), ["GPK", "GSK"]);
@@ -228,4 +240,68 @@ fn a_digest_depends_on_meaning_alone() {
     assert_eq!(one, digest(r#"{ "a": {"S":"é"}, "b": {"M":{"x":{"NULL":true},"y":{"NS":["1","2"]}}} }"#));
     assert_eq!(one, "418d71a196c7bdd1096f38fe243eab53");
     assert_ne!(digest(r#"{"a":{"L":[{"N":"1"},{"N":"2"}]}}"#), digest(r#"{"a":{"L":[{"N":"2"},{"N":"1"}]}}"#));
+}
+
+#[test]
+fn a_partial_undo_leaves_what_the_corrected_rules_agree_with_even_when_it_has_gone_stale() {
+    let repair = || [journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))];
+    let partly = |corrected: &str, wrong: &[Rules], now: &Json| {
+        let corrected = Rules::parse(corrected, "corrected").unwrap();
+        undone_within(&repair(), now.clone(), Scope { corrected: Some(&corrected), wrong, time_to_live: None })
+    };
+    let (fresh, stale) = (with_keys("open", "mon", "mon"), with_keys("open", "tue", "mon"));
+    let (other_key, other_stamp) = (RULES.replace("{day}", "D#{day}"), RULES.replace("\"T\"", "\"Type\""));
+    for wrong in [&[rules()][..], &[]] {
+        assert_eq!(partly(&other_key, wrong, &fresh), (without_keys("open", "mon"), None));
+        let unstamped = json!({ "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "mon" });
+        assert_eq!(partly(&other_stamp, wrong, &stale), (unstamped, None));
+    }
+    assert_eq!(partly(&other_key, &[rules()], &stale), (without_keys("open", "tue"), None));
+}
+
+#[test]
+fn a_partial_undo_does_not_bring_back_the_keys_of_a_former_type() {
+    let (mut before, after) = (with_keys("open", "mon", "mon"), json!({ "T": "Old", "status": "open", "day": "mon" }));
+    before["T"] = "Old".into();
+    let Step::Write(mut entry) = journaled(with_keys("closed", "mon", "mon"), 1, None).remove(0) else {
+        unreachable!()
+    };
+    entry.repair.digests = [&before, &after].map(|item| Item::parse(&doc(item.clone())).unwrap().digest());
+    let (steps, corrected) = ([vec![Step::Write(entry)]], rules());
+    assert_eq!(undone(&steps, after.clone(), None), (before, None));
+    let scope = Scope { corrected: Some(&corrected), wrong: &[rules()], time_to_live: None };
+    assert_eq!(undone_within(&steps, after.clone(), scope), (after, None));
+}
+
+#[test]
+fn a_write_follows_the_one_whose_value_it_found_whatever_two_clocks_say() {
+    let by_clock = |clock, mut steps: Vec<Step>| {
+        let Step::Write(entry) = &mut steps[0] else { unreachable!() };
+        entry.clock = clock;
+        steps
+    };
+    let first = by_clock(1, journaled(with_keys("open", "mon", "own"), 240, Some(true)));
+    let second = by_clock(2, journaled(with_keys("open", "tue", "mon"), 1, Some(true)));
+    assert_eq!(
+        undone(&[first, second], with_keys("open", "tue", "tue"), None),
+        (with_keys("open", "tue", "own"), None)
+    );
+}
+
+#[test]
+fn a_value_that_was_changed_in_the_journal_is_not_written() {
+    let mut steps = journaled(with_keys("open", "mon", "own"), 1, Some(true));
+    steps[0]
+        .values_mut()
+        .filter(|value| value.json().contains("own"))
+        .for_each(|value| *value = json!({ "S": "owl" }).into());
+    let now = with_keys("open", "mon", "mon");
+    assert_eq!(undone(&[steps], now.clone(), None), (now, Some(Why::Damaged)));
+}
+
+#[test]
+fn a_key_that_the_wrong_rules_built_again_does_not_make_the_writers_value_out_of_date() {
+    let (steps, now) = ([journaled(with_keys("open", "mon", "own"), 1, None)], with_keys("open", "tue", "tue"));
+    let scope = Scope { wrong: &[rules()], ..Scope::default() };
+    assert_eq!(undone_within(&steps, now.clone(), scope), (now, Some(Why::ItemChanged)));
 }

@@ -7,7 +7,7 @@ use typestamp_core::item::Item;
 use typestamp_core::process::{NOTHING_EARLIER, process};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::Op;
-use typestamp_core::undo::{History, JournalEntry, Step};
+use typestamp_core::undo::{History, JournalEntry, Scope, Step, Timeline};
 
 use crate::random::{ATTRIBUTES, parse, random_attribute, random_item, random_rules};
 
@@ -94,13 +94,13 @@ fn an_undo_gives_back_the_very_item_after_any_repairs_under_any_rules() {
                 (now, writes) = (decision.repair.applied_to(&item), writes + 1);
             }
         }
-        let Some(history) = History::fold(steps) else { continue };
+        let Some(history) = Timeline::of(steps).and_then(History::fold) else { continue };
         let item = Item::parse(&now).unwrap();
-        let restoration = history.restoration(Some(&item), None);
+        let restoration = history.restoration(Some(&item), Scope::default()).unwrap();
         let restored = restoration.with_write(&history.key, &item, |write| write.applied_to(&item)).unwrap();
         let restored = Item::parse(&restored).unwrap();
         assert!(restored.changed_from(&Item::parse(&original).unwrap()).is_empty(), "{original}\n{now}\n{history:#?}");
-        let again = history.restoration(Some(&restored), None);
+        let again = history.restoration(Some(&restored), Scope::default()).unwrap();
         assert!(restoration.why.is_none() && again.why.is_none() && !again.needs_a_write(), "{original}");
         chains += usize::from(writes > 1);
     }

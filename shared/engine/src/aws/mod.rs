@@ -1,6 +1,7 @@
 //! The table and the bucket on the AWS SDK, and what all calls to AWS share.
 
 mod bucket;
+mod clock;
 mod folder;
 mod headers;
 mod http;
@@ -22,6 +23,7 @@ use futures_util::TryFutureExt as _;
 use crate::retry::{Cause, Fault, KnownErrors, with_retries};
 
 pub use bucket::{BUCKET_ERRORS, S3Bucket, s3_client};
+pub use clock::AwsClock;
 pub use folder::S3Folder;
 pub use http::Preloading;
 pub use location::{Account, Location, table_name};

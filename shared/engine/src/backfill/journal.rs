@@ -32,10 +32,16 @@ impl Journal {
 
     /// A fault here is never retried by the lane: it ends the backfill.
     pub async fn append(&self, lines: String) -> Result<(), Fault> {
-        let stopping =
-            |fault: Fault| Fault::new(Cause::Configuration, format!("cannot write the journal: {}", fault.in_full()));
         self.store.append(lines).await.map_err(stopping)
     }
+
+    pub async fn close(&self) -> Result<(), Fault> {
+        self.store.close().await.map_err(stopping)
+    }
+}
+
+fn stopping(fault: Fault) -> Fault {
+    Fault::new(Cause::Configuration, format!("cannot write the journal: {}", fault.in_full()))
 }
 
 #[derive(Clone, Copy, PartialEq)]

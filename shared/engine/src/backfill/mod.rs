@@ -72,6 +72,14 @@ impl<'s> Job for Backfill<'s> {
 }
 
 impl<'s> Backfill<'s> {
+    /// Once this process has stopped working on it, for whatever reason.
+    pub async fn close_journal(&self) -> Result<(), Fault> {
+        match self.journal {
+            Some(journal) => journal.close().await,
+            None => Ok(()),
+        }
+    }
+
     fn plan<'a>(&self, item: &Item<'a>) -> Decision<'s, 'a> {
         let mut decision = restamp(self.rules, item, &self.options.restamp);
         let shared = decision.keys_that_other_indexes_need(self.rules, item, self.indexes);

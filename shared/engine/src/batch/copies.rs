@@ -11,7 +11,7 @@ use typestamp_core::undo::{JournalEntry, Step};
 use super::Engine;
 use super::brake::ItemId;
 use super::planning::Planner;
-use crate::journal::JournalHeader;
+use crate::journal::{JournalHeader, sealed};
 use crate::quarantine::copies_folder;
 use crate::retry::{Cause, Fault, RetryPolicy};
 use crate::versioned::json_line;
@@ -49,7 +49,7 @@ impl Copies {
         let Some(earliest) = self.earliest else { return Ok(self) };
         let no_bucket = || Fault::new(Cause::Configuration, "TYPESTAMP_BUCKET is not set");
         let bucket = engine.services.bucket.as_ref().ok_or_else(no_bucket)?;
-        let text = JournalHeader::new(&engine.rules, table, table_id).line() + &std::mem::take(&mut self.lines);
+        let text = sealed(&JournalHeader::new(&engine.rules, table, table_id), &std::mem::take(&mut self.lines));
         let (day, time) = (earliest.strftime("%Y-%m-%d"), earliest.strftime("%Y%m%dT%H%M%SZ"));
         let key = format!("{}{day}/journal-{time}-{}.jsonl", copies_folder(table), &fingerprint(&[&text])[..32]);
         RetryPolicy::STREAM_BATCH.run(async || bucket.put(key.clone(), text.clone()).await).await?;

@@ -25,6 +25,9 @@ pub struct Counts {
     /// Items whose stored type is wrong, and was not asked to be replaced.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub mistyped: u64,
+    /// In an undo: items that keep a repair, because the corrected rules agree with it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub agreed: u64,
     pub write_units: u64,
     #[serde(rename = "undone")]
     pub skipped: BTreeMap<Reason, u64>,
@@ -53,6 +56,7 @@ pub enum Reason {
     Overwritten,
     ItemChanged,
     TimeToLive,
+    Damaged,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -69,8 +73,9 @@ impl Reason {
             Self::Refused => "correct what DynamoDB says of each item",
             Self::Deleted => "none: a deleted item is never revived",
             Self::Overwritten => "keep the writer's value, and check the other keys of its index",
-            Self::ItemChanged => "put the removed value back yourself, if the item's writer still wants it",
+            Self::ItemChanged => "put the old value back yourself, if the item's writer still wants it",
             Self::TimeToLive => "set it yourself: a stale time to live deletes the item",
+            Self::Damaged => "copy the journal again, and repeat the undo",
         }
     }
 }
@@ -97,6 +102,7 @@ impl Counts {
             sum.repaired += counts.repaired;
             sum.untyped += counts.untyped;
             sum.mistyped += counts.mistyped;
+            sum.agreed += counts.agreed;
             sum.write_units += counts.write_units;
             counts.skipped.iter().for_each(|(reason, count)| *sum.skipped.entry(*reason).or_default() += count);
         }

@@ -4,25 +4,26 @@
 //! Segment 2 of 8 takes the parts 2, 10, 18 and so on.
 
 mod part;
+mod rules;
 mod skipped;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use typestamp_core::undo::History;
+use typestamp_core::undo::{History, Scope};
 
 use crate::job::{Budget, Job, Progress, Skipped};
 use crate::retry::{Cause, Fault, through_outages};
 use crate::services::{Folder, Segment, Table};
-use crate::versioned::{json_line, read_versioned};
+use crate::versioned::read_versioned;
 use part::PartWrites;
 
+pub use rules::UndoRules;
 pub use skipped::{SkippedItem, for_each_skipped};
 
 const WORKLIST_VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub struct WorklistPart {
-    version: u32,
     items: Vec<History>,
 }
 
@@ -31,8 +32,9 @@ impl WorklistPart {
         format!("part-{number}.json")
     }
 
-    pub fn text(items: Vec<History>) -> String {
-        json_line(&Self { version: WORKLIST_VERSION, items })
+    /// Each of `items` is the JSON of a [`History`].
+    pub fn text(items: &[String]) -> String {
+        format!("{{\"version\":{WORKLIST_VERSION},\"items\":[{}]}}\n", items.join(","))
     }
 }
 
@@ -40,7 +42,7 @@ impl WorklistPart {
 pub struct Undo<'s> {
     pub client: &'s dyn Table,
     pub table: &'s str,
-    pub time_to_live: Option<&'s str>,
+    pub scope: Scope<'s>,
     pub dry_run: bool,
     pub worklist: &'s dyn Folder,
     pub parts: u32,

@@ -16,6 +16,7 @@ const READ_UNIT_BYTES: usize = 4_096;
 
 struct ItemResult {
     is_written: bool,
+    keeps_a_repair: bool,
     reason: Option<Reason>,
     skipped: OldValues,
     out_of_date: Vec<String>,
@@ -25,8 +26,8 @@ struct ItemResult {
 impl ItemResult {
     fn of(restoration: Restoration) -> Self {
         let is_written = restoration.needs_a_write();
-        let Restoration { skipped, out_of_date, why, .. } = restoration;
-        Self { is_written, reason: why.map(reason_for), skipped, out_of_date, detail: None }
+        let Restoration { skipped, out_of_date, why, keeps_a_repair, .. } = restoration;
+        Self { is_written, keeps_a_repair, reason: why.map(reason_for), skipped, out_of_date, detail: None }
     }
 }
 
@@ -71,6 +72,8 @@ impl<'w> PartWrites<'w> {
         counts.scanned += ended as u64;
         // Also past the cursor: the next look will find those items restored.
         counts.repaired += self.outcomes.borrow().iter().flatten().filter(|outcome| outcome.is_written).count() as u64;
+        counts.agreed +=
+            self.outcomes.borrow()[..ended].iter().flatten().filter(|each| each.keeps_a_repair).count() as u64;
         counts.write_units += self.write_units.get();
         reasons.iter().for_each(|reason| *counts.skipped.entry(*reason).or_default() += 1);
     }
@@ -85,7 +88,7 @@ impl<'w> PartWrites<'w> {
         let paid = Cell::new(0);
         let plan = async |image: &str| {
             let item = Item::parse(image)?;
-            let restoration = history.restoration(Some(&item), undo.time_to_live);
+            let restoration = history.restoration(Some(&item), undo.scope)?;
             if !restoration.needs_a_write() {
                 return Ok(Planned::Nothing(ItemResult::of(restoration)));
             }
@@ -106,7 +109,7 @@ impl<'w> PartWrites<'w> {
         self.write_units.update(|units| units + cost.write_units.max(paid.get()));
         self.outcomes.borrow_mut()[position] = Some(match ending? {
             Ending::AsPlanned(result) => result,
-            Ending::Deleted => ItemResult::of(history.restoration(None, undo.time_to_live)),
+            Ending::Deleted => ItemResult::of(history.restoration(None, undo.scope)?),
             Ending::Refused(fault, _, image) => {
                 self.skipped_whole(history, &image, Reason::Refused, Some(fault.in_full()))?
             }
@@ -123,8 +126,15 @@ impl<'w> PartWrites<'w> {
         reason: Reason,
         detail: Option<String>,
     ) -> Result<ItemResult, Fault> {
-        let out_of_date = history.restoration(Some(&Item::parse(image)?), self.undo.time_to_live).out_of_date;
-        Ok(ItemResult { is_written: false, reason: Some(reason), skipped: history.originals(), out_of_date, detail })
+        let out_of_date = history.restoration(Some(&Item::parse(image)?), self.undo.scope)?.out_of_date;
+        Ok(ItemResult {
+            is_written: false,
+            keeps_a_repair: false,
+            reason: Some(reason),
+            skipped: history.originals(),
+            out_of_date,
+            detail,
+        })
     }
 }
 
@@ -134,5 +144,6 @@ fn reason_for(why: Why) -> Reason {
         Why::Overwritten => Reason::Overwritten,
         Why::ItemChanged => Reason::ItemChanged,
         Why::TimeToLive => Reason::TimeToLive,
+        Why::Damaged => Reason::Damaged,
     }
 }

@@ -1,5 +1,6 @@
 //! Repairs and restamps, then their undo, with racing writers, faults and crashes throughout.
 
+mod mistake;
 mod services;
 mod world;
 
@@ -11,7 +12,7 @@ use std::time::Duration;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use typestamp_core::decide::decide;
-use typestamp_core::undo::{History, Step};
+use typestamp_core::undo::{History, Scope, Step, Timeline};
 use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal};
 use typestamp_engine::guarded::Cost;
 use typestamp_engine::job::{Budget, Progress, Reason, run_segment};
@@ -22,10 +23,11 @@ use typestamp_engine::undo::{SkippedItem, Undo, WorklistPart, for_each_skipped};
 
 use crate::world::Seen;
 use crate::{crashing_after, rules};
+use mistake::Mistake;
 use services::Fake;
 use world::{Actor, World};
 
-pub const HAZARDS: usize = 13;
+pub const HAZARDS: usize = 15;
 
 type Shared = Rc<RefCell<World>>;
 
@@ -104,10 +106,10 @@ fn make_worklist(world: &Shared, reads_the_stream: bool) -> u32 {
     }
     fastrand::shuffle(&mut steps);
     steps.into_iter().for_each(|step| by_item.entry(step.key()["PK"].json().to_owned()).or_default().push(step));
-    let histories: Vec<_> = by_item.into_values().filter_map(History::fold).collect();
-    let parts = (0..)
-        .zip(histories.chunks(2))
-        .map(|(number, items)| (WorklistPart::name(number), WorklistPart::text(items.to_vec())));
+    let histories: Vec<_> = by_item.into_values().filter_map(Timeline::of).filter_map(History::fold).collect();
+    let histories = Vec::from_iter(histories.iter().map(|history| serde_json::to_string(history).unwrap()));
+    let parts =
+        (0..).zip(histories.chunks(2)).map(|(number, items)| (WorklistPart::name(number), WorklistPart::text(items)));
     world.borrow_mut().files = parts.collect();
     histories.len().div_ceil(2) as u32
 }
@@ -115,10 +117,11 @@ fn make_worklist(world: &Shared, reads_the_stream: bool) -> u32 {
 /// Goes on from `saved`, and keeps it up to date.
 async fn run_undo(world: &Shared, parts: u32, saved: &mut Progress, stop: impl Future<Output = ()>) {
     let fake = Fake { world: Rc::clone(world), actor: Actor::Undo };
+    let (corrected, wrong) = (world.borrow().mistake.map(Mistake::corrected_rules), rules());
     let undo = Undo {
         client: &fake,
         table: "sim",
-        time_to_live: None,
+        scope: Scope { corrected, wrong: std::slice::from_ref(&*wrong), time_to_live: None },
         dry_run: false,
         worklist: &fake,
         parts,
@@ -186,6 +189,7 @@ pub async fn simulate() -> Seen {
     settle(&world).await;
 
     let reads_the_stream = has_function || fastrand::bool();
+    world.borrow_mut().mistake = [None, None, Some(Mistake::Stamp), Some(Mistake::Index)][fastrand::usize(..4)];
     let skipped = undo(&world, reads_the_stream).await;
     if let Some(writer) = writer {
         writer.await.unwrap();
@@ -196,7 +200,9 @@ pub async fn simulate() -> Seen {
     let (restored, skipped_for_good) = (world.borrow().table.clone(), BTreeSet::from_iter(skipped.into_keys()));
     undo(&world, reads_the_stream).await;
     let world = world.borrow();
-    for (key, item) in restored.iter().filter(|(key, _)| !skipped_for_good.contains(*key)) {
+    // A writer that came after a partial undo can have made a repair wrong that was right.
+    let is_settled = !has_writers || world.mistake.is_none();
+    for (key, item) in restored.iter().filter(|(key, _)| is_settled && !skipped_for_good.contains(*key)) {
         assert_eq!(world.table.get(key), Some(item), "a second undo wrote");
     }
     world.seen.clone()

@@ -62,6 +62,10 @@ impl JournalStore for Fake {
     fn append(&self, lines: String) -> Call<'_, ()> {
         self.call(move |world| lines.lines().for_each(|line| world.journal.push(serde_json::from_str(line).unwrap())))
     }
+
+    fn close(&self) -> Call<'_, ()> {
+        self.call(|_| ())
+    }
 }
 
 impl Folder for Fake {

@@ -9,6 +9,7 @@ use typestamp_core::undo::{Step, StreamChange};
 use typestamp_engine::job::Reason;
 use typestamp_engine::services::Updated;
 
+use super::mistake::Mistake;
 use crate::model::{self, Item, as_wanted, string, text};
 use crate::rules;
 use crate::table::{self, Items};
@@ -43,6 +44,8 @@ pub struct World {
     /// How far the backfill's clock is from the table's.
     skew_ms: i64,
     revisions: u32,
+    /// `None` when everything is to be taken back.
+    pub mistake: Option<Mistake>,
     pub fault_rate: u8,
     pub calls_under_way: usize,
     pub seen: Seen,
@@ -64,6 +67,7 @@ impl World {
             started: Instant::now(),
             skew_ms: fastrand::i64(-3_000..3_000),
             revisions: 0,
+            mistake: None,
             fault_rate: [0, 10, 30][fastrand::usize(..3)],
             calls_under_way: 0,
             seen: Seen::new(),
@@ -194,6 +198,11 @@ impl World {
             self.written[key].get(name),
             "{name} of {key} did not get what a writer last gave it"
         );
+        if self.mistake.is_some_and(|mistake| !mistake.attributes().contains(&name)) {
+            // A writer may have changed the item so that the old value is right again. No rule is about a legacy type.
+            let is_right = after.get(name) == as_wanted(after).get(name) || string(after, "T") == Some("Legacy");
+            assert!(name != "T" && is_right, "a partial undo took back the right {name} of {key}");
+        }
         self.note(if before.contains_key(name) { "values taken back" } else { "removed values put back" });
     }
 
@@ -203,14 +212,27 @@ impl World {
             let (old, new) =
                 (json!(record.old.as_ref()?).to_string(), record.new.as_ref().map(|new| json!(new).to_string()));
             let (old, new) = (Parsed::parse(&old).unwrap(), new.as_deref().map(|new| Parsed::parse(new).unwrap()));
-            StreamChange::new(&rules, (&old, new.as_ref()), (0, place), record.time, |name| MANAGED.contains(&name))
+            StreamChange::new(&[&rules], (&old, new.as_ref()), (0, place), record.time, |name| MANAGED.contains(&name))
         });
         self.journal.iter().cloned().chain(of_stream.map(Step::Stream)).collect()
+    }
+
+    fn check_partly_restored(&mut self, key: &str) {
+        let Some(((item, written), mistake)) = self.table.get(key).zip(self.written.get(key)).zip(self.mistake) else {
+            return;
+        };
+        for name in mistake.attributes() {
+            assert_eq!(item.get(*name), written.get(*name), "{name} of {key} is not restored, and not listed");
+        }
+        if item != written {
+            self.note(if mistake == Mistake::Stamp { "right keys kept" } else { "right stamps kept" });
+        }
     }
 
     pub fn check_at_rest(&mut self, skipped: &BTreeMap<String, Reason>) {
         for key in KEYS {
             match skipped.get(key) {
+                None if self.mistake.is_some() => self.check_partly_restored(key),
                 None => assert_eq!(self.table.get(key), self.written.get(key), "{key} is not restored, and not listed"),
                 Some(Reason::Deleted) => self.note("listed as deleted"),
                 Some(Reason::Overwritten) => self.note("listed as overwritten"),

@@ -78,6 +78,11 @@ impl Rules {
         &self.source
     }
 
+    /// Where the text came from, as messages name it.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
     /// The rules as they would be with every observed one live.
     pub fn with_observed(&self) -> &Self {
         self.observed.as_deref().unwrap_or(self)
