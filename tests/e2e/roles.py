@@ -38,18 +38,23 @@ def as_ministack_asks(action: str, resource: str) -> tuple[str, str]:
     if action == "events:DescribeEventBus":
         # It takes the bus's name for a rule's.
         return action, resource.replace(":event-bus/", ":rule/default/")
+    if action == "dynamodb:DescribeGlobalTable" or (action.startswith("dynamodb:") and resource.endswith("/stream/*")):
+        # It finds no resource in these calls.
+        return action, "*"
     return BATCH_FORMS.get(action, action), resource
 
 
-def add_translations(role: str) -> None:
-    """Only of what the role grants, so a grant that it lacks still fails the tests."""
-    own = granted(role)
+def translations(own: Grants) -> str | None:
+    """Only of what is granted, so a grant that is lacking still fails the tests."""
     statements = [
         {"Effect": "Allow", "Action": action, "Resource": resource}
         for action, resource in {as_ministack_asks(*grant) for grant in own} - own
     ]
-    policy = json.dumps({"Version": "2012-10-17", "Statement": statements})
-    if statements:
+    return json.dumps({"Version": "2012-10-17", "Statement": statements}) if statements else None
+
+
+def add_translations(role: str) -> None:
+    if policy := translations(granted(role)):
         client("iam").put_role_policy(RoleName=role, PolicyName="translations", PolicyDocument=policy)
 
 
@@ -63,10 +68,8 @@ def credentials_for(name: str, policy: str) -> dict[str, str]:
     iam = client("iam")
     iam.create_user(UserName=name)
     iam.put_user_policy(UserName=name, PolicyName="typestamp", PolicyDocument=policy)
-    # ministack does not find a stream's ARN in these calls.
-    of_streams = [action for action, resource in grants(json.loads(policy)) if resource.endswith("/stream/*")]
-    translation = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": of_streams, "Resource": "*"}]}
-    if of_streams:
-        iam.put_user_policy(UserName=name, PolicyName="translations", PolicyDocument=json.dumps(translation))
+    translation = translations(grants(json.loads(policy)))
+    if translation:
+        iam.put_user_policy(UserName=name, PolicyName="translations", PolicyDocument=translation)
     key = iam.create_access_key(UserName=name)["AccessKey"]
     return {"AWS_ACCESS_KEY_ID": key["AccessKeyId"], "AWS_SECRET_ACCESS_KEY": key["SecretAccessKey"]}

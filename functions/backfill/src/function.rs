@@ -24,7 +24,7 @@ pub async fn serve() -> Result<(), Error> {
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Invocation>| -> Result<_, Error> {
         match event.payload {
             Invocation::Plan { run, bucket, request } => function.plan(run, bucket, request).await,
-            Invocation::RunSegment(run) => Ok(serde_json::to_value(function.run_segment(run, &event.context).await?)?),
+            Invocation::RunSegment(run) => Ok(serde_json::to_value(function.run_segment(*run, &event.context).await?)?),
         }
     }))
     .await

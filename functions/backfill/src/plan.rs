@@ -84,7 +84,7 @@ impl Function {
                     rules: self.rules.repair_digest(),
                     options,
                     indexes: indexes(table),
-                    journal,
+                    journal: journal.map(Box::new),
                 })
             }
             Task::Undo(worklist) => {

@@ -80,7 +80,7 @@ impl Function {
                 self.require_rules(rules)?;
                 let folder = || self.folder(plan, format!("{JOURNAL_PREFIX}{}/", plan.run));
                 let journal = journal.as_ref().map(|header| {
-                    let header = JournalHeader { rules_text: Some(self.rules.source().to_owned()), ..header.clone() };
+                    let header = JournalHeader { rules_text: Some(self.rules.source().to_owned()), ..*header.clone() };
                     Journal::new(FolderJournal::new(folder(), header))
                 });
                 let job = Backfill { rules: &self.rules, client, options, indexes, budget, journal: journal.as_ref() };

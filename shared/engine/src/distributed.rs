@@ -87,7 +87,7 @@ pub enum PlannedTask {
         rules: String,
         options: BackfillOptions,
         indexes: Vec<TableIndex>,
-        journal: Option<JournalHeader>,
+        journal: Option<Box<JournalHeader>>,
     },
     Undo {
         worklist: Worklist,
@@ -110,7 +110,7 @@ pub struct SegmentRun {
 #[serde(rename_all = "snake_case")]
 pub enum Invocation {
     Plan { run: String, bucket: String, request: JobRequest },
-    RunSegment(SegmentRun),
+    RunSegment(Box<SegmentRun>),
 }
 
 /// A segment's progress in the bucket, where the command reads it.

@@ -40,7 +40,7 @@ fn without_the_mistake() -> [Value; 2] {
 fn a_journal_tells_the_wrong_rules_however_the_corrected_ones_are_given() {
     for flags in ["", " --rules typestamp.toml", " --corrected typestamp.toml", " --rules bad.toml", " --stream"] {
         let (table, sandbox) = harmed(true);
-        sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(0).says("On 2 items, repairs stay");
+        sandbox.typestamp(&format!("undo --table docs --journal j{flags}")).exits(0).notes("Taking back only what");
         assert_eq!(table.items(), without_the_mistake(), "{flags}");
     }
 }
@@ -72,7 +72,12 @@ fn the_processor_tells_the_wrong_rules() {
         path if path.ends_with("/invocations") => Reply::ok(&answers[usize::from(request.body.contains("rules"))]),
         _ => embedded.forward(request),
     });
-    sandbox.at(&aws.url).typestamp("undo --table docs --stream").exits(0).notes("The wrong rules are those of f");
+    let sandbox = sandbox.at(&aws.url);
+    sandbox
+        .typestamp("undo --table docs --stream --rules typestamp.toml")
+        .exits(2)
+        .notes("either may be the corrected");
+    sandbox.typestamp("undo --table docs --stream").exits(0).notes("The wrong rules are those of f");
     assert_eq!(table.items(), without_the_mistake());
 }
 
@@ -91,7 +96,7 @@ fn where_nothing_tells_the_wrong_rules_it_asks_for_them_and_writes_nothing() {
         }),
     );
     let before = table.items();
-    sandbox.typestamp("undo --table docs --stream").exits(2).notes("name the wrong rules with --rules");
+    sandbox.typestamp("undo --table docs --stream").exits(2).notes("name the wrong rules with --wrong");
     sandbox
         .typestamp("undo --table docs --stream --rules typestamp.toml --corrected bad.toml")
         .exits(1)
@@ -108,4 +113,38 @@ fn a_half_edited_rules_file_never_means_everything() {
     sandbox.write("typestamp.toml", format!("{DOCS}[[indexes"));
     sandbox.typestamp("undo --table docs --journal j").exits(2).notes("--all");
     assert_eq!(table.items(), before);
+}
+
+#[test]
+fn a_key_goes_back_to_its_last_right_value_through_two_wrong_deployments() {
+    let (table, bucket) = (Aws::embedded().table(&[]), Stub::start(|_| Reply::ok("")));
+    let item = doc(1, json!({ "status": "open", "updatedAt": "1" }));
+    table.put_all([item.clone()]);
+    let sandbox = Sandbox::new(DOCS)
+        .at(&table.aws.url)
+        .with("TYPESTAMP_BUCKET", "aside")
+        .with("AWS_ENDPOINT_URL_S3", &bucket.url);
+    for (name, key) in [("right", "{updatedAt}"), ("bad", "BAD"), ("worse", "WORSE")] {
+        sandbox.write(&format!("{name}.toml"), DOCS.replace("{updatedAt}", key));
+        sandbox.write("typestamp.toml", DOCS.replace("{updatedAt}", key));
+        table.patch(&item, "title", json!(name));
+        Function::start(&sandbox, "processor").process(table.records().last_chunk::<1>().unwrap());
+    }
+    sandbox.typestamp("undo --table docs --stream --wrong bad.toml --wrong worse.toml --corrected right.toml").exits(0);
+    assert_eq!([&table.get(&item)["GSI1SK"]["S"], &table.get(&item)["EntityType"]["S"]], ["1", "Document"]);
+}
+
+#[test]
+fn an_undo_of_everything_does_not_resume_once_the_rules_are_corrected() {
+    let (table, sandbox) = harmed(true);
+    let aws = table.aws.clone();
+    let refusing = Stub::start(move |request| match &*request.operation {
+        "UpdateItem" => Reply::error(400, "AccessDeniedException", ""),
+        _ => aws.forward(request),
+    });
+    let sandbox = sandbox.at(&refusing.url);
+    sandbox.write("typestamp.toml", with_second_index("WRONG"));
+    sandbox.typestamp("undo --table docs --journal j").exits(2).notes("resumes it");
+    sandbox.write("typestamp.toml", DOCS);
+    sandbox.typestamp("undo --table docs --journal j").exits(2).notes("began with other rules in typestamp.toml");
 }

@@ -193,24 +193,24 @@ fn an_open_shard_whose_end_it_cannot_see_is_named() {
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
     table.put_all([doc(1, json!({}))]);
     run_function(&table, &sandbox);
-    let (aws, pages) = (table.aws.clone(), AtomicUsize::new(0));
-    let front = Stub::start(move |request| {
-        if request.operation == "DescribeStream" {
-            let mut described = aws.call("streams", "DescribeStream", request.json());
-            described["StreamDescription"]["Shards"][0]["SequenceNumberRange"] = json!({});
-            return Reply::ok(described);
-        } else if request.operation != "GetRecords" {
-            return aws.forward(request);
+    let (records, aws, pages) = (table.records(), table.aws.clone(), AtomicUsize::new(0));
+    let front = Stub::start(move |request| match &*request.operation {
+        "DescribeTable" => {
+            let mut described = aws.call("dynamodb", "DescribeTable", request.json());
+            described["Table"]["LatestStreamArn"] =
+                "arn:aws:dynamodb:us-east-1:123456789012:table/docs/stream/1".into();
+            Reply::ok(described)
         }
-        let page = pages.fetch_add(1, SeqCst);
-        let records =
-            if page == 0 { aws.call("streams", "GetRecords", request.json())["Records"].take() } else { json!([]) };
-        Reply::ok(json!({ "Records": records, "NextShardIterator": format!("after {page}") }))
+        "DescribeStream" => Reply::ok(json!({ "StreamDescription": { "Shards": [{ "ShardId": "open" }] } })),
+        "GetShardIterator" => Reply::ok(json!({ "ShardIterator": "start" })),
+        "GetRecords" => {
+            let page = pages.fetch_add(1, SeqCst);
+            Reply::ok(
+                json!({ "Records": if page == 60 { &records[..] } else { &[] }, "NextShardIterator": page.to_string() }),
+            )
+        }
+        _ => aws.forward(request),
     });
-    sandbox
-        .at(&front.url)
-        .typestamp("undo --table docs --stream")
-        .exits(1)
-        .says("restored 1")
-        .notes("gave only empty pages");
+    let undone = sandbox.at(&front.url).typestamp("undo --table docs --stream --ignore-deployed").exits(1);
+    undone.says("restored 1").notes("the shard open was not read to its end");
 }

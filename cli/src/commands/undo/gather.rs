@@ -69,27 +69,37 @@ impl Gatherer<'_> {
             gaps: reader.gaps(),
             ..Gathered::default()
         };
+        let mut last_wrong_repair = None;
         if args.stream {
             let stream = StreamReader { table, rules: &rules, journaled: &reader.attributes, since, clock };
             let window = stream.read(config, &mut spool).await?;
             add_earlier_undos(&workspace.undos, table_id(table).as_ref(), window.start, &mut spool)?;
             (gathered.stream_start, gathered.warning) = (Some(format!("{:.0}", window.start)), window.warning);
             gathered.gaps.extend(window.gaps);
-            if window.wrong_repairs == 0 && reader.writes == 0 {
-                gathered.gaps.push("the stream has no wrong repair under these rules; check --since, and name the rules that ran with --rules".to_owned());
+            last_wrong_repair = window.last_wrong_repair;
+            if last_wrong_repair.is_none() && reader.writes == 0 {
+                gathered.gaps.push("the stream has no wrong repair under these rules; check --since, and name the rules that ran with --wrong".to_owned());
             }
         }
 
         replace_file(&folder.join(UndoRules::FILE), rules.text().as_bytes())?;
-        let mut parts = PartWriter::new(folder)?;
+        let (mut parts, mut first_stray_repair) = (PartWriter::new(folder)?, None);
+        // Where the rules are only a guess, others may have written any index key that these do not read.
+        let is_an_input = |name: &str| on_the_stream.iter().any(|rules| rules.decision_names().contains(name));
+        let is_suspect = |name: &str| managed.contains(name) || (is_a_guess && !is_an_input(name));
         spool.each_item(&mut |steps| {
             let Some(timeline) = Timeline::of(steps) else { return Ok(()) };
-            if is_a_guess && timeline.has_a_stray_repair(|name| managed.contains(name)) {
-                return Err(Chosen::stray_repairs());
-            }
+            first_stray_repair = timeline.first_stray_repair(is_suspect).into_iter().chain(first_stray_repair).min();
             let narrow = |all: History| if args.attributes.is_empty() { Some(all) } else { all.only(&args.attributes) };
             History::fold(timeline).and_then(narrow).map_or(Ok(()), |history| parts.add(history))
         })?;
+        if is_a_guess && first_stray_repair.is_some() {
+            return Err(Chosen::stray_repairs());
+        }
+        // Writes were still on by then, so the known rules would have answered it.
+        if first_stray_repair.is_some() && first_stray_repair < last_wrong_repair {
+            gathered.gaps.push("the stream has changes of keys or stamps that none of these rules would have made; if other rules ran in the window, name them too with --wrong".to_owned());
+        }
         (gathered.items, gathered.parts) = parts.finish()?;
         Ok(gathered)
     }

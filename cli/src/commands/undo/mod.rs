@@ -44,7 +44,7 @@ const GROWN: &str =
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("sources").required(true).multiple(true),
-    after_help = "Examples:\n  typestamp undo --table app --journal typestamp-backfill-app-journal/20260105T093000.000Z --dry-run\n  typestamp undo --table app --stream --since 2h\n  typestamp undo --table app --stream --rules bad.toml --all\n  typestamp undo --table app --journal s3://BUCKET/journal/RUN --stream --distributed"
+    after_help = "Examples:\n  typestamp undo --table app --journal typestamp-backfill-app-journal/20260105T093000.000Z --dry-run\n  typestamp undo --table app --stream --since 2h\n  typestamp undo --table app --stream --wrong bad.toml --all\n  typestamp undo --table app --journal s3://BUCKET/journal/RUN --stream --distributed"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -58,6 +58,9 @@ pub struct Args {
     /// Read the stream from here: a time such as 2026-01-05T09:30:00Z, or a span such as 90m. A journal is read whole
     #[arg(long, value_name = "TIME", requires = "stream")]
     since: Option<String>,
+    /// Rules that made the repairs, where no journal or processor tells them; may be repeated. --rules means the same
+    #[arg(long, value_name = "FILE")]
+    wrong: Vec<PathBuf>,
     /// The corrected rules. What they agree with stays [default: typestamp.toml, unless that made the repairs]
     #[arg(long, value_name = "FILE")]
     corrected: Option<PathBuf>,
@@ -96,6 +99,8 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             Ok(gathered) => workspace.keep(gathered)?,
             Err(error) => return workspace.remove().and(Err(error)),
         }
+    } else {
+        rules::tell(&UndoRules::read(&workspace.folder).await?);
     }
     let mut gathered = workspace.file.state.gathered.clone().unwrap_or_default();
     if let Some(start) = &gathered.stream_start {

@@ -15,13 +15,14 @@ use crate::aws::Deployed;
 use crate::commands::Common;
 use crate::output::note;
 
-const REMEDY: &str = "name the wrong rules with --rules and the corrected ones with --corrected, or give --all to take back every repair";
+const REMEDY: &str = "name the wrong rules with --wrong and the corrected ones with --corrected, or give --all to take back every repair";
 
 /// The files that the user named, or has at hand. They are read first, so that a mistake in one shows at once.
 pub struct GivenRules {
     pub named: Option<Rules>,
     pub corrected: Option<Rules>,
-    at_hand: Option<Rules>,
+    pub at_hand: Option<Rules>,
+    more_wrong: Vec<Rules>,
 }
 
 pub struct Chosen {
@@ -42,6 +43,7 @@ impl GivenRules {
         let at_hand = (is_needed && is_there).then(|| load(usual)).transpose();
         Ok(Self {
             named: common.named_rules.as_deref().map(load).transpose()?,
+            more_wrong: args.wrong.iter().map(|path| load(path)).collect::<Result<_>>()?,
             corrected: args.corrected.as_deref().map(load).transpose()?,
             at_hand: at_hand.with_context(|| format!("cannot use {}; correct it, or {REMEDY}", Common::USUAL_RULES))?,
         })
@@ -54,16 +56,28 @@ impl GivenRules {
         journaled: &BTreeMap<String, Option<String>>,
         processors: &[Deployed],
     ) -> Result<Chosen> {
-        let Self { mut named, mut corrected, mut at_hand } = self;
+        let Self { mut named, mut corrected, mut at_hand, mut more_wrong } = self;
+        named = named.or_else(|| more_wrong.pop());
         let journals_under = |rules: &Rules| journaled.keys().filter(|digest| rules.has_repair_digest(digest)).count();
         // Without the stream, the wrong rules need no name. So a file that made no journal is meant as the correction.
-        if !args.stream && !args.all && corrected.is_none() {
+        if !args.stream && !args.all && corrected.is_none() && args.wrong.is_empty() {
             corrected = named.take_if(|named| journals_under(named) == 0);
+            let is_a_rival = |at_hand: &Rules| {
+                journals_under(at_hand) == 0 && corrected.as_ref().is_some_and(|named| !are_alike(named, at_hand))
+            };
+            ensure!(
+                !at_hand.as_ref().is_some_and(is_a_rival),
+                "neither --rules nor {} made this journal; {REMEDY}",
+                Common::USUAL_RULES
+            );
         }
         let mut deployed = Vec::new();
         for processor in processors.iter().filter(|_| args.stream) {
             deployed.push(processor.rules().await?);
         }
+        let has_run = |named: &Rules| deployed.is_empty() || deployed.iter().any(|deployed| are_alike(deployed, named));
+        let is_clear = args.all || corrected.is_some() || !args.wrong.is_empty() || named.as_ref().is_none_or(has_run);
+        ensure!(is_clear, "the processor runs other rules than --rules, so either may be the corrected ones; {REMEDY}");
         let is_the_known_wrong = |rules: &Rules| match &named {
             Some(named) => are_alike(named, rules),
             None => journals_under(rules) == journaled.len() && deployed.iter().all(|other| are_alike(other, rules)),
@@ -77,15 +91,12 @@ impl GivenRules {
             );
             corrected = at_hand.take_if(|at_hand| !is_the_known_wrong(at_hand));
         }
-        if let Some(named) = named.as_ref().filter(|_| !args.all && corrected.is_none()) {
-            corrected = deployed.extract_if(.., |deployed| !are_alike(deployed, named)).next();
-        }
 
         let is_a_guess = args.stream && !args.all && named.is_none() && corrected.is_none() && journaled.is_empty();
         // A user who names rules and takes back everything means those rules alone.
         let has_only_named = named.is_some() && corrected.is_none() && args.stream;
         let may_have_run = named.is_none() && args.stream;
-        let mut wrong = Vec::from_iter(named);
+        let mut wrong = Vec::from_iter(named.into_iter().chain(more_wrong));
         if !has_only_named {
             for text in journaled.values().flatten() {
                 // A later release may refuse rules that an earlier one ran.
@@ -101,9 +112,9 @@ impl GivenRules {
         if args.stream && wrong.is_empty() {
             bail!("cannot tell which rules made the repairs on the stream; {REMEDY}");
         }
-        let chosen = Chosen { rules: UndoRules { corrected, wrong }, is_a_guess };
-        chosen.tell();
-        Ok(chosen)
+        let rules = UndoRules { corrected, wrong };
+        tell(&rules);
+        Ok(Chosen { rules, is_a_guess })
     }
 }
 
@@ -111,21 +122,17 @@ fn are_alike(one: &Rules, other: &Rules) -> bool {
     one.repair_digest() == other.repair_digest()
 }
 
-impl Chosen {
-    fn tell(&self) {
-        let UndoRules { corrected, wrong } = &self.rules;
-        if !wrong.is_empty() {
-            note!(
-                "The wrong rules are those of {}.",
-                Vec::from_iter(wrong.iter().map(Rules::origin)).join(", and of ")
-            );
-        }
-        match corrected {
-            Some(corrected) => note!("Taking back only what the rules of {} disagree with.", corrected.origin()),
-            None => note!("Taking back every repair, the right ones too. For less, give --corrected FILE."),
-        }
+pub fn tell(UndoRules { corrected, wrong }: &UndoRules) {
+    if !wrong.is_empty() {
+        note!("The wrong rules are those of {}.", Vec::from_iter(wrong.iter().map(Rules::origin)).join(", and of "));
     }
+    match corrected {
+        Some(corrected) => note!("Taking back only what the rules of {} disagree with.", corrected.origin()),
+        None => note!("Taking back every repair, the right ones too. For less, give --corrected FILE."),
+    }
+}
 
+impl Chosen {
     pub fn stray_repairs() -> anyhow::Error {
         anyhow::anyhow!(
             "the stream has changes of keys or stamps that these rules would not have made, so they may be the corrected ones; {REMEDY}"

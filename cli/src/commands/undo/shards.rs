@@ -6,7 +6,7 @@ use anyhow::Result;
 use aws_sdk_dynamodbstreams::Client;
 use aws_sdk_dynamodbstreams::types::{Record, Shard, ShardIteratorType};
 use jiff::Timestamp;
-use typestamp_engine::aws::{call_once, call_with_retries};
+use typestamp_engine::aws::{Location, call_once, call_with_retries};
 use typestamp_engine::retry::{Fault, KnownErrors, through_outages};
 
 pub const STREAM_ERRORS: KnownErrors = KnownErrors {
@@ -65,6 +65,9 @@ pub fn time_of(record: &Record) -> Option<Timestamp> {
 impl ShardReader<'_> {
     pub async fn read(&self, shard: &Shard, mut each: impl FnMut(Record) -> Result<()>) -> Result<ShardRead> {
         const MAX_RESTARTS_IN_A_ROW: u32 = 5;
+        // An emulator keeps a shard as a plain list, so it has neither empty stretches nor a limit on readers.
+        let location = Location::of_arn(self.stream);
+        let is_emulated = location.is_emulated() || location.account == Some("000000000000");
         // Only a closed shard has one.
         let final_sequence = shard.sequence_number_range().and_then(|range| range.ending_sequence_number());
         let (mut iterator, mut last_sequence, mut empty_pages, mut restarts, mut was_trimmed) =
@@ -73,7 +76,7 @@ impl ShardReader<'_> {
             let (sent, records, next) = match self.page(shard, iterator.take(), last_sequence.as_deref()).await {
                 Ok(page) => page,
                 Err(fault) if fault.has_code(&["ResourceNotFound"]) => {
-                    return Ok(ShardRead { was_trimmed: true, has_reached_the_end: true });
+                    return Ok(ShardRead { was_trimmed: true, has_reached_the_end: final_sequence.is_some() });
                 }
                 Err(fault)
                     if fault.has_code(&["ExpiredIterator", "TrimmedDataAccess"])
@@ -97,10 +100,10 @@ impl ShardReader<'_> {
             let has_given_its_last = final_sequence.is_some() && last_sequence.as_deref() == final_sequence;
             let has_reached_the_end = next.is_none() || is_past_the_end || stands_still || has_given_its_last;
             if has_reached_the_end || (final_sequence.is_none() && empty_pages >= MAX_EMPTY_PAGES) {
-                return Ok(ShardRead { was_trimmed, has_reached_the_end });
+                return Ok(ShardRead { was_trimmed, has_reached_the_end: has_reached_the_end || is_emulated });
             }
             iterator = next;
-            tokio::time::sleep(PAUSE).await;
+            tokio::time::sleep(if is_emulated { Duration::ZERO } else { PAUSE }).await;
         }
     }
 

@@ -36,6 +36,9 @@ pub struct Sources {
     /// That of `--corrected`.
     #[serde(default)]
     corrected: Option<String>,
+    /// That of the rules file at hand, if it had a say.
+    #[serde(default)]
+    at_hand: Option<String>,
     #[serde(default)]
     all: bool,
     since: Option<String>,
@@ -49,6 +52,7 @@ impl Sources {
             journals: args.journal.iter().map(|place| place.trim_end_matches('/').to_owned()).collect(),
             rules: args.stream.then(|| given.named.as_ref().map(Rules::repair_digest).unwrap_or_default()),
             corrected: given.corrected.as_ref().map(Rules::repair_digest),
+            at_hand: given.at_hand.as_ref().map(Rules::repair_digest),
             all: args.all,
             since: args.since.clone(),
             attributes: args.attributes.clone(),
@@ -74,6 +78,8 @@ impl Sources {
             Some("other --rules".to_owned())
         } else if (&self.corrected, self.all) != (&given.corrected, given.all) {
             Some("another choice of --corrected or --all".to_owned())
+        } else if self.at_hand.is_some() && self.at_hand != given.at_hand {
+            Some("other rules in typestamp.toml".to_owned())
         } else if !is_same_start {
             Some(as_options("--since", self.since.as_slice()))
         } else {

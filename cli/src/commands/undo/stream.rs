@@ -41,8 +41,8 @@ pub fn parse_since(text: &str, now: Timestamp) -> Result<Timestamp> {
 /// The part of the stream that was read.
 pub struct Window {
     pub start: Timestamp,
-    /// Those that the corrected rules would not have made.
-    pub wrong_repairs: u64,
+    /// The time of the last repair that the corrected rules would not have made.
+    pub last_wrong_repair: Option<i64>,
     /// Set if the window begins before the stream, when there was no table either.
     pub warning: Option<String>,
     /// A sentence for each part of the window that was not seen.
@@ -68,7 +68,7 @@ impl StreamReader<'_> {
         attributes.extend(indexes(self.table).into_iter().flat_map(|index| index.keys));
 
         let (spool, bar) = (RefCell::new(spool), progress(None));
-        let (records, repairs, wrong_repairs) = (Cell::new(0), Cell::new(0), Cell::new(0));
+        let (records, repairs, last_wrong_repair) = (Cell::new(0), Cell::new(0), Cell::new(None));
         let reader = ShardReader { client: &client, stream, until: now + AwsClock::PRECISION };
         // Each change carries its shard's generation, so the shards need not be read in the order of their lineage.
         let read_shard = async |(shard, generation): &(Shard, usize)| {
@@ -86,12 +86,12 @@ impl StreamReader<'_> {
                 let (place, matters) = ((*generation, records.get()), |name: &str| attributes.contains(name));
                 let change =
                     StreamChange::new(&candidates, (&old, new.as_ref()), place, time.as_millisecond(), matters);
-                let Some(change) = change else { return Ok(()) };
-                if let Some(new) = new.filter(|_| change.repair.is_some()) {
+                let Some(mut change) = change else { return Ok(()) };
+                if let Some((repair, new)) = change.repair.as_mut().zip(new) {
                     let is_right =
-                        self.rules.corrected.iter().any(|rules| StreamChange::is_a_repair_under(rules, &old, &new));
+                        self.rules.corrected.as_ref().is_some_and(|rules| repair.hold_against(rules, &old, &new));
                     repairs.update(|repairs| repairs + 1);
-                    wrong_repairs.update(|repairs| repairs + u64::from(!is_right));
+                    last_wrong_repair.update(|last| last.max((!is_right).then_some(change.time)));
                 }
                 spool.borrow_mut().add(Step::Stream(change))
             };
@@ -102,7 +102,7 @@ impl StreamReader<'_> {
         bar.finish_and_clear();
         let (records, repairs) = (counted(records.get(), "stream record"), counted(repairs.get(), "repair"));
         note!("Read {records}, and found {repairs}.");
-        Ok(Window { wrong_repairs: wrong_repairs.get(), ..self.window(now, created, &read) })
+        Ok(Window { last_wrong_repair: last_wrong_repair.get(), ..self.window(now, created, &read) })
     }
 
     fn stream_arn(&self) -> Result<&str> {
@@ -116,7 +116,7 @@ impl StreamReader<'_> {
     fn window(&self, began: Timestamp, stream_created: Option<Timestamp>, shards: &[(String, ShardRead)]) -> Window {
         let oldest = stream_created.unwrap_or(Timestamp::MIN).max(began - RETENTION);
         let start = self.since.map_or(oldest, |since| since.max(oldest));
-        let mut window = Window { start, wrong_repairs: 0, warning: None, gaps: Vec::new() };
+        let mut window = Window { start, last_wrong_repair: None, warning: None, gaps: Vec::new() };
         if let Some(since) = self.since.filter(|since| *since < oldest) {
             let words = format!(
                 "the window from {since:.0} reaches past what the stream still holds, which begins at {oldest:.0}; any earlier repairs are not undone"
@@ -136,7 +136,7 @@ impl StreamReader<'_> {
             );
         }
         window.gaps.extend(shards.iter().filter(|(_, read)| !read.has_reached_the_end).map(|(id, _)| {
-            format!("the shard {id} gave only empty pages, and DynamoDB does not mark the end of an open shard; repeat the undo while the table is being written to, or within hours, once the shard has closed")
+            format!("the shard {id} was not read to its end: DynamoDB does not mark the end of an open shard; repeat the undo while the table is being written to, or within hours, once the shard has closed")
         }));
         window
     }

@@ -62,20 +62,23 @@ impl Comparison {
         })
     }
 
-    /// Whether these attributes, which go together, are no part of the mistake.
-    pub fn agrees_with(&self, group: &BTreeSet<String>) -> bool {
+    /// Whether these attributes, which go together, are no part of the mistake. `None` if only the wrong rules could tell.
+    pub fn agrees_with(&self, group: &BTreeSet<String>) -> Option<bool> {
         let are_alike =
             |one: &Attributes, other: &Attributes| group.iter().all(|name| one.get(name) == other.get(name));
         let wanted = &self.corrected;
         if are_alike(wanted, &self.now) {
-            return true;
+            return Some(true);
+        }
+        if are_alike(wanted, &self.as_written) {
+            return Some(group.iter().all(|name| !self.now.contains_key(name) && self.of_a_former_type.contains(name)));
+        }
+        if self.wrong.is_empty() {
+            let may_be_stale = self.has_changed_since && group.iter().all(|name| !self.as_written.contains_key(name));
+            return (!may_be_stale).then_some(false);
         }
         // Writes are off during an undo, so a right key goes stale. Taking it back would take the item out of its index.
-        let is_ruled_alike = match self.wrong.is_empty() {
-            false => self.wrong.iter().all(|wrong| are_alike(wrong, wanted)),
-            true => self.has_changed_since && group.iter().all(|name| !self.as_written.contains_key(name)),
-        };
-        let was_left_behind = |name: &String| !self.now.contains_key(name) && self.of_a_former_type.contains(name);
-        is_ruled_alike && (!are_alike(wanted, &self.as_written) || group.iter().all(was_left_behind))
+        let mut writing = self.wrong.iter().filter(|wrong| !are_alike(wrong, &self.as_written)).peekable();
+        Some(writing.peek().is_some() && writing.all(|wrong| are_alike(wrong, wanted)))
     }
 }

@@ -42,7 +42,9 @@ impl History {
         let has_an_undo = events.iter().any(|event| matches!(event, Event::Undo { .. }));
         let mut earlier = BTreeMap::<String, Vec<Attribute>>::new();
         for event in events {
-            for (name, attribute) in history.attributes.iter().filter(|_| has_an_undo) {
+            for (name, attribute) in
+                history.attributes.iter().filter(|(name, each)| has_an_undo && each.forgets(name, &event))
+            {
                 earlier.entry(name.clone()).or_default().push(attribute.clone());
             }
             match event {
@@ -81,9 +83,8 @@ impl History {
     /// Only these attributes, and those that go back together with them.
     pub fn only(mut self, names: &[String]) -> Option<Self> {
         self.groups.retain(|group| names.iter().any(|name| group.contains(name)));
-        self.found_as = None;
-        self.attributes.retain(|name, _| self.groups.iter().any(|group| group.contains(name)));
-        (!self.attributes.is_empty()).then_some(self)
+        // The others stay, since the item's digest covers them too.
+        (!self.originals().is_empty()).then_some(self)
     }
 
     /// `None` is a delete.
@@ -103,11 +104,24 @@ impl History {
         self.found_as = None;
     }
 
-    fn add_repair(&mut self, Repaired { attributes, indexes, digests }: Repaired, is_certain: bool) {
+    fn add_repair(&mut self, Repaired { mut attributes, indexes, digests, right }: Repaired, is_certain: bool) {
+        // A right repair that comes before any wrong one is as good as a writer's.
+        let has_nothing_to_undo =
+            |name: &String, before| !self.attributes.get(name).is_some_and(|each| each.left_by_us.contains(before));
+        let settled = Vec::from_iter(
+            right
+                .into_iter()
+                .filter(|name| attributes.get(name).is_some_and(|values| has_nothing_to_undo(name, &values.before))),
+        );
+        for name in &settled {
+            attributes.remove(name);
+            self.attributes.remove(name);
+        }
         self.found_as = match self.left_as.replace(digests[1].clone()) {
             None => Some(digests[0].clone()),
             Some(left_as) => self.found_as.take().filter(|_| left_as == digests[0]),
         };
+        self.found_as.take_if(|_| !settled.is_empty());
         let singles = attributes.keys().map(|name| vec![name.clone()]);
         singles.chain(indexes).for_each(|names| self.join(names));
         for (name, attribute) in &mut self.attributes {
@@ -130,6 +144,18 @@ impl History {
 impl Attribute {
     fn given(value: &Option<Canonical>) -> Self {
         Self { original: value.clone(), left_by_us: BTreeSet::from([value.clone()]), removed_from: None }
+    }
+
+    /// Whether the event takes away what is known of the values that it may hold.
+    fn forgets(&self, name: &String, event: &Event) -> bool {
+        match event {
+            Event::Repair { repair, is_certain } => repair
+                .attributes
+                .get(name)
+                .is_some_and(|values| *is_certain || !self.left_by_us.contains(&values.before)),
+            Event::Writer { changed, .. } => changed.as_ref().is_none_or(|changed| changed.contains(name)),
+            Event::Undo { restored } => restored.iter().any(|(restored, _)| restored == name),
+        }
     }
 
     /// A later repair changes the item's digest, and is no writer's change.

@@ -23,6 +23,8 @@ pub enum Why {
     ItemChanged,
     /// It is the table's time to live, and a stale one deletes the item.
     TimeToLive,
+    /// Without the wrong rules, a wrong key cannot be told from a right one that has gone stale.
+    RulesUnknown,
     /// The old values do not add up to the item that the repair found, so the journal is damaged.
     Damaged,
 }
@@ -82,7 +84,11 @@ impl History {
             let members = group.iter().filter_map(|name| Some((name, self.attributes.get(name)?)));
             let now = |name: &str| item.stored(name).map(Value::canonical);
             let (restored, differing): (Vec<_>, Vec<_>) = members.partition(|(name, each)| now(name) == each.original);
-            if !differing.is_empty() && comparison.as_ref().is_some_and(|comparison| comparison.agrees_with(group)) {
+            let is_right = comparison
+                .as_ref()
+                .filter(|_| !differing.is_empty())
+                .map_or(Some(false), |each| each.agrees_with(group));
+            if is_right == Some(true) {
                 restoration.keeps_a_repair = true;
                 continue;
             }
@@ -101,7 +107,7 @@ impl History {
                 restoration.out_of_date.extend(names.clone());
                 Some(Why::Overwritten)
             } else {
-                obstacles.into_iter().max()
+                obstacles.into_iter().max().or(is_right.is_none().then_some(Why::RulesUnknown))
             };
             if why.is_some() {
                 restoration.why = restoration.why.max(why);
@@ -130,7 +136,9 @@ impl History {
     }
 
     pub fn originals(&self) -> OldValues {
-        self.attributes.iter().map(|(name, each)| (name.clone(), each.original.clone())).collect()
+        let to_restore =
+            self.attributes.iter().filter(|(name, _)| self.groups.iter().any(|group| group.contains(*name)));
+        to_restore.map(|(name, each)| (name.clone(), each.original.clone())).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::stand_in::hash_of;
-use crate::decide::{Decision, decide};
+use crate::decide::{Decision, Finding, decide};
 use crate::item::{Canonical, Item, Malformed, Value};
 use crate::rules::{IndexRule, Rules};
 use crate::text::fingerprint;
@@ -30,6 +30,9 @@ pub struct Repaired {
     pub indexes: Vec<Vec<String>>,
     /// [`Item::digest`] before and after.
     pub digests: [String; 2],
+    /// The attributes that the corrected rules would have left just so. Only the stream has the image that tells.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub right: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -171,7 +174,26 @@ impl Repaired {
             attributes: names.into_iter().map(|name| (name.to_owned(), values(name, old, new))).collect(),
             indexes: indexes.iter().map(|keys| keys.iter().map(ToString::to_string).collect()).collect(),
             digests: [old.digest(), new.digest()],
+            right: Vec::new(),
         }
+    }
+
+    /// Notes what these rules would have written too, and returns whether that is all of it.
+    pub fn hold_against(&mut self, corrected: &Rules, old: &Item<'_>, new: &Item<'_>) -> bool {
+        let decision = decide(corrected, old);
+        let repaired = decision.repair.applied_to(old);
+        // Keys that follow from a wrong stamp would pass for right.
+        let is_stamped_wrongly =
+            [Finding::KeyMismatch, Finding::Undeclared].iter().any(|each| decision.class.findings.has(*each));
+        if let Some(wanted) = Item::parse(&repaired).ok().filter(|_| !is_stamped_wrongly) {
+            let wrong = wanted.changed_from(new);
+            let is_wrong = |name: &String| wrong.iter().any(|wrong| wrong == name);
+            let is_in_a_wrong_index =
+                |name| self.indexes.iter().any(|keys| keys.contains(name) && keys.iter().any(is_wrong));
+            self.right =
+                self.attributes.keys().filter(|name| !is_wrong(name) && !is_in_a_wrong_index(name)).cloned().collect();
+        }
+        self.right.len() == self.attributes.len()
     }
 
     /// The values that it set.
@@ -218,11 +240,6 @@ impl StreamChange {
             change.digests = [old.digest(), new.digest()];
         }
         Some(Self { changed: Some(changed), ..change })
-    }
-
-    /// Whether these rules would have made this very change.
-    pub fn is_a_repair_under(rules: &Rules, old: &Item<'_>, new: &Item<'_>) -> bool {
-        as_repair(rules, old, new).is_some()
     }
 
     pub(super) fn changes(&self) -> impl Iterator<Item = (&String, &[String; 2])> {

@@ -251,11 +251,13 @@ fn a_partial_undo_leaves_what_the_corrected_rules_agree_with_even_when_it_has_go
     };
     let (fresh, stale) = (with_keys("open", "mon", "mon"), with_keys("open", "tue", "mon"));
     let (other_key, other_stamp) = (RULES.replace("{day}", "D#{day}"), RULES.replace("\"T\"", "\"Type\""));
-    for wrong in [&[rules()][..], &[]] {
+    let unstamped = json!({ "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "mon" });
+    for (wrong, why) in [(&[rules()][..], None), (&[], Some(Why::RulesUnknown))] {
         assert_eq!(partly(&other_key, wrong, &fresh), (without_keys("open", "mon"), None));
-        let unstamped = json!({ "status": "open", "day": "tue", "GPK": "OPEN", "GSK": "mon" });
-        assert_eq!(partly(&other_stamp, wrong, &stale), (unstamped, None));
+        assert_eq!(partly(&other_stamp, wrong, &stale), (unstamped.clone(), why));
     }
+    let from_before_the_index = Rules::parse(&RULES[..RULES.find("[[indexes]]").unwrap()], "older").unwrap();
+    assert_eq!(partly(&other_stamp, &[from_before_the_index, rules()], &stale), (unstamped, None));
     assert_eq!(partly(&other_key, &[rules()], &stale), (without_keys("open", "tue"), None));
 }
 
@@ -296,6 +298,11 @@ fn a_value_that_was_changed_in_the_journal_is_not_written() {
         .filter(|value| value.json().contains("own"))
         .for_each(|value| *value = json!({ "S": "owl" }).into());
     let now = with_keys("open", "mon", "mon");
+    let narrowed = fold(steps.clone()).unwrap().only(&["GSK".to_owned()]).unwrap();
+    assert_eq!(
+        narrowed.restoration(Some(&Item::parse(&doc(now.clone())).unwrap()), Scope::default()).unwrap().why,
+        Some(Why::Damaged)
+    );
     assert_eq!(undone(&[steps], now.clone(), None), (now, Some(Why::Damaged)));
 }
 

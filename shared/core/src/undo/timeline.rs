@@ -14,7 +14,7 @@ pub(super) enum Event {
     /// `is_certain` is false when a crash or a lost answer left open whether the write was made.
     Repair { repair: Repaired, is_certain: bool },
     /// A writer changed these attributes, or deleted the item. `is_bare` if it changed nothing else.
-    Writer { changed: Option<Vec<String>>, is_bare: bool },
+    Writer { changed: Option<Vec<String>>, is_bare: bool, time: i64 },
     /// An earlier undo gave these attributes the values with these hashes.
     Undo { restored: Vec<(String, String)> },
 }
@@ -52,19 +52,20 @@ impl Timeline {
             } else if let Some(repair) = change.repair {
                 Event::Repair { repair, is_certain: true }
             } else {
-                Event::Writer { is_bare: !change.hashes.is_empty(), changed: change.changed }
+                Event::Writer { is_bare: !change.hashes.is_empty(), changed: change.changed, time: change.time }
             });
         }
         events.extend(unrecorded.into_iter().map(|(_, write)| as_event(write)));
         Some(Self { key, events })
     }
 
-    /// Whether a write looks like a repair under rules that nobody has given: it changed only keys and stamps, one that
-    /// `is_managed` among them, and no known repair answered it.
-    pub fn has_a_stray_repair(&self, is_managed: impl Fn(&str) -> bool) -> bool {
-        self.events.iter().enumerate().any(|(position, event)| {
-            matches!(event, Event::Writer { changed: Some(changed), is_bare: true } if changed.iter().any(|name| is_managed(name)))
-                && !matches!(self.events.get(position + 1), Some(Event::Repair { .. } | Event::Undo { .. }))
+    /// The time of the first write that looks like a repair under rules that nobody has given: it changed only keys and
+    /// stamps, one that `is_suspect` among them, and no known repair answered it.
+    pub fn first_stray_repair(&self, is_suspect: impl Fn(&str) -> bool) -> Option<i64> {
+        self.events.iter().enumerate().find_map(|(position, event)| {
+            let Event::Writer { changed: Some(changed), is_bare: true, time } = event else { return None };
+            let is_answered = matches!(self.events.get(position + 1), Some(Event::Repair { .. } | Event::Undo { .. }));
+            (!is_answered && changed.iter().any(|name| is_suspect(name))).then_some(*time)
         })
     }
 }
@@ -135,8 +136,9 @@ fn give_to_their_records(journaled: Vec<Journaled>, changes: &mut [StreamChange]
         {
             is_taken[position] = true;
             // The stream saw the item itself, where the backfill saw an older copy.
+            let right = changes[position].repair.take().map(|recorded| recorded.right).unwrap_or_default();
             changes[position].repair =
-                Some(Repaired { digests: changes[position].digests.clone(), ..write.entry.repair });
+                Some(Repaired { digests: changes[position].digests.clone(), right, ..write.entry.repair });
             continue;
         }
         // One in doubt was not made if another entry's write was made in its place, or the stream covers that moment.

@@ -56,6 +56,7 @@ pub enum Reason {
     Overwritten,
     ItemChanged,
     TimeToLive,
+    RulesUnknown,
     Damaged,
 }
 
@@ -75,6 +76,7 @@ impl Reason {
             Self::Overwritten => "keep the writer's value, and check the other keys of its index",
             Self::ItemChanged => "put the old value back yourself, if the item's writer still wants it",
             Self::TimeToLive => "set it yourself: a stale time to live deletes the item",
+            Self::RulesUnknown => "name the rules that made the journal with --wrong, and repeat the undo",
             Self::Damaged => "copy the journal again, and repeat the undo",
         }
     }

@@ -144,6 +144,7 @@ fn reason_for(why: Why) -> Reason {
         Why::Overwritten => Reason::Overwritten,
         Why::ItemChanged => Reason::ItemChanged,
         Why::TimeToLive => Reason::TimeToLive,
+        Why::RulesUnknown => Reason::RulesUnknown,
         Why::Damaged => Reason::Damaged,
     }
 }

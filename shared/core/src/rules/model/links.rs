@@ -24,6 +24,13 @@ pub(crate) fn link(rules: &mut Rules) {
     rules.routes_test_repairs = routes_test_repairs(rules);
     rules.shape_reads = distinct(shape_reads(rules));
     rules.paths = decision_reads(rules).filter(|name| may_be_a_path(rules, name)).map(Name::to_string).collect();
+
+    let of_the_type = rules.table.discriminators.iter().chain(shape_reads(rules));
+    let read = decision_reads(rules).chain(of_the_type).map(Name::as_str).chain(rules.table.signatures());
+    rules.decision_names = read.chain(rules.managed_attributes()).map(str::to_owned).collect();
+    let with_root = |name| [Some(name), rules.path(name).map(|path| path.root)];
+    let attributes = rules.decision_names.iter().flat_map(|name| with_root(name.as_str())).flatten();
+    rules.decision_attributes = attributes.chain(rules.table.keys()).map(str::to_owned).collect();
 }
 
 /// Every name that a decision looks up as an attribute or else as a path.

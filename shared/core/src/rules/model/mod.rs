@@ -17,6 +17,8 @@ mod template;
 mod types;
 mod view;
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::item::Path;
@@ -63,6 +65,8 @@ pub struct Rules {
     pub(crate) shape_reads: Vec<String>,
     /// The names that a decision reads and that may be paths.
     pub(crate) paths: HashSet<String>,
+    pub(crate) decision_names: BTreeSet<String>,
+    pub(crate) decision_attributes: BTreeSet<String>,
     /// Whether a route tests a stamp or an index key, and so must see images as they are once repaired.
     pub(crate) routes_test_repairs: bool,
     /// By slot, the positions of the routes that take it.
@@ -105,7 +109,7 @@ impl Rules {
     }
 
     pub fn declared_names(&self, names: &[String]) -> Result<Vec<String>, String> {
-        let names: Result<std::collections::BTreeSet<_>, _> =
+        let names: Result<BTreeSet<_>, _> =
             names.iter().map(|name| self.declared(name).map(|rule| rule.name.to_string())).collect();
         Ok(names?.into_iter().collect())
     }
@@ -113,7 +117,7 @@ impl Rules {
     /// Stored types that a user named, each once. An alias stands for its type, and any other name for itself.
     pub fn stored_names(&self, names: &[String]) -> Vec<String> {
         let own = |name: &String| self.type_named(name).map_or_else(|| name.clone(), |rule| rule.name.to_string());
-        Vec::from_iter(names.iter().map(own).collect::<std::collections::BTreeSet<_>>())
+        Vec::from_iter(names.iter().map(own).collect::<BTreeSet<_>>())
     }
 
     /// Every item falls in one slot: that of its declared type, then `$undeclared`, then `$unknown`.
@@ -129,9 +133,19 @@ impl Rules {
     }
 
     /// Every attribute that some repair could set or remove.
-    pub fn managed_attributes(&self) -> std::collections::BTreeSet<&str> {
+    pub fn managed_attributes(&self) -> BTreeSet<&str> {
         let of_types = self.types.iter().flat_map(TypeRule::managed);
         self.table.type_field.iter().chain(of_types).map(Name::as_str).collect()
+    }
+
+    /// Every attribute or path that some decision reads or writes.
+    pub fn decision_names(&self) -> &BTreeSet<String> {
+        &self.decision_names
+    }
+
+    /// The top-level attributes of those, and the table's keys. No other changes a decision, but by its size.
+    pub fn decision_attributes(&self) -> &BTreeSet<String> {
+        &self.decision_attributes
     }
 
     pub fn unknown_slot(&self) -> usize {

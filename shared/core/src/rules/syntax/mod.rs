@@ -13,6 +13,8 @@ mod schema;
 mod table;
 mod types;
 
+use std::collections::BTreeSet;
+
 use foldhash::HashSet;
 
 use crate::rules::model::{Rules, Shortlist, link};
@@ -40,6 +42,8 @@ pub(super) fn read_rules(reader: &mut Reader<'_>, document: &Node<'_>) -> Rules 
         by_name,
         shape_reads: Vec::new(),
         paths: HashSet::default(),
+        decision_names: BTreeSet::new(),
+        decision_attributes: BTreeSet::new(),
         routes_test_repairs: false,
         routes_by_slot: Vec::new(),
         origin: reader.origin.to_owned(),
