@@ -18,7 +18,7 @@ function describe(change: Change): string {
     case "User":
       return `${change.captures.tenant}: user ${change.new?.email ?? "deleted"}`;
     case "Ticket":
-      return `${change.captures.tenant}: ticket of ${change.new?.text.length ?? 0} characters`;
+      return `${change.captures.tenant}: ticket of ${change.new?.text?.length ?? 0} characters`;
     case null:
       return "an item that has left these types";
     default:

@@ -63,6 +63,7 @@ def deploy(way: Way, writes: str) -> Deployed:
     way.deploy(writes)
     deployed = Deployed(way.name)
     add_translations(deployed.role)
+    add_translations(deployed.backfill["Role"].rsplit("/", 1)[1])
     restate_numbers(deployed.mapping["UUID"])
     return Deployed(way.name)
 

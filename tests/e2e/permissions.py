@@ -15,8 +15,10 @@ ONLY_PRINTED = ("kms:", "lambda:", "dynamodb:DescribeExport")
 
 
 def effective(given: Grants) -> Grants:
-    """DescribeTable means nothing on a global table's ARN."""
-    return {(action, on) for action, on in given if action != "dynamodb:DescribeTable" or ":global-table/" not in on}
+    """Only one action means anything on a global table's ARN."""
+    return {
+        (action, on) for action, on in given if action == "dynamodb:DescribeGlobalTable" or ":global-table/" not in on
+    }
 
 
 def lambda_accepts_destination(given: Grants, bucket: str) -> bool:

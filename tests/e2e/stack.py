@@ -8,6 +8,8 @@ from emulator import client
 from harness import sam
 from roles import add_translations, remove_translations
 
+ROLES = ["ProcessorRole", "BackfillRole"]
+
 ARTIFACTS = "artifacts"
 
 
@@ -60,7 +62,8 @@ class Stack:
         self.outputs: dict[str, str] = {output["OutputKey"]: output["OutputValue"] for output in outputs}
         resources = cloudformation.describe_stack_resources(StackName=name)["StackResources"]
         self.ids: dict[str, str] = {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in resources}
-        add_translations(self.ids["ProcessorRole"])
+        for role in ROLES:
+            add_translations(self.ids[role])
         restate_numbers(self.ids["StreamMapping"])
 
     def logs(self, function: str) -> list[dict[str, Any]]:
@@ -90,7 +93,8 @@ class Stack:
         self.invoke("Processor", {"Records": [record]})
 
     def delete(self) -> None:
-        remove_translations(self.ids["ProcessorRole"])
+        for role in ROLES:
+            remove_translations(self.ids[role])
         cloudformation = client("cloudformation")
         cloudformation.delete_stack(StackName=self.name)
         cloudformation.get_waiter("stack_delete_complete").wait(StackName=self.name, WaiterConfig={"Delay": 1})
