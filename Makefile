@@ -12,16 +12,17 @@ packages.lint := ruff mypy boto3-stubs[s3]==1.45.8
 packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7 @aws-sdk/client-dynamodb@3.1186.0 \
 	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0 \
 	@aws-sdk/client-s3@3.1186.0 @types/aws-lambda@8.10.165 @types/node@20.19.0 \
-	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1
+	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1 binaryen@125.0.0
+packages.wheel := maturin==1.9.6
 packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 # A Rust of its own, since not every installation can add a target.
 packages.wasm := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0
 WASM_CARGO := RUSTC=$(TOOLS)/wasm/bin/rustc $(TOOLS)/wasm/bin/cargo
-WASM_FLAGS := --locked --target wasm32-unknown-unknown --target-dir target/wasm
+WASM_FLAGS := --locked --target wasm32-unknown-unknown --target-dir target/wasm --manifest-path bindings/Cargo.toml -p typestamp-wasm
 export NODE_PATH := $(TOOLS)/node/node_modules
 
 .PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build \
-	functions functions-x86_64 functions-arm64 dist watch tools
+	functions functions-x86_64 functions-arm64 dist watch tools packages test-packages bench-packages
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -39,15 +40,29 @@ lint: .tools/lint/ready .tools/node/ready .tools/wasm/ready
 	cargo fmt --all --check
 	scripts/check-pure-crates.sh
 	python3 scripts/check_imports.py
-	$(WASM_CARGO) check $(WASM_FLAGS) -p typestamp-core
+	$(WASM_CARGO) check $(WASM_FLAGS)
+	cargo fmt --all --check --manifest-path bindings/Cargo.toml
+	cargo clippy --workspace --locked --manifest-path bindings/Cargo.toml --target-dir target/bindings -- -D warnings
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
 	node_modules/.bin/tsc --project cdk --noEmit
+	node_modules/.bin/tsc --project bindings/node --noEmit
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/e2e
 	.tools/lint/bin/mypy --strict scripts examples/consumers
+	.tools/lint/bin/mypy --strict --ignore-missing-imports bindings/python/typestamp
+	.tools/lint/bin/mypy --strict tests/packages/run.py
+
+# The two libraries, for this machine.
+packages: .tools/node/ready .tools/wasm/ready .tools/wheel/ready
+	$(WASM_CARGO) build $(WASM_FLAGS) --profile wasm
+	python3 scripts/pack_node.py --wasm target/wasm/wasm32-unknown-unknown/wasm/typestamp_wasm.wasm --out dist
+	.tools/wheel/bin/maturin build --quiet --release --locked --manifest-path bindings/python/Cargo.toml --target-dir target/bindings --out dist
+
+test-packages: build packages .tools/lint/ready
+	$(OFFLINE) python3 -B tests/packages/run.py
 
 SEEDS ?= 100000
 simulate:
@@ -95,8 +110,11 @@ test-arm64: build functions-arm64 .tools/aws/ready
 	cargo build --workspace --locked --examples
 	$(OFFLINE) TEST_PROCESSOR=$(CURDIR)/scripts/bin/processor-arm64 cargo test --workspace --locked --test function
 
-bench: functions
+bench: functions bench-packages
 	$(OFFLINE) python3 -B tests/bench/run.py
+
+bench-packages: packages
+	$(OFFLINE) python3 -B tests/packages/run.py --bench
 
 bench-sizing: functions
 	$(OFFLINE) python3 -B tests/bench/sizing.py

@@ -2,6 +2,6 @@
 const typescript = require("typescript-eslint");
 
 module.exports = [
-  { ignores: [".tools", ".aws-sam", "target", "dist", "**/*.{js,cjs,mjs}"] },
+  { ignores: [".tools", ".aws-sam", "target", "dist", "**/*.{js,cjs}", "tests/{bench,e2e}/**/*.mjs"] },
   ...typescript.configs.strict,
 ];

@@ -1,10 +1,7 @@
-//! A writer that repairs each item before it puts it, so that the table is spared the processor's write.
+//! A writer whose items already have their stamp and keys, so that the table is spared the processor's write.
 //!
 //! Run it as `writer TABLE`. Its AWS settings come from the usual places.
 
-use std::collections::HashMap;
-
-use aws_sdk_dynamodb::types::AttributeValue;
 use serde::Serialize;
 use typestamp::{Error, Rules};
 
@@ -34,26 +31,30 @@ struct Document {
 
 const PLAN: Document = Document { workspace: "WS#acme", id: "DOC#1", status: "open", updated_at: "2026-01-05" };
 
-fn item_for(rules: &Rules, document: &Document) -> Result<HashMap<String, AttributeValue>, Error> {
-    let mut item = serde_dynamo::to_item(document)?;
-    rules.repair(&mut item)?;
-    Ok(item)
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Error> {
     let table = std::env::args().nth(1).ok_or("give the table's name")?;
     let client = aws_sdk_dynamodb::Client::new(&aws_config::load_defaults(aws_config::BehaviorVersion::latest()).await);
-    client.put_item().table_name(table).set_item(Some(item_for(&RULES.parse()?, &PLAN)?)).send().await?;
+    let attached = RULES.parse::<Rules>()?.attach(&client, &table);
+    attached.send(client.put_item().table_name(table).set_item(Some(serde_dynamo::to_item(PLAN)?))).await?;
     Ok(())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
+    use aws_sdk_dynamodb::types::AttributeValue;
     use typestamp::Processor;
     use typestamp::testing::TestTable;
 
     use super::*;
+
+    fn item_for(rules: &Rules, document: &Document) -> Result<HashMap<String, AttributeValue>, Error> {
+        let mut item = serde_dynamo::to_item(document)?;
+        rules.repair(&mut item)?;
+        Ok(item)
+    }
 
     #[tokio::test]
     async fn the_stream_function_has_nothing_to_repair() -> Result<(), Error> {

@@ -114,3 +114,40 @@ impl ItemError {
         Self { kind: ItemErrorKind::DoesNotFit, message: format!("the item does not fit the struct: {cause}") }
     }
 }
+
+/// Why a query or a key failed. Its text names the input.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct QueryError {
+    kind: QueryErrorKind,
+    #[source]
+    cause: Error,
+}
+
+/// What a [`QueryError`] is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum QueryErrorKind {
+    /// The type, the index or an input is wrong, or one is missing.
+    Invalid,
+    /// The cursor is damaged, too long, or of another query. In a web service, that is the client's mistake.
+    Cursor,
+    /// A Query failed. The error's source is an `aws_sdk_dynamodb::Error`.
+    DynamoDb,
+}
+
+impl QueryError {
+    /// What went wrong, for a `match`.
+    pub fn kind(&self) -> QueryErrorKind {
+        self.kind
+    }
+
+    pub(crate) fn new(kind: QueryErrorKind, cause: impl Into<Error>) -> Self {
+        Self { kind, cause: cause.into() }
+    }
+
+    pub(crate) fn of_planning(error: typestamp_core::query::QueryError) -> Self {
+        let is_of_the_cursor = error.kind == typestamp_core::query::QueryErrorKind::Cursor;
+        Self::new(if is_of_the_cursor { QueryErrorKind::Cursor } else { QueryErrorKind::Invalid }, error)
+    }
+}

@@ -32,10 +32,10 @@
 //!
 //! [`testing`] runs such a function on a table in memory.
 //!
-//! # Stamping in the writer
+//! # Writing and querying by the rules
 //!
-//! [`Rules::repair`] stamps an item and sets its index keys before you put it, so the processor has nothing to
-//! write.
+//! [`Rules::attach`] gives each write its stamp and index keys, so the processor has nothing to write.
+//! [`Rules::query`] finds items by their attributes, and [`Rules::key`] builds a table key.
 //!
 //! # Reading events downstream
 //!
@@ -44,14 +44,21 @@
 
 #![warn(missing_docs)]
 
+mod attach;
 mod batch_log;
 mod errors;
+mod facts;
 mod handler;
 mod processor;
+mod query;
 mod rules;
 pub mod testing;
 
-pub use errors::{Error, ItemError, ItemErrorKind, PermanentError, SetupError, SetupErrorKind};
+pub use attach::{Attached, Stats, Write};
+pub use errors::{
+    Error, ItemError, ItemErrorKind, PermanentError, QueryError, QueryErrorKind, SetupError, SetupErrorKind,
+};
 pub use processor::{Builder, Processor};
+pub use query::{Page, Query};
 pub use rules::{Repaired, Rules};
 pub use typestamp_event::{Event, EventError, EventErrorKind, Image, Op, Outside};

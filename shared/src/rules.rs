@@ -11,6 +11,7 @@ use typestamp_core::item::Item;
 use typestamp_engine::aws::{from_sdk, scalar_to_sdk};
 use typestamp_engine::rules_file::load_rules;
 
+use crate::facts::KeptFacts;
 use crate::{ItemError, SetupError, SetupErrorKind};
 
 /// A rules file, checked and compiled. It is cheap to clone, and threads can share it.
@@ -31,7 +32,7 @@ use crate::{ItemError, SetupError, SetupErrorKind};
 /// # Ok::<(), typestamp::Error>(())
 /// ```
 #[derive(Debug, Clone)]
-pub struct Rules(pub(crate) Arc<typestamp_core::rules::Rules>);
+pub struct Rules(pub(crate) Arc<typestamp_core::rules::Rules>, pub(crate) KeptFacts);
 
 /// What [`Rules::repair`] did.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -49,7 +50,7 @@ impl Rules {
     /// # Errors
     /// When the file cannot be read, or the rules have mistakes.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, SetupError> {
-        Ok(Self(Arc::new(load_rules(path.as_ref()).map_err(SetupError::of_loading)?)))
+        Ok(Self(Arc::new(load_rules(path.as_ref()).map_err(SetupError::of_loading)?), KeptFacts::default()))
     }
 
     /// The item's type, stored or not. `None` if no type fits it, several do, or the rules ignore it.
@@ -90,6 +91,6 @@ impl FromStr for Rules {
     fn from_str(text: &str) -> Result<Self, SetupError> {
         let rules = typestamp_core::rules::Rules::parse(text, "rules")
             .map_err(|error| SetupError::new(SetupErrorKind::InvalidRules, error))?;
-        Ok(Self(Arc::new(rules)))
+        Ok(Self(Arc::new(rules), KeptFacts::default()))
     }
 }

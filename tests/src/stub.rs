@@ -12,7 +12,9 @@ use tokio::runtime::Runtime;
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 pub(crate) fn listen() -> (TcpListener, String) {
-    let listener = RUNTIME.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (bound, _inside) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), RUNTIME.enter());
+    bound.set_nonblocking(true).unwrap();
+    let listener = TcpListener::from_std(bound).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     (listener, url)
 }

@@ -5,11 +5,15 @@
 //!
 //! This crate changes without notice. The stable interface is the `typestamp` crate.
 
+pub mod api;
+pub mod ask;
+pub mod attach;
 pub mod decide;
 pub mod expression;
 pub mod item;
 mod op;
 pub mod process;
+pub mod query;
 pub mod rules;
 pub mod schema;
 pub mod stream;

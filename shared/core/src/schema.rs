@@ -1,5 +1,6 @@
 //! A table's keys and indexes, as the table or a model of it tells them.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 #[derive(Debug, Clone)]
@@ -9,7 +10,7 @@ pub struct Schema {
     pub indexes: Vec<IndexSchema>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct IndexSchema {
     pub name: String,
     /// The attributes of the partition key, then those of the sort key.
@@ -18,7 +19,7 @@ pub struct IndexSchema {
     pub projects: Projects,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Projects {
     All,
     /// Beside the keys.
@@ -58,6 +59,21 @@ impl Schema {
 
     pub fn of_create_table(input: &str) -> Option<Self> {
         Self::of_json(input, |of| of["KeySchema"].as_array().into_iter().flatten().collect())
+    }
+
+    /// The `Table` of an answer to `DescribeTable`.
+    pub fn of_description(table: &Value) -> Option<Self> {
+        let mut schema = Self::of_create_table(&table.to_string())?;
+        // A local index fetches from the table what it does not project.
+        for described in table["GlobalSecondaryIndexes"].as_array().into_iter().flatten() {
+            let projection = &described["Projection"];
+            let index = schema.indexes.iter_mut().find(|index| described["IndexName"] == index.name);
+            if let Some(index) = index.filter(|_| projection["ProjectionType"] != "ALL") {
+                let names = projection["NonKeyAttributes"].as_array().into_iter().flatten();
+                index.projects = Projects::Only(names.filter_map(Value::as_str).map(str::to_owned).collect());
+            }
+        }
+        Some(schema)
     }
 
     fn of_json(table: &str, keys_of: fn(&Value) -> Vec<&Value>) -> Option<Self> {

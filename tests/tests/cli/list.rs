@@ -91,3 +91,20 @@ fn it_prefers_an_index_that_omits_nothing_and_else_says_what_is_omitted() {
         (1, String::new())
     );
 }
+
+#[test]
+fn where_narrows_an_index_and_a_dry_run_prints_queries_that_dynamodb_takes() {
+    let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "ALL"]]);
+    table.put_all((1..6).map(|day| doc(day, json!({ "status": "open", "updatedAt": day.to_string() }))));
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    sandbox.typestamp("backfill --table docs").exits(0);
+    let list = "list --table docs --type Document --index GSI1 --reverse --where workspace='acme',updatedAt={gt='3'}";
+    let listed = sandbox.typestamp(list).exits(0).json_lines();
+    assert_eq!(Value::from_iter(listed.iter().map(|item| item["SK"]["S"].clone())), json!(["DOC#5", "DOC#4"]));
+    let [query] = &sandbox.typestamp(&format!("{list} --dry-run")).exits(0).json_lines()[..] else {
+        panic!("one Query")
+    };
+    assert_eq!(table.call("Query", query.clone())["Items"], json!(listed));
+    sandbox.typestamp("list --table docs --type Document --index GSI1").exits(2).notes("needs `workspace`");
+    sandbox.typestamp("list --table docs --type Document --where workspace=acme").exits(2).notes("--where:1:");
+}

@@ -36,6 +36,15 @@ pub struct Field {
 impl Model {
     /// `seen` is empty without a source.
     pub fn new(rules: &Rules, route: Option<&Route>, seen: &[Seen]) -> Result<Self> {
+        Ok(Self { is_plain: is_plain(rules, route)?, ..Self::of(rules, route, seen) })
+    }
+
+    /// Of the items themselves, whatever the routes send.
+    pub fn of_items(rules: &Rules, seen: &[Seen]) -> Self {
+        Self::of(rules, None, seen)
+    }
+
+    fn of(rules: &Rules, route: Option<&Route>, seen: &[Seen]) -> Self {
         let mut stems = BTreeSet::from([UNTYPED.to_owned()]);
         let mut entities = Vec::new();
         for rule in rules.types.iter().filter(|rule| route.is_none_or(|route| route.takes[rule.position])) {
@@ -47,7 +56,7 @@ impl Model {
             });
         }
         let keys = rules.table.keys().map(|name| key(name, &entities)).collect();
-        Ok(Self { is_plain: is_plain(rules, route)?, keys, entities })
+        Self { is_plain: true, keys, entities }
     }
 }
 

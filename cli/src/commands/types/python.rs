@@ -15,21 +15,21 @@ pub fn render(model: &Model) -> askama::Result<String> {
     Module { model }.render()
 }
 
-impl Module<'_> {
-    /// A string literal in ASCII.
-    fn quoted(&self, text: &str) -> String {
-        let escape = |letter: char| match letter {
-            '"' | '\\' => format!("\\{letter}"),
-            ' '..='~' => letter.to_string(),
-            _ => format!("\\U{:08x}", u32::from(letter)),
-        };
-        format!("\"{}\"", String::from_iter(text.chars().map(escape)))
-    }
+/// A string literal in ASCII.
+pub fn quoted(text: &str) -> String {
+    let escape = |letter: char| match letter {
+        '"' | '\\' => format!("\\{letter}"),
+        ' '..='~' => letter.to_string(),
+        _ => format!("\\U{:08x}", u32::from(letter)),
+    };
+    format!("\"{}\"", String::from_iter(text.chars().map(escape)))
+}
 
+impl Module<'_> {
     fn member(&self, field: &Field) -> String {
         let value = field.union(if self.model.is_plain { plain } else { tagged });
         let value = if field.is_required { value } else { format!("NotRequired[{value}]") };
-        format!("{}: {value},", self.quoted(&field.name))
+        format!("{}: {value},", quoted(&field.name))
     }
 }
 

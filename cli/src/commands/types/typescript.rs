@@ -15,15 +15,15 @@ pub fn render(model: &Model) -> askama::Result<String> {
     Module { model }.render()
 }
 
-impl Module<'_> {
-    /// A string literal in ASCII. Rust's escapes are TypeScript's too.
-    fn quoted(&self, text: &str) -> String {
-        format!("\"{}\"", text.escape_default())
-    }
+/// A string literal in ASCII. Rust's escapes are TypeScript's too.
+pub fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.escape_default())
+}
 
+impl Module<'_> {
     fn member(&self, field: &Field) -> String {
         let value = field.union(if self.model.is_plain { plain } else { tagged });
-        format!("{}{}: {value};", self.quoted(&field.name), if field.is_required { "" } else { "?" })
+        format!("{}{}: {value};", quoted(&field.name), if field.is_required { "" } else { "?" })
     }
 }
 

@@ -29,7 +29,7 @@ pub(super) fn wanted<'r>(rules: &Rules, item: &Item<'_>, class: &Class<'_, '_>, 
     if case.keeps || (class.captures.is_none() && case.named_inputs().any(is_a_capture)) {
         return Wanted::AsTheyAre;
     }
-    let inputs = Inputs { rules, item, class, shards: index.shards.unwrap_or(1) };
+    let inputs = Inputs::new(rules, item, class, index);
     let (mut keys, mut failure) = (Keys::new(), None);
     for (position, key) in case.keys.iter().enumerate() {
         match inputs.build_key(key, index.max_key_bytes(position)) {
@@ -52,14 +52,18 @@ pub fn built_keys<'r>(rules: &'r Rules, image: &Item<'_>, class: &Class<'r, '_>)
 }
 
 /// What templates are filled from.
-struct Inputs<'i, 'r, 'a> {
+pub(crate) struct Inputs<'i, 'r, 'a> {
     rules: &'i Rules,
     item: &'i Item<'i>,
     class: &'i Class<'r, 'a>,
     shards: u32,
 }
 
-impl Inputs<'_, '_, '_> {
+impl<'i, 'r, 'a> Inputs<'i, 'r, 'a> {
+    pub fn new(rules: &'i Rules, item: &'i Item<'i>, class: &'i Class<'r, 'a>, index: &IndexRule) -> Self {
+        Self { rules, item, class, shards: index.shards.unwrap_or(1) }
+    }
+
     fn build_key<'k>(&self, key: &'k IndexKey, max_bytes: usize) -> Result<Scalar, BadInput<'k>> {
         let is_legal = |value: &Scalar| value.kind == key.kind && (1..=max_bytes).contains(&value.size());
         let illegal = |name| BadInput { error: KeyError::Illegal, name };
@@ -80,7 +84,7 @@ impl Inputs<'_, '_, '_> {
         }
     }
 
-    fn value_of(&self, input: &Input) -> Result<Operand<'_>, KeyError> {
+    pub fn value_of(&self, input: &Input) -> Result<Operand<'_>, KeyError> {
         match input {
             Input::Type => Ok(Operand::untyped(self.class.name().unwrap_or_default())),
             Input::Shard => Ok(Operand::untyped(self.shard()?.to_string())),

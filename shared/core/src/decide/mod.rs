@@ -13,6 +13,7 @@ mod spare;
 pub use classify::{By, Class, Entity, classify, stored_name};
 pub use finding::{Finding, Findings};
 pub use guard::{Expected, GuardedWrite, Write};
+pub(crate) use keys::Inputs;
 pub use keys::{Keys, built_keys, stamp_value};
 pub use plan::{Decision, Unbuilt, decide};
 pub use repair::Repair;

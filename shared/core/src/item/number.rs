@@ -59,6 +59,24 @@ impl Decimal {
         if self.negative { format!("0{}", nines_complement(&magnitude[1..])) } else { magnitude }
     }
 
+    /// `None` where DynamoDB could not store the sum.
+    pub fn checked_add(&self, other: &Self) -> Option<Self> {
+        if self.digits.is_empty() || other.digits.is_empty() {
+            return Some(if self.digits.is_empty() { other } else { self }.clone());
+        }
+        let exponent = |number: &Self| number.point - number.digits.len() as i64;
+        let lowest = exponent(self).min(exponent(other));
+        let scaled = |number: &Self| {
+            let shift = 10_i128.checked_pow(u32::try_from(exponent(number) - lowest).ok()?)?;
+            number.digits.parse::<i128>().ok()?.checked_mul(shift * i128::from(number.sign()))
+        };
+        Self::parse(&format!("{}e{lowest}", scaled(self)?.checked_add(scaled(other)?)?))
+    }
+
+    pub fn negated(&self) -> Self {
+        Self { negative: self.sign() > 0, ..self.clone() }
+    }
+
     fn sign(&self) -> i8 {
         match (self.digits.is_empty(), self.negative) {
             (true, _) => 0,

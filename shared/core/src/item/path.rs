@@ -45,6 +45,15 @@ impl<'p> Path<'p> {
         std::iter::once(Step::Member(self.root)).chain(self.steps.iter().copied())
     }
 
+    /// Whether a write to one of the two can change the other. Removing a list's element moves those behind it.
+    pub fn overlaps(&self, other: &Path<'_>) -> bool {
+        let mut members = self.steps.iter().zip(&other.steps).map_while(|pair| match pair {
+            (Step::Member(one), Step::Member(other)) => Some(one == other),
+            _ => None,
+        });
+        self.root == other.root && members.all(|is_same| is_same)
+    }
+
     /// The value as stored, NULL included.
     pub fn find<'a>(&self, item: &Item<'a>) -> Option<Value<'a>> {
         self.steps.iter().try_fold(item.stored(self.root)?, |value, step| match *step {

@@ -32,6 +32,17 @@ impl Rules {
     }
 }
 
+/// DynamoDB JSON for one TOML table as a user types it, with or without its outer braces.
+pub fn item_of_inline_table(text: &str, origin: &str) -> Result<String, RulesError> {
+    let source =
+        if text.trim_start().starts_with('{') { format!("where = {text}") } else { format!("where = {{ {text} }}") };
+    let mut reader = Reader::new(&source, origin);
+    let json =
+        reader.document().and_then(|document| Some(syntax::item_json(&mut reader, document.get_ref().get("where")?)));
+    let problems = reader.into_problems();
+    json.filter(|_| problems.is_empty()).ok_or(RulesError::Refused(problems))
+}
+
 fn read_checked(reader: &mut Reader<'_>, document: &Node<'_>) -> Rules {
     let rules = syntax::read_rules(reader, document);
     checks::refuse_conflicts(reader, &rules);

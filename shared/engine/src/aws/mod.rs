@@ -6,6 +6,7 @@ mod folder;
 mod headers;
 mod http;
 mod location;
+pub mod questions;
 mod table;
 mod values;
 

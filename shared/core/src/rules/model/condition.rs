@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use super::pattern::{Captures, Pattern};
-use crate::item::{Decimal, Item, Scalar, Value};
+use crate::item::{Decimal, Item, Kind, Scalar, Value};
 use crate::rules::name::Name;
 
 #[derive(Debug)]
@@ -40,9 +40,39 @@ impl Condition {
         self.alternatives.iter().any(|tests| all_hold(tests, item, &mut captures)).then_some(captures)
     }
 
+    /// Whether it holds, where the item has only the names that are known. `None` if the others decide, or could
+    /// change what is captured.
+    pub(crate) fn given(&self, item: &Item<'_>, is_known: &dyn Fn(&str) -> bool) -> Option<bool> {
+        let mut is_open = false;
+        for tests in &self.alternatives {
+            let fails = |(name, test): &(Name, Test)| {
+                is_known(name)
+                    && !test.negates_a_capture()
+                    && !test.holds(item.read(name), &mut Captures::default(), &mut |_| true)
+            };
+            if !tests.iter().all(|(name, _)| is_known(name)) {
+                is_open |= !tests.iter().any(fails);
+            } else if all_hold(tests, item, &mut Captures::default()) {
+                return (!is_open || self.capture_names().is_empty()).then_some(true);
+            }
+        }
+        (!is_open).then_some(false)
+    }
+
+    /// The only values of this name on which it can hold, if it lists them.
+    pub(crate) fn values_of(&self, name: &str) -> Option<Vec<Scalar>> {
+        let of_alternative =
+            |tests: &Vec<(Name, Test)>| tests.iter().find(|(tested, _)| tested.as_str() == name)?.1.values();
+        Some(self.alternatives.iter().map(of_alternative).collect::<Option<Vec<_>>>()?.concat())
+    }
+
     /// The attributes that it reads, once per mention.
     pub fn reads(&self) -> impl Iterator<Item = &Name> {
         self.alternatives.iter().flatten().map(|(attribute, _)| attribute)
+    }
+
+    pub fn has_one_alternative(&self) -> bool {
+        self.alternatives.len() == 1
     }
 
     pub fn may_capture(&self, name: &str) -> bool {
@@ -130,6 +160,37 @@ impl Test {
     ) -> bool {
         let Some((test, rest)) = tests.split_first() else { return then(captures) };
         test.holds(value, captures, &mut |captures| Self::each_holds(rest, value, captures, then))
+    }
+
+    fn values(&self) -> Option<Vec<Scalar>> {
+        match self {
+            Self::Pattern(pattern) if pattern.literals().count() == pattern.parts.len() => {
+                Some(vec![Scalar::string(String::from_iter(pattern.literals()))])
+            }
+            Self::Boolean(truth) => Some(vec![Scalar { kind: Kind::Bool, text: truth.to_string() }]),
+            Self::Number([Ordering::Equal], number) => Some(vec![Scalar { kind: Kind::N, text: number.to_string() }]),
+            Self::OneOf(options) => Some(options.iter().map(Self::values).collect::<Option<Vec<_>>>()?.concat()),
+            _ => None,
+        }
+    }
+
+    /// Patterns of which a value must match one, if that is what it asks.
+    pub fn patterns(&self) -> Option<Vec<&Pattern>> {
+        match self {
+            Self::Pattern(pattern) => Some(vec![pattern]),
+            Self::OneOf(options) => Some(options.iter().map(Self::patterns).collect::<Option<Vec<_>>>()?.concat()),
+            Self::All(tests) => tests.iter().find_map(Self::patterns),
+            _ => None,
+        }
+    }
+
+    /// Such a test can fail alone and hold beside the others.
+    fn negates_a_capture(&self) -> bool {
+        match self {
+            Self::Not(inner) => inner.has_captures() || inner.negates_a_capture(),
+            Self::OneOf(tests) | Self::All(tests) => tests.iter().any(Self::negates_a_capture),
+            _ => false,
+        }
     }
 
     fn has_captures(&self) -> bool {

@@ -42,6 +42,11 @@ impl<'v> Operand<'v> {
         Self { text: text.into(), kind: None, sorts_as_text: true }
     }
 
+    /// `None` is the kind of a capture or a default.
+    pub(crate) fn of_kind(text: &'v str, kind: Option<Kind>) -> Self {
+        Self { kind, ..Self::untyped(text) }
+    }
+
     /// `None` for binary and for collections, which have no text in a key.
     pub fn of(value: Value<'v>) -> Option<Self> {
         let text = match value.kind() {
@@ -52,7 +57,7 @@ impl<'v> Operand<'v> {
     }
 
     /// A stored string of digits could as well be `2026010112` for noon, so it is never taken for an epoch.
-    fn time(&self, unit: EpochUnit) -> Option<Timestamp> {
+    pub(crate) fn time(&self, unit: EpochUnit) -> Option<Timestamp> {
         let epoch = || parse_epoch(&Decimal::parse(&self.text)?, unit);
         match self.kind {
             Some(Kind::N) => epoch(),

@@ -40,14 +40,14 @@ impl<'r, 'a> Captures<'r, 'a> {
 }
 
 #[derive(Debug)]
-enum PatternPart {
+pub(crate) enum PatternPart {
     Literal(String),
     Hole { name: Option<Name>, regex: Option<String> },
 }
 
 #[derive(Debug)]
 pub(crate) struct Pattern {
-    parts: Vec<PatternPart>,
+    pub parts: Vec<PatternPart>,
     separator: char,
     /// Absent when every hole ends at a separator or at the end: one walk from the left then decides.
     regex: Option<CompactRegex>,

@@ -28,11 +28,11 @@ impl Input {
 #[derive(Debug, PartialEq)]
 pub struct Field {
     pub input: Input,
-    filters: Vec<Filter>,
+    pub(crate) filters: Vec<Filter>,
 }
 
 #[derive(Debug, PartialEq)]
-enum TemplatePart {
+pub(crate) enum TemplatePart {
     Literal(String),
     Field(Field),
 }
@@ -52,7 +52,7 @@ pub struct BadInput<'r> {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Template(Vec<TemplatePart>);
+pub struct Template(pub(crate) Vec<TemplatePart>);
 
 impl Template {
     pub(crate) fn parse(text: &str, locate: &dyn Fn(usize) -> usize) -> Result<Self, Vec<Mistake>> {
@@ -133,14 +133,14 @@ impl Field {
     }
 
     /// The default's text, and the filters after it.
-    fn default(&self) -> Option<(&str, &[Filter])> {
+    pub(crate) fn default(&self) -> Option<(&str, &[Filter])> {
         self.filters.iter().enumerate().find_map(|(position, filter)| match filter {
             Filter::Default(text) => Some((text.as_str(), &self.filters[position + 1..])),
             _ => None,
         })
     }
 
-    fn filtered<'v>(&'v self, input: Result<Operand<'v>, KeyError>) -> Result<Operand<'v>, KeyError> {
+    pub(crate) fn filtered<'v>(&'v self, input: Result<Operand<'v>, KeyError>) -> Result<Operand<'v>, KeyError> {
         let (operand, filters) = match input {
             Err(KeyError::Missing) => {
                 let (text, later_filters) = self.default().ok_or(KeyError::Missing)?;

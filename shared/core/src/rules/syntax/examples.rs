@@ -30,7 +30,7 @@ pub(super) fn read(reader: &mut Reader<'_>, node: &Node<'_>) -> Option<Example> 
     Some(Example { at: section.at, item: item?, old, op, entity, set, remove, findings, routes, with_observed })
 }
 
-fn item_json(reader: &mut Reader<'_>, table: &Node<'_>) -> String {
+pub(crate) fn item_json(reader: &mut Reader<'_>, table: &Node<'_>) -> String {
     typed_members(reader, table).to_string()
 }
 

@@ -20,6 +20,7 @@ use foldhash::HashSet;
 use crate::rules::model::{Rules, Shortlist, link};
 
 pub(super) use document::{Node, Reader};
+pub(super) use examples::item_json;
 pub(super) use observe::cut_observed;
 #[cfg(feature = "schema")]
 pub use schema::json_schema;

@@ -1,0 +1,5 @@
+// The build puts the module here, in base64.
+declare module "typestamp-wasm" {
+  const base64: string;
+  export default base64;
+}

@@ -1,0 +1,40 @@
+"""Makes the npm package from the built WebAssembly module, which it inlines: a separate file breaks in a bundle."""
+
+import argparse
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCE = ROOT / "bindings/node"
+TOOLS = ROOT / "node_modules/.bin"
+# What Rust's WebAssembly target uses, and Node.js 20 has.
+FEATURES = ["bulk-memory", "mutable-globals", "nontrapping-float-to-int", "sign-ext", "reference-types", "multivalue"]
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, cwd=ROOT, check=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--wasm", type=Path, required=True)
+    parser.add_argument("--out", type=Path, required=True)
+    given = parser.parse_args()
+    given.out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        module, package = Path(folder, "core.wasm"), Path(folder, "package")
+        run(TOOLS / "wasm-opt", "-Oz", *[f"--enable-{name}" for name in FEATURES], given.wasm, "-o", module)
+        options = ["--bundle", "--platform=node", "--target=node20", "--external:@aws-sdk/*", "--log-level=warning"]
+        options += [f"--alias:typestamp-wasm={module}", "--loader:.wasm=base64"]
+        for form, name in [("cjs", "index.js"), ("esm", "index.mjs")]:
+            run(TOOLS / "esbuild", SOURCE / "src/index.ts", *options, f"--format={form}", f"--outfile={package / name}")
+        run(TOOLS / "tsc", "--project", SOURCE, "--emitDeclarationOnly", "--outDir", package / "types")
+        for file in [SOURCE / "package.json", ROOT / "LICENSE"]:
+            shutil.copy(file, package)
+        run("npm", "pack", "--silent", "--pack-destination", given.out.resolve(), package)
+
+
+if __name__ == "__main__":
+    main()

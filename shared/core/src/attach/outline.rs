@@ -1,0 +1,138 @@
+//! What all values have in common that the rules could ever have built for one key of one item.
+//!
+//! An attached client has no bucket to keep a copy in. So it replaces only what fits such an outline.
+
+use super::condition::{Expectation, Test};
+use crate::decide::{Class, Inputs};
+use crate::item::{Item, Kind, Path, Scalar, Value};
+use crate::rules::{Field, Filter, IndexKey, Input, KeySource, Operand, Rules, TemplatePart};
+
+enum Piece<'r> {
+    Text(String),
+    /// It follows an attribute, which may have had any value.
+    Changing(&'r Field),
+}
+
+pub(super) struct Outline<'r> {
+    key: &'r IndexKey,
+    /// None for a key that is a copy.
+    pieces: Vec<Piece<'r>>,
+}
+
+/// One for each case that builds this attribute for the item's type.
+pub(super) fn outlines<'r>(
+    rules: &'r Rules,
+    item: &Item<'_>,
+    class: &Class<'r, '_>,
+    attribute: &str,
+) -> Vec<Outline<'r>> {
+    let (Some(rule), mut outlines) = (class.rule(), Vec::new()) else { return Vec::new() };
+    let is_fixed = |input: &Input| match input {
+        Input::Named(name) if rule.captures(name) => class.captures.is_some() && rule.sources_of(name).next().is_none(),
+        Input::Named(name) => rules.table.is_key(name),
+        Input::Type | Input::Shard => true,
+    };
+    for index in rules.indexes_of(rule) {
+        let inputs = Inputs::new(rules, item, class, index);
+        for key in index.keys_of_all_cases().filter(|key| key.attribute.as_str() == attribute) {
+            let parts = if let KeySource::Template(template) = &key.source { &template.0[..] } else { &[] };
+            let mut pieces = Vec::new();
+            for part in parts {
+                let piece = match part {
+                    TemplatePart::Literal(text) => Piece::Text(text.clone()),
+                    TemplatePart::Field(field) => match field.filtered(inputs.value_of(&field.input)) {
+                        Ok(value) if is_fixed(&field.input) => Piece::Text(value.text.into_owned()),
+                        _ => Piece::Changing(field),
+                    },
+                };
+                match (pieces.last_mut(), piece) {
+                    (Some(Piece::Text(so_far)), Piece::Text(text)) => *so_far += &text,
+                    (_, piece) => pieces.push(piece),
+                }
+            }
+            outlines.push(Outline { key, pieces });
+        }
+    }
+    outlines
+}
+
+pub(super) fn could_have_built<'r>(
+    rules: &'r Rules,
+    item: &Item<'_>,
+    class: &Class<'r, '_>,
+    attribute: &str,
+    value: Value<'_>,
+) -> bool {
+    outlines(rules, item, class, attribute).iter().any(|outline| outline.fits(value))
+}
+
+impl<'r> Outline<'r> {
+    fn fits(&self, value: Value<'_>) -> bool {
+        const MAX_KEY_BYTES: usize = 2_048;
+        if value.kind() != self.key.kind || !(1..=MAX_KEY_BYTES).contains(&value.size()) {
+            return false;
+        }
+        let Some(text) = value.string().filter(|_| !self.pieces.is_empty()) else { return true };
+        // The offsets at which the pieces so far can end, ascending.
+        let (text, mut ends) = (text.as_bytes(), vec![0]);
+        for piece in &self.pieces {
+            let followed_by = |wanted: &str, seen_as: fn(u8) -> u8| {
+                let is_at = |start: &usize| {
+                    text.get(*start..start + wanted.len())
+                        .is_some_and(|found| found.iter().map(|byte| seen_as(*byte)).eq(wanted.bytes()))
+                };
+                Vec::from_iter(ends.iter().copied().filter(is_at).map(|start| start + wanted.len()))
+            };
+            ends = match piece {
+                Piece::Text(wanted) => followed_by(wanted, |byte| byte),
+                Piece::Changing(field) => match digit_pattern(field) {
+                    Some(pattern) => followed_by(&pattern, digit_as_zero),
+                    None => ends.first().map_or_else(Vec::new, |first| (*first..=text.len()).collect()),
+                },
+            };
+        }
+        ends.last() == Some(&text.len())
+    }
+
+    /// As much of the outline as a condition can ask. One of these holds on a value that the rules built.
+    pub fn tests(&self, rules: &'r Rules) -> Vec<Test<'r>> {
+        let own = |expectation| (Path::top_level(&self.key.attribute), expectation);
+        let path = |name: &'r str| rules.path(name).unwrap_or_else(|| Path::top_level(name));
+        let texts =
+            self.pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
+        let longest = texts.max_by_key(|text| text.len()).filter(|text| !text.is_empty());
+        match (&self.key.source, &self.pieces[..]) {
+            (KeySource::Copy { from }, _) => vec![own(Expectation::Equals(path(from)))],
+            _ if self.key.kind != Kind::S => vec![own(Expectation::HasKind(self.key.kind))],
+            (_, [Piece::Text(text)]) => vec![own(Expectation::Is(Scalar::string(text)))],
+            (_, [Piece::Text(start), ..]) if !start.is_empty() => {
+                vec![own(Expectation::BeginsWith(Scalar::string(start)))]
+            }
+            (_, [Piece::Changing(field)]) if field.filters.is_empty() => {
+                let input = path(field.input.name());
+                vec![own(Expectation::Equals(input.clone())), (input, Expectation::HasKind(Kind::N))]
+            }
+            _ => vec![own(
+                longest.map_or(Expectation::HasKind(Kind::S), |part| Expectation::Contains(Scalar::string(part)))
+            )],
+        }
+    }
+}
+
+fn digit_as_zero(byte: u8) -> u8 {
+    if byte.is_ascii_digit() { b'0' } else { byte }
+}
+
+/// Such as `0000-00`, where the last filter always gives text of one form.
+fn digit_pattern(field: &Field) -> Option<String> {
+    let last = field.filters.last()?;
+    let samples = match last {
+        Filter::Pad(_) | Filter::Desc(_) | Filter::Sortable => ["1", "2"],
+        Filter::Date(..) => ["2001-01-01T01:01:01Z", "2033-12-28T22:59:59.5Z"],
+        _ => return None,
+    };
+    let pattern = |sample| {
+        String::from_utf8(last.apply(Operand::untyped(sample))?.text.bytes().map(digit_as_zero).collect()).ok()
+    };
+    pattern(samples[0]).filter(|first| pattern(samples[1]).as_ref() == Some(first))
+}
