@@ -4,6 +4,7 @@ import argparse
 import shutil
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,7 +26,16 @@ def main() -> None:
     given.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         module, package = Path(folder, "core.wasm"), Path(folder, "package")
-        run(TOOLS / "wasm-opt", "-Oz", *[f"--enable-{name}" for name in FEATURES], given.wasm, "-o", module)
+        run(
+            ROOT / ".tools/wasm/bin/wasm-opt",
+            "-Oz",
+            *[f"--enable-{name}" for name in FEATURES],
+            given.wasm,
+            "-o",
+            module,
+        )
+        # Node.js inflates it faster than it would read the longer text.
+        module.write_bytes(zlib.compress(module.read_bytes(), 9))
         options = ["--bundle", "--platform=node", "--target=node20", "--external:@aws-sdk/*", "--log-level=warning"]
         options += [f"--alias:typestamp-wasm={module}", "--loader:.wasm=base64"]
         for form, name in [("cjs", "index.js"), ("esm", "index.mjs")]:

@@ -44,13 +44,30 @@ def expect(claim: str, found: object, wanted: object = True) -> None:
 
 
 def install(folder: Path) -> None:
-    npm = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", ".", str(ROOT / f"dist/typestamp-{VERSION}.tgz")]
+    npm = [
+        "npm",
+        "install",
+        "--silent",
+        "--no-audit",
+        "--no-fund",
+        "--prefix",
+        ".",
+        str(ROOT / f"dist/typestamp-{VERSION}.tgz"),
+    ]
     for place, packages in [(folder, NODE_PACKAGES), (folder / "old", OLD_SDK)]:
         shutil.copytree(HERE, place, dirs_exist_ok=True)
         run(*npm, *packages, cwd=place)
     run(sys.executable, "-m", "venv", "venv", cwd=folder)
     run("venv/bin/pip", "install", "--quiet", *PYTHON_PACKAGES, cwd=folder)
-    run("venv/bin/pip", "install", "--quiet", "--no-deps", "--force-reinstall", *(ROOT / "dist").glob(f"typestamp-{VERSION}-*.whl"), cwd=folder)
+    run(
+        "venv/bin/pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--force-reinstall",
+        *(ROOT / "dist").glob(f"typestamp-{VERSION}-*.whl"),
+        cwd=folder,
+    )
     shutil.copytree(ROOT / "examples/orders", folder / "orders", dirs_exist_ok=True)
 
 
@@ -58,7 +75,10 @@ def install(folder: Path) -> None:
 def serving(*command: str | Path, cwd: Path, url: str | None = None) -> Iterator[tuple[str, Path]]:
     """Gives the address that the program prints, and its log."""
     env = os.environ | ({"AWS_ENDPOINT_URL": url} if url else {})
-    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log) as process:
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, cwd=cwd, env=env, stdout=log, stderr=log) as process,
+    ):
         try:
             yield wait_for(Path(log.name), r"http://127\.0\.0\.1:\d+"), Path(log.name)
         finally:
@@ -80,8 +100,14 @@ def local(folder: Path, *options: str | Path) -> Any:
 
 
 def put_plainly(url: str, item: dict[str, str]) -> None:
-    headers = {"x-amz-target": "DynamoDB_20120810.PutItem", "content-type": "application/x-amz-json-1.0", "x-amz-date": "20260101T000000Z"}
-    headers["authorization"] = "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0"
+    headers = {
+        "x-amz-target": "DynamoDB_20120810.PutItem",
+        "content-type": "application/x-amz-json-1.0",
+        "x-amz-date": "20260101T000000Z",
+    }
+    headers["authorization"] = (
+        "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0"
+    )
     body = {"TableName": "local", "Item": {name: {"S": value} for name, value in item.items()}}
     urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers)).close()
 
@@ -92,7 +118,11 @@ def check_writers(claim: str, folder: Path, *command: str) -> None:
         # The stream is in order, so this one's repair comes after any other.
         put_plainly(url, {"PK": "WS#last", "SK": "DOC#1"})
         wait_for(log, "repair +WS#last")
-        expect(f"{claim}, and the processor has nothing to write", re.findall(r"repair +(\S+)", log.read_text()), ["WS#last"])
+        expect(
+            f"{claim}, and the processor has nothing to write",
+            re.findall(r"repair +(\S+)", log.read_text()),
+            ["WS#last"],
+        )
 
 
 def check_clients(folder: Path) -> None:
@@ -102,25 +132,54 @@ def check_clients(folder: Path) -> None:
     check_writers("so do boto3 and PynamoDB", folder, "venv/bin/python", "-m", "unittest", "test_clients")
     for form, name in [("cjs", "bundle.cjs"), ("esm", "bundle.mjs")]:
         # The SDK itself needs `require` in an ES module.
-        banner = ['--banner:js=import{createRequire as c}from"module";const require=c(import.meta.url);'] * (form == "esm")
+        banner = [
+            '--banner:js=import * as modules from "module"; const require = modules.createRequire(import.meta.url);'
+        ] * (form == "esm")
         run(*ESBUILD, "sdk.test.mjs", f"--format={form}", f"--outfile={name}", *banner, cwd=folder)
         check_writers(f"so does an esbuild bundle as {form}", folder, "node", name)
-    expect("`require` finds the package", run("node", "-p", "typeof require('typestamp').Rules.parse", cwd=folder), "function\n")
+    expect(
+        "`require` finds the package",
+        run("node", "-p", "typeof require('typestamp').Rules.parse", cwd=folder),
+        "function\n",
+    )
 
 
 def check_types(folder: Path) -> None:
     orders = folder / "orders"
-    tsc = [ROOT / "node_modules/.bin/tsc", "--strict", "--noEmit", "--skipLibCheck", "--module", "node16", "--target", "es2022"]
-    mypy = [ROOT / ".tools/lint/bin/mypy", "--strict", "--ignore-missing-imports", "--python-executable", folder / "venv/bin/python"]
+    tsc = [
+        ROOT / "node_modules/.bin/tsc",
+        "--strict",
+        "--noEmit",
+        "--skipLibCheck",
+        "--module",
+        "node16",
+        "--target",
+        "es2022",
+    ]
+    mypy = [
+        ROOT / ".tools/lint/bin/mypy",
+        "--strict",
+        "--ignore-missing-imports",
+        "--python-executable",
+        folder / "venv/bin/python",
+    ]
     for language, ending, checker in [("typescript", "ts", tsc), ("python", "py", mypy)]:
         printed = run(TYPESTAMP, "types", "--client", "--lang", language, cwd=orders)
-        expect(f"the example has the {language} module that `types --client` prints", (orders / f"rules.{ending}").read_text(), printed)
+        expect(
+            f"the example has the {language} module that `types --client` prints",
+            (orders / f"rules.{ending}").read_text(),
+            printed,
+        )
         run(*checker, f"server.{ending}", cwd=orders)
         lines = (HERE / f"mistakes.{ending}.txt").read_text().splitlines()
         (orders / f"mistakes.{ending}").write_text("\n".join(lines))
         said = run(*checker, f"mistakes.{ending}", cwd=orders, status=2 if ending == "ts" else 1)
         refused = {int(number) for number in re.findall(r"mistakes\.\w+[(:](\d+)\S* error", said)}
-        expect(f"in {language}, just the wrong calls fail", refused, {number for number, line in enumerate(lines, 1) if line.endswith("wrong")})
+        expect(
+            f"in {language}, just the wrong calls fail",
+            refused,
+            {number for number, line in enumerate(lines, 1) if line.endswith("wrong")},
+        )
 
 
 def check_example(folder: Path) -> None:
@@ -130,16 +189,25 @@ def check_example(folder: Path) -> None:
         with local(orders) as (table, _), serving(*server, "0", cwd=orders, url=table) as (url, _):
             for number in range(300):
                 order = {"shop": "ab"[number % 2], "status": "open" if number % 5 else "paid"}
-                order |= {"order": str(number), "placedAt": f"2026-01-{1 + number // 10:02}T{number % 10:02}:00:00+02:00"}
+                order |= {
+                    "order": str(number),
+                    "placedAt": f"2026-01-{1 + number // 10:02}T{number % 10:02}:00:00+02:00",
+                }
                 urllib.request.urlopen(f"{url}/orders", json.dumps(order).encode()).close()
             pages: list[list[int]] = []
             cursor = ""
             while not pages or cursor:
-                page = json.load(urllib.request.urlopen(f"{url}/orders?shop=a&from=2026-01-03&to=2026-01-29&cursor={cursor}"))
+                page = json.load(
+                    urllib.request.urlopen(f"{url}/orders?shop=a&from=2026-01-03&to=2026-01-29&cursor={cursor}")
+                )
                 pages.append([int(order["order"]) for order in page["orders"]])
                 cursor = page["cursor"] or ""
         wanted = [number for number in range(281, 21, -1) if number % 2 == 0 and number % 5]
-        expect(f"{server[1]} serves a shop's open orders, newest first, 50 a page", pages, [wanted[:50], wanted[50:100], wanted[100:]])
+        expect(
+            f"{server[1]} serves a shop's open orders, newest first, 50 a page",
+            pages,
+            [wanted[:50], wanted[50:100], wanted[100:]],
+        )
 
 
 def check_cookbook(folder: Path) -> None:
@@ -147,7 +215,9 @@ def check_cookbook(folder: Path) -> None:
     expect("the cookbook has its recipes", len(recipes), 8)
     for recipe in recipes:
         rules = ROOT / re.findall(r"\]\(\.\./(examples/.+?)\)", recipe)[0]
-        (folder / "items.jsonl").write_text("\n".join(json.dumps(each["item"]) for each in tomllib.loads(rules.read_text())["examples"]))
+        (folder / "items.jsonl").write_text(
+            "\n".join(json.dumps(each["item"]) for each in tomllib.loads(rules.read_text())["examples"])
+        )
         queries = re.findall(r"```ts\n(.+?)```\n\nFinds (.+?)\.\n", recipe, re.DOTALL)
         with local(folder, "--rules", rules) as (url, _):
             found = [run("node", "recipe.mjs", rules, query, cwd=folder, url=url).strip() for query, _ in queries]
@@ -161,7 +231,9 @@ def main() -> None:
         folder, is_a_benchmark = Path(name), parser.parse_args().bench
         install(folder)
         if is_a_benchmark:
-            print(run("node", "bench.mjs", ESBUILD[0], cwd=folder), run("venv/bin/python", "bench.py", cwd=folder), sep="")
+            print(
+                run("node", "bench.mjs", ESBUILD[0], cwd=folder), run("venv/bin/python", "bench.py", cwd=folder), sep=""
+            )
             return
         for check in [check_clients, check_types, check_example, check_cookbook]:
             check(folder)

@@ -44,8 +44,13 @@ class Clients(unittest.TestCase):
         table.put_item(Item=item("kinds", 1))
         with table.batch_writer() as batch:
             batch.put_item(Item=item("kinds", 2))
-        table.update_item(**set_day("kinds", 1, "5"), ConditionExpression=Attr("status").eq("open") & Attr("PK").exists())
-        actions = [{"Update": {"TableName": "local", **set_day("kinds", 2, "6")}}, {"Put": {"TableName": "local", "Item": item("kinds", 3)}}]
+        table.update_item(
+            **set_day("kinds", 1, "5"), ConditionExpression=Attr("status").eq("open") & Attr("PK").exists()
+        )
+        actions = [
+            {"Update": {"TableName": "local", **set_day("kinds", 2, "6")}},
+            {"Put": {"TableName": "local", "Item": item("kinds", 3)}},
+        ]
         table.meta.client.transact_write_items(TransactItems=actions)
         self.assertEqual(days(table, "kinds"), ["3", "5", "6"])
         self.assertEqual(attachment.stats(), {"repaired": 5, "read": 2, "retried": 0, "left_to_stream": 0})
@@ -61,7 +66,9 @@ class Clients(unittest.TestCase):
     def test_results_and_errors_stay_the_callers(self) -> None:
         table, _ = attached_table()
         table.put_item(Item=item("own", 1))
-        self.assertEqual(table.update_item(**set_day("own", 1, "2"), ReturnValues="UPDATED_NEW")["Attributes"], {"updatedAt": "2"})
+        self.assertEqual(
+            table.update_item(**set_day("own", 1, "2"), ReturnValues="UPDATED_NEW")["Attributes"], {"updatedAt": "2"}
+        )
         with self.assertRaises(table.meta.client.exceptions.ConditionalCheckFailedException) as raised:
             table.update_item(**set_day("own", 1, "3"), ConditionExpression=Attr("nothing").exists())
         self.assertNotIn("Item", raised.exception.response)
@@ -74,8 +81,12 @@ class Clients(unittest.TestCase):
         table.put_item(Item=item("race", 1) | long | {"status": "closed"})
         races = [item("race", 1) | long]
         event = "before-send.dynamodb.TransactWriteItems"
-        table.meta.client.meta.events.register(event, lambda **_: (rival.put_item(Item=races.pop()) if races else None) and None)
-        table.meta.client.transact_write_items(TransactItems=[{"Update": {"TableName": "local", **set_day("race", 1, "2")}}])
+        table.meta.client.meta.events.register(
+            event, lambda **_: (rival.put_item(Item=races.pop()) if races else None) and None
+        )
+        table.meta.client.transact_write_items(
+            TransactItems=[{"Update": {"TableName": "local", **set_day("race", 1, "2")}}]
+        )
         self.assertEqual((days(table, "race"), attachment.stats()["retried"]), (["2"], 1))
         page = rules.query(table, type="Document", index="GSI2", where={"hash": {"one_of": [long["hash"], b"x"]}})
         self.assertEqual([each["GSI2SK"] for each in page.items], [long["size"]])

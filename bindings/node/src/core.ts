@@ -1,5 +1,7 @@
 // Calls the WebAssembly module, which makes every decision.
 
+import { inflateSync } from "node:zlib";
+
 import base64 from "typestamp-wasm";
 
 import { CursorError, QueryError, RulesError } from "./errors.js";
@@ -22,8 +24,13 @@ export const METHODS = { attributes: 0, classify: 1, repair: 2, key: 3, write: 4
 let loaded: Exports | undefined;
 let memory = Buffer.alloc(0);
 
+function load(): Exports {
+  const bytes = inflateSync(Buffer.from(base64, "base64"), { chunkSize: 1 << 21 }) as Uint8Array<ArrayBuffer>;
+  return new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports as unknown as Exports;
+}
+
 export function wasm(): Exports {
-  loaded ??= new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(base64, "base64"))).exports as unknown as Exports;
+  loaded ??= load();
   return loaded;
 }
 

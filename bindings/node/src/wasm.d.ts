@@ -1,4 +1,4 @@
-// The build puts the module here, in base64.
+// The build puts the module here, deflated and in base64.
 declare module "typestamp-wasm" {
   const base64: string;
   export default base64;

@@ -1,9 +1,11 @@
 //! The module `typestamp._core`. It only passes calls on to the core.
 
+mod body;
 mod json;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
 use typestamp_core::api::{self, Error};
 
 pyo3::import_exception!(typestamp._errors, RulesError);
@@ -39,6 +41,23 @@ impl Rules {
         let method = method.parse().map_err(|_| PyValueError::new_err("no such method"))?;
         returned(input.py(), api::call(&self.0, method, &json::text_of(input)?))
     }
+
+    /// The core's step, with the edited `body` and the attributes to `hide` in place of its edits.
+    fn write<'py>(&self, operation: &str, body: &[u8], call: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
+        let planned = body::plan(&self.0, operation, body, &json::text_of(call)?);
+        let (step, hidden, body) = planned.ok_or_else(|| PyValueError::new_err("the request cannot be read"))?;
+        let tree = serde_json::to_value(step).map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let step = json::object_of(call.py(), &tree, false)?.cast_into::<PyDict>()?;
+        step.set_item("hide", hidden)?;
+        step.set_item("body", body.map(|body| PyBytes::new(call.py(), &body)))?;
+        Ok(step)
+    }
+}
+
+/// A request's body, with binary as botocore has it.
+#[pyfunction]
+fn parameters_of<'py>(py: Python<'py>, body: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    returned(py, Ok(String::from_utf8_lossy(body).into_owned()))
 }
 
 #[pyclass]
@@ -59,5 +78,5 @@ impl Query {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{Query, Rules};
+    use super::{Query, Rules, parameters_of};
 }

@@ -13,7 +13,20 @@ from ._errors import CursorError, QueryError, RulesError
 from ._questions import answer, client_and_table, facts_of, keep_facts
 from ._values import Item, inputs_to_typed, to_plain, to_typed
 
-__all__ = ["Attachment", "BaseRules", "CursorError", "Item", "Numeric", "Page", "QueryError", "Rules", "RulesError", "Scalar", "Stats", "Time"]
+__all__ = [
+    "Attachment",
+    "BaseRules",
+    "CursorError",
+    "Item",
+    "Numeric",
+    "Page",
+    "QueryError",
+    "Rules",
+    "RulesError",
+    "Scalar",
+    "Stats",
+    "Time",
+]
 
 Numeric = int | float | Decimal
 Time = str | Numeric | date
@@ -40,7 +53,9 @@ class BaseRules:
         """Takes the text of a rules file, and raises a `RulesError` where `typestamp check` would refuse it."""
         return cls(_core.Rules(text))
 
-    def attach(self, client: Any, *, table: str | None = None, time_to_live: str | EllipsisType | None = ...) -> Attachment:
+    def attach(
+        self, client: Any, *, table: str | None = None, time_to_live: str | EllipsisType | None = ...
+    ) -> Attachment:
         """From now on, each write through this client already has its stamp and index keys.
 
         `client` is a boto3 client, resource or Table, or a PynamoDB Model or Connection. Attaching twice is attaching once.

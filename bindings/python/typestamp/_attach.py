@@ -1,6 +1,5 @@
 """Hooks into a botocore client, and does what the core says with each write."""
 
-import copy
 from collections import Counter
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -12,12 +11,11 @@ from botocore.exceptions import ClientError
 
 from . import _core
 from ._questions import answer, facts_of, keep_facts
+from ._unprocessed import own_unprocessed
 from ._values import Item
-from ._writes import OPERATIONS, each_write, edited, for_the_core, own_unprocessed
 
-AS_IT_IS: Item = {"edits": [], "repaired": 0, "leftToStream": 1}
-# What a request that is not in the form of DynamoDB's API raises here. botocore then names its mistake.
-MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
+OPERATIONS = ["PutItem", "UpdateItem", "BatchWriteItem", "TransactWriteItems"]
+AS_IT_IS: Item = {"body": None, "hide": [], "repaired": 0, "leftToStream": 1}
 
 
 class Stats(TypedDict):
@@ -38,8 +36,8 @@ class _Write:
     operation: str
     call: Item
     step: Item
-    # The request with typed values, before any edit. None until botocore has made it.
-    typed: Item | None = None
+    # The request before any edit. Empty until botocore has made it.
+    body: bytes = b""
 
 
 class Attachment:
@@ -50,23 +48,25 @@ class Attachment:
         self._counts, self._lock = Counter[str](), Lock()
         self._is_attached = False
         self._current: ContextVar[_Write | None] = ContextVar("typestamp_write", default=None)
-        # The wrapper can try again but sees a resource's plain values. The event has typed values, but cannot try again.
+        # The wrapper can try again, and the event has the serialised request.
         self._send = client._make_api_call
         client._make_api_call = self._make_api_call
-        client.meta.events.register_last("before-parameter-build.dynamodb", self._edit)
+        for operation in OPERATIONS:
+            client.meta.events.register_last(f"before-call.dynamodb.{operation}", self._edit)
         client.meta.events.register_first("after-call.dynamodb.BatchWriteItem", self._give_back_own_items)
 
     def stats(self) -> Stats:
         counts = self._counts
-        return Stats(repaired=counts["repaired"], read=counts["read"], retried=counts["retried"], left_to_stream=counts["left"])
+        return Stats(
+            repaired=counts["repaired"], read=counts["read"], retried=counts["retried"], left_to_stream=counts["left"]
+        )
 
     def detach(self) -> None:
         """The hooks stay and do nothing, since others may have wrapped the client after them."""
         self._is_attached = False
 
     def _follow(self, rules: _core.Rules, time_to_live: str | EllipsisType | None) -> None:
-        attributes, self._keys = rules.call("attributes", None)
-        self._rules, self._attributes = rules, frozenset(attributes)
+        self._rules, self._keys = rules, rules.call("attributes", None)[1]
         self._declared = {} if time_to_live is ... else {"timeToLive": {"Known": time_to_live}}
         self._is_attached = True
 
@@ -78,7 +78,13 @@ class Attachment:
     def _make_api_call(self, operation_name: str, api_params: Item) -> Any:
         if operation_name not in OPERATIONS or not self._is_attached:
             return self._send(operation_name, api_params)
-        write = _Write(operation_name, {}, AS_IT_IS)
+        facts = facts_of(self._client, self._table)
+        facts = (facts or {}) | self._declared if self._declared else facts
+        write = _Write(
+            operation_name,
+            {"table": self._table, "hasToken": "ClientRequestToken" in api_params, "facts": facts},
+            AS_IT_IS,
+        )
         token = self._current.set(write)
         try:
             response = self._send_until_settled(write, api_params)
@@ -86,8 +92,8 @@ class Attachment:
             self._current.reset(token)
         self._count("repaired", write.step["repaired"])
         self._count("left", write.step["leftToStream"])
-        if "Attributes" in response and write.step["edits"]:
-            for name in write.step["edits"][0].get("hide", []):
+        if "Attributes" in response and write.step["hide"]:
+            for name in write.step["hide"]:
                 response["Attributes"].pop(name, None)
             if not response["Attributes"]:
                 del response["Attributes"]
@@ -99,13 +105,17 @@ class Attachment:
                 # botocore leaves a transaction's token in the dict, and each try needs a new one.
                 return self._send(write.operation, dict(params))
             except ClientError as error:
-                if not write.step["edits"] or self._is_the_callers(write, error.response):
+                if not write.step["body"] or self._is_the_callers(write, error.response):
                     raise
             self._count("retried", 1)
 
     def _is_the_callers(self, write: _Write, response: Any) -> bool:
         reasons = response.get("CancellationReasons")
-        failure = {"Code": response.get("Error", {}).get("Code"), "Item": response.get("Item"), "CancellationReasons": reasons}
+        failure = {
+            "Code": response.get("Error", {}).get("Code"),
+            "Item": response.get("Item"),
+            "CancellationReasons": reasons,
+        }
         self._plan(write, {"state": write.step.get("state"), "failure": failure})
         for position in write.step.get("failWithoutItems", []):
             (reasons[position] if reasons else response).pop("Item", None)
@@ -115,8 +125,10 @@ class Attachment:
         """Whatever goes wrong in planning, the caller's own request still goes."""
         while True:
             try:
-                write.step = step = self._rules.call("write", write.call | news if news else write.call)
-            except MALFORMED:
+                write.step = step = self._rules.write(
+                    write.operation, write.body, write.call | news if news else write.call
+                )
+            except (TypeError, ValueError):
                 write.step = AS_IT_IS
                 return
             if "facts" in step:
@@ -127,41 +139,23 @@ class Attachment:
             self._count("read", sum(question["operation"] == "GetItem" for question in step["questions"]))
             news = {"state": step["state"], "answers": answer(self._client, step["questions"])}
 
-    def _start(self, write: _Write, params: Item) -> None:
-        writes: list[Item] = []
-
-        def note(each: Item, table: str) -> Item:
-            writes.append(for_the_core(each, table, self._attributes))
-            return each
-
-        try:
-            each_write(write.operation, params, note)
-        except MALFORMED:
-            return
-        facts = facts_of(self._client, self._table)
-        facts = (facts or {}) | self._declared if self._declared else facts
-        write.call = {"table": self._table, "writes": writes, "hasToken": "ClientRequestToken" in params, "facts": facts}
-        self._plan(write, None)
-
-    def _edit(self, params: Item, model: Any, **_: object) -> None:
+    def _edit(self, params: Item, **_: object) -> None:
         write = self._current.get()
-        if write is None or model.name != write.operation:
+        if write is None:
             return
-        if write.typed is None:
-            write.typed = dict(params)
-            self._start(write, write.typed)
-        if write.step["edits"]:
-            edits = iter(write.step["edits"])
-            changed = each_write(write.operation, params, lambda each, _: edited(each, next(edits)))
-            params.clear()
-            params.update(changed)
+        # Another table's attachment may have edited the body otherwise by the next try, so each is planned from its own.
+        write.body = params["body"]
+        if write.step is not AS_IT_IS and not write.step["body"]:
+            return
+        # The state has all that the last step knew.
+        self._plan(write, {"state": write.step["state"]} if "state" in write.step else None)
+        params["body"] = write.step["body"] or write.body
 
     def _give_back_own_items(self, parsed: Item, **_: object) -> None:
         write = self._current.get()
-        if write and write.typed and parsed.get("UnprocessedItems"):
-            # A resource makes the answer plain in place.
-            own = own_unprocessed(parsed["UnprocessedItems"], write.typed["RequestItems"], self._keys)
-            parsed["UnprocessedItems"] = copy.deepcopy(own)
+        if write and write.step["body"] and parsed.get("UnprocessedItems"):
+            sent = _core.parameters_of(write.body)["RequestItems"]
+            parsed["UnprocessedItems"] = own_unprocessed(parsed["UnprocessedItems"], sent, self._keys)
 
 
 def attach(rules: _core.Rules, client: Any, table: str, time_to_live: str | EllipsisType | None) -> Attachment:
