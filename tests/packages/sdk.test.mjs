@@ -95,6 +95,11 @@ test("plain values go in and come out, and errors are classes", async () => {
   assert.throws(() => Rules.parse("[table]\npartition_key = 1"), (error) => error instanceof RulesError && error.line === 2 && error.column === 17);
   const [client, query] = [new DynamoDB({}), { table: TableName, type: "Document" }];
   await assert.rejects(rules.query(client, { ...query, where: { workspace: "a", owner: undefined } }), QueryError);
-  await assert.rejects(rules.query(client, { ...query, where: { workspace: "a" }, cursor: "x" }), CursorError);
+  for (const cursor of ["x", ["x"], "\ud800"]) {
+    await assert.rejects(rules.query(client, { ...query, where: { workspace: "a" }, cursor }), CursorError);
+  }
+  for (const odd of [{ limit: NaN }, { limit: 2.5 }, { where: null }, { where: { workspace: new Date("x") } }]) {
+    await assert.rejects(rules.query(client, { ...query, where: { workspace: "a" }, ...odd }), QueryError);
+  }
   await assert.rejects(rules.query(client, { ...query, wher: {} }), /unknown field `wher`/);
 });

@@ -132,5 +132,16 @@ class Clients(unittest.TestCase):
         with self.assertRaises(typestamp.RulesError) as raised:
             typestamp.Rules.parse("[table]\npartition_key = 1")
         self.assertEqual((raised.exception.line, raised.exception.column), (2, 17))
-        with self.assertRaises(typestamp.CursorError):
-            rules.query(attached_table()[0], type="Document", where={"workspace": "a"}, cursor="x")
+        table = attached_table()[0]
+        for cursor in ["x", "\ud800"]:
+            with self.assertRaises(typestamp.CursorError):
+                rules.query(table, type="Document", where={"workspace": "a"}, cursor=cursor)
+
+    def test_a_limit_is_never_lost(self) -> None:
+        table, options = attached_table()[0], {"type": "Document", "where": {"workspace": "limit"}}
+        for number in range(3):
+            table.put_item(Item=item("limit", number))
+        self.assertEqual(len(rules.query(table, **options, limit=Decimal(2)).items), 2)
+        for limit in [2.5, float("nan"), "2"]:
+            with self.assertRaises(typestamp.QueryError):
+                rules.query(table, **options, limit=limit)

@@ -3,6 +3,8 @@
 import type { AttributeValue } from "@aws-sdk/client-dynamodb";
 import { NumberValueImpl as NumberValue, marshall, unmarshall } from "@aws-sdk/util-dynamodb";
 
+import { QueryError } from "./errors.js";
+
 // As the DocumentClient's items are, so that `item.total` needs no cast.
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type Item = Record<string, any>;
@@ -23,6 +25,7 @@ export function toTyped(item: object): TypedItem {
 /** For `where` and a key's inputs. An undefined value becomes null, which is refused: to drop it would widen the query. */
 export function inputsToTyped(inputs: object): TypedItem {
   const prepared = (value: unknown): unknown => {
+    if (value instanceof Date && Number.isNaN(value.getTime())) throw new QueryError("an input is an invalid Date");
     if (value instanceof Date) return value.toISOString();
     if (Array.isArray(value) || value instanceof Set) return [...value].map(prepared);
     return isRecord(value) ? mapValues(value, prepared) : (value ?? null);

@@ -11,7 +11,7 @@ from . import _core
 from ._attach import Attachment, Stats, attach
 from ._errors import CursorError, QueryError, RulesError
 from ._questions import answer, client_and_table, facts_of, keep_facts
-from ._values import Item, inputs_to_typed, to_plain, to_typed
+from ._values import Item, as_limit, inputs_to_typed, to_plain, to_typed
 
 __all__ = [
     "Attachment",
@@ -95,6 +95,9 @@ class Rules(BaseRules):
     ) -> Page:
         """The items of one type that meet `where`, in the order of the index's sort key. It never scans."""
         client, table = client_and_table(client, table)
+        limit = as_limit(limit)
+        if cursor is not None and not (isinstance(cursor, str) and cursor.isascii()):
+            raise CursorError("the cursor is damaged; pass it on just as the query gave it, or start without one")
         options = {"table": table, "type": type, "index": index, "reverse": reverse, "limit": limit, "cursor": cursor}
         query = _core.Query(options | {"where": inputs_to_typed(where or {}), "facts": facts_of(client, table)})
         step = query.step(self._compiled, [])

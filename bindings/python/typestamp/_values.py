@@ -1,11 +1,14 @@
 """Between plain values, as boto3's resource has them, and DynamoDB's."""
 
+import math
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
 from boto3.dynamodb.types import TypeDeserializer, TypeSerializer
+
+from ._errors import QueryError
 
 Item = dict[str, Any]
 
@@ -33,3 +36,12 @@ def _as_storable(value: object) -> object:
 def inputs_to_typed(inputs: Mapping[str, Any]) -> Item:
     """`where` and a key's inputs may also have floats and dates."""
     return to_typed({name: _as_storable(value) for name, value in inputs.items()})
+
+
+def as_limit(given: object) -> int | None:
+    """A number that came from boto3 is a Decimal."""
+    if given is None:
+        return None
+    if isinstance(given, int | float | Decimal) and math.isfinite(given) and given == int(given) >= 0:
+        return int(given)
+    raise QueryError("`limit` must be a whole number; leave it out to read everything")

@@ -95,6 +95,40 @@ async fn a_writers_own_value_is_left_for_the_processor_to_copy_and_a_stale_one_i
 }
 
 #[tokio::test]
+async fn a_key_without_fixed_text_is_replaced_only_if_the_rules_built_it() {
+    // Each has the template, the input before and after, the stored key, the key at the end, and the updates sent.
+    let cases = [
+        ("{updatedAt|lower}", [json!("a"), json!("B")], "a", "b", 1),
+        ("{updatedAt|lower}", [json!("A"), json!("B")], "a", "b", 2),
+        ("{updatedAt|lower}", [json!("A"), json!("B")], "own", "own", 2),
+        ("{updatedAt|pad:2}", [json!(1), json!(2)], "01", "02", 1),
+        ("{updatedAt|pad:2}", [json!(1), json!(2)], "own", "own", 2),
+        ("{updatedAt}", [json!(true), json!(false)], "true", "false", 1),
+    ];
+    let stored = |input: &Value, key: &str| {
+        doc(
+            1,
+            json!({ "EntityType": "Document", "status": "open", "updatedAt": input, "GSI1PK": "WS#acme", "GSI1SK": key }),
+        )
+    };
+    for (template, [before, after], key, at_the_end, updates) in cases {
+        let world = world(&DOCS.replace("{updatedAt}", template), |_, _| None);
+        world.table.put_all([stored(&before, key)]);
+        world.attached.send(world.patch(json!({ "status": "open", "updatedAt": after }))).await.unwrap();
+        assert_eq!(
+            (world.calls(), world.table.items()),
+            ([0, updates], vec![stored(&after, at_the_end)]),
+            "{template}"
+        );
+    }
+    for (template, own) in [("{updatedAt|lower}", "OWN"), ("{updatedAt|first:2}", "own")] {
+        let world = world(&DOCS.replace("{updatedAt}", template), |_, _| None);
+        world.put(&stored(&json!("a"), own)).await;
+        assert_eq!(world.table.items(), [stored(&json!("a"), own)], "{template}");
+    }
+}
+
+#[tokio::test]
 async fn it_writes_no_time_to_live_no_observed_rule_and_no_signed_item() {
     let by_due = DOCS.replace(r#"GSI1SK = "{updatedAt}""#, r#"expires = { from = "due", type = "N" }"#);
     let item = doc(1, json!({ "status": "open", "due": 1, "updatedAt": "1" }));

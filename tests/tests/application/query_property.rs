@@ -26,7 +26,21 @@ enum Meaning {
 }
 
 const TIME: &[(&str, Meaning)] = &[("at", Meaning::Time)];
-const INDEXES: [Index; 20] = [
+const INDEXES: [Index; 22] = [
+    (
+        r#"keys = { P = "{shop}", S = "{owner.id|default:none}#{id}" }"#,
+        &["shop"],
+        &[("owner.id", Meaning::WithDefault)],
+    ),
+    (
+        r#"cases = [
+          { when = { n = { ge = 1, lt = 99 } }, keys = { P = "A#{shop}", S = "{id}" } },
+          { when = { name = { gt = "a#" } }, keys = { P = "B#{shop}", S = "{id}" } },
+          { keys = { P = "C#{shop}", S = "{id}" } },
+        ]"#,
+        &["shop"],
+        &[],
+    ),
     (r#"keys = { P = "S#{shop}", S = "{name}" }"#, &["shop"], &[]),
     (r#"keys = { P = "{shop}", S = "{name}#{id}" }"#, &["shop"], &[]),
     (r#"keys = { P = "{shop}", S = "{name}~{status}{id}" }"#, &["shop"], &[]),

@@ -23,7 +23,7 @@ impl Gap {
         match self {
             Self::Mismatch => "do not fit the type's `match`".to_owned(),
             Self::Lacks(attribute) => format!("lack `{}`", attribute),
-            Self::Unusable(input) => format!("have a `{}` that its filters refuse", input),
+            Self::Unusable(input) => format!("have a value of `{input}` that its filters refuse"),
             Self::Unstamped => "fail the type's `stamp_when`".to_owned(),
             Self::Condition => "fail the index rule's `when`".to_owned(),
         }

@@ -140,7 +140,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     }
 
     let holds_a_part = indexes.iter().any(|index| Some(&index.name) == options.index.as_ref() && !index.projects_all());
-    let whole = async |entry: &Box<RawValue>| {
+    let whole = async |entry: &RawValue| {
         let key = Item::parse(entry.get())?.project(rules.table.keys());
         anyhow::Ok(if holds_a_part {
             through_outages(async || client.get(&args.table, &key).await).await?

@@ -1,7 +1,12 @@
 //! Our part of an attached update's condition. It can be spelled for DynamoDB, and tested on an item here.
 
+use std::ops::RangeInclusive;
+
 use crate::expression::{Bound, Placeholders};
 use crate::item::{Item, Kind, Path, Scalar, Value};
+
+/// The colon follows 9.
+const DIGITS: RangeInclusive<&str> = "0"..=":";
 
 #[derive(Debug)]
 pub(super) enum Expectation<'a> {
@@ -10,6 +15,7 @@ pub(super) enum Expectation<'a> {
     Exists,
     Is(Scalar),
     BeginsWith(Scalar),
+    BeginsWithADigit,
     Contains(Scalar),
     HasKind(Kind),
     Equals(Path<'a>),
@@ -40,6 +46,7 @@ impl<'a> Guard<'a> {
                 Expectation::Exists => true,
                 Expectation::Is(wanted) => wanted.is(value),
                 Expectation::BeginsWith(start) => value.string().is_some_and(|text| text.starts_with(&start.text)),
+                Expectation::BeginsWithADigit => value.string().is_some_and(|text| DIGITS.contains(&&*text)),
                 Expectation::Contains(part) => value.string().is_some_and(|text| text.contains(&part.text)),
                 Expectation::HasKind(kind) => value.kind() == *kind,
                 Expectation::Equals(other) => find(other).is_some_and(|other| other.same_as(value)),
@@ -70,6 +77,10 @@ fn spell<'w>((path, expectation): &'w Test<'_>, placeholders: &mut Placeholders<
         Expectation::Exists => format!("attribute_exists({path})"),
         Expectation::Is(value) => format!("{path}={}", placeholders.value(Bound::Built(value))),
         Expectation::BeginsWith(start) => format!("begins_with({path},{})", placeholders.value(Bound::Built(start))),
+        Expectation::BeginsWithADigit => {
+            let [low, high] = [DIGITS.start(), DIGITS.end()].map(|end| placeholders.value(Bound::Text(end)));
+            format!("{path} BETWEEN {low} AND {high}")
+        }
         Expectation::Contains(part) => format!("contains({path},{})", placeholders.value(Bound::Built(part))),
         Expectation::HasKind(kind) => format!("attribute_type({path},{})", placeholders.value(Bound::Text(kind.tag()))),
         Expectation::Equals(other) => format!("{path}={}", placeholders.path(other)),

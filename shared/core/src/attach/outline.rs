@@ -72,9 +72,9 @@ impl<'r> Outline<'r> {
         if value.kind() != self.key.kind || !(1..=MAX_KEY_BYTES).contains(&value.size()) {
             return false;
         }
-        let Some(text) = value.string().filter(|_| !self.pieces.is_empty()) else { return true };
+        let Some(whole) = value.string().filter(|_| !self.pieces.is_empty()) else { return true };
         // The offsets at which the pieces so far can end, ascending.
-        let (text, mut ends) = (text.as_bytes(), vec![0]);
+        let (text, mut ends) = (whole.as_bytes(), vec![0]);
         for piece in &self.pieces {
             let followed_by = |wanted: &str, seen_as: fn(u8) -> u8| {
                 let is_at = |start: &usize| {
@@ -87,15 +87,16 @@ impl<'r> Outline<'r> {
                 Piece::Text(wanted) => followed_by(wanted, |byte| byte),
                 Piece::Changing(field) => match digit_pattern(field) {
                     Some(pattern) => followed_by(&pattern, digit_as_zero),
-                    None => ends.first().map_or_else(Vec::new, |first| (*first..=text.len()).collect()),
+                    None => ends_of_free_text(field, &whole, &ends),
                 },
             };
         }
         ends.last() == Some(&text.len())
     }
 
-    /// As much of the outline as a condition can ask. One of these holds on a value that the rules built.
-    pub fn tests(&self, rules: &'r Rules) -> Vec<Test<'r>> {
+    /// As much of the outline as a condition can ask. Where that is too little, it asks for more: a write that is refused
+    /// is planned again from the stored item. `new` is what the key is to be set to.
+    pub fn tests(&self, rules: &'r Rules, new: Option<&Scalar>) -> Vec<Test<'r>> {
         let own = |expectation| (Path::top_level(&self.key.attribute), expectation);
         let path = |name: &'r str| rules.path(name).unwrap_or_else(|| Path::top_level(name));
         let texts =
@@ -110,13 +111,47 @@ impl<'r> Outline<'r> {
             }
             (_, [Piece::Changing(field)]) if field.filters.is_empty() => {
                 let input = path(field.input.name());
-                vec![own(Expectation::Equals(input.clone())), (input, Expectation::HasKind(Kind::N))]
+                let spelled = [Kind::N, Kind::Bool].map(|kind| (input.clone(), Expectation::HasKind(kind)));
+                [own(Expectation::Equals(input))].into_iter().chain(spelled).collect()
             }
-            _ => vec![own(
-                longest.map_or(Expectation::HasKind(Kind::S), |part| Expectation::Contains(Scalar::string(part)))
-            )],
+            _ => {
+                let first = self
+                    .pieces
+                    .iter()
+                    .find_map(|piece| if let Piece::Changing(field) = piece { Some(field) } else { None });
+                if first.and_then(|field| digit_pattern(field)).is_some_and(|pattern| pattern.starts_with('0')) {
+                    vec![own(Expectation::BeginsWithADigit)]
+                } else if let Some(part) = longest {
+                    vec![own(Expectation::Contains(Scalar::string(part)))]
+                } else {
+                    let as_its_input = first.map(|field| Expectation::Equals(path(field.input.name())));
+                    as_its_input.into_iter().chain(new.cloned().map(Expectation::Is)).map(own).collect()
+                }
+            }
         }
     }
+}
+
+/// Where a field's text can end, if it starts at one of these offsets. `lower` gives no capital, and `first:2` no third letter.
+fn ends_of_free_text(field: &Field, text: &str, starts: &[usize]) -> Vec<usize> {
+    let has_default = field.filters.iter().any(|filter| matches!(filter, Filter::Default(_)));
+    let filters = if has_default { &[][..] } else { &field.filters[..] };
+    let folding = filters.iter().rfind(|filter| !matches!(filter, Filter::First(_) | Filter::Trim));
+    let can_give = |letter: char| match folding {
+        Some(Filter::Lower) => letter.to_lowercase().eq([letter]),
+        Some(Filter::Upper) => letter.to_uppercase().eq([letter]),
+        _ => true,
+    };
+    let most_letters = if let Some(Filter::First(letters)) = filters.last() { *letters } else { usize::MAX };
+    let (mut ends, mut letters_left) = (Vec::new(), None);
+    for (at, letter) in text.char_indices().map(|(at, letter)| (at, Some(letter))).chain([(text.len(), None)]) {
+        if starts.binary_search(&at).is_ok() {
+            letters_left = Some(most_letters);
+        }
+        ends.extend(letters_left.map(|_| at));
+        letters_left = letters_left.filter(|_| letter.is_some_and(can_give)).and_then(|left| left.checked_sub(1));
+    }
+    ends
 }
 
 fn digit_as_zero(byte: u8) -> u8 {

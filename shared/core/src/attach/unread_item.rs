@@ -132,7 +132,8 @@ impl<'a> Planner<'_, 'a> {
                 _ if is_open(name) => {}
                 change => {
                     let outlines = outlines(rules, &item, &decision.class, name);
-                    plan.guard.expect_absent_or(name, outlines.iter().flat_map(|outline| outline.tests(rules)));
+                    let new = if let Change::Set(value) = &change { Some(value) } else { None };
+                    plan.guard.expect_absent_or(name, outlines.iter().flat_map(|outline| outline.tests(rules, new)));
                     plan.changes.push((name, change));
                 }
             }

@@ -1,8 +1,11 @@
 //! Which of an index rule's cases can hold an item that meets `where`.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
+use std::ops::RangeBounds as _;
 
-use super::conditions::{Domain, InputTest};
+use super::comparable::{Comparable, value_of};
+use super::conditions::InputTest;
 use crate::item::{Item, Scalar};
 use crate::rules::{Case, Condition, IndexRule, Test};
 
@@ -38,9 +41,7 @@ pub(super) fn possible_cases(rule: &IndexRule, tests: &[InputTest]) -> Vec<bool>
 /// Of the values that `where` gives exactly as they are stored.
 fn combinations<'t>(tests: &[&'t InputTest]) -> Vec<BTreeMap<&'t str, &'t Scalar>> {
     let mut all = vec![BTreeMap::new()];
-    for test in tests.iter().filter(|test| {
-        test.reading.normalisers.is_empty() && test.reading.domain == Domain::AsStored && !test.accepts_absent
-    }) {
+    for test in tests.iter().filter(|test| test.reading.is_as_stored() && !test.accepts_absent) {
         let Some(values) = test.one_of.as_ref().filter(|values| values.len() * all.len() <= MAX_COMBINATIONS) else {
             continue;
         };
@@ -63,14 +64,36 @@ fn by_other_tests(when: &Condition, tests: &[&InputTest]) -> Option<bool> {
         when.values_of(&test.name)
             .is_some_and(|values| !values.iter().any(|value| test.passes(Some(value.kind), &value.text)))
     };
-    let existence = |name: &str, test: &Test| match test {
-        Test::Exists(wanted) => present().any(|test| test.name == name).then_some(*wanted),
-        _ => None,
-    };
+    let outcome = |name: &str, test: &Test| outcome_of(test, present().find(|asked| asked.name == name)?);
     let outcomes =
-        || when.alternatives.iter().map(|tests| Vec::from_iter(tests.iter().map(|(name, test)| existence(name, test))));
+        || when.alternatives.iter().map(|tests| Vec::from_iter(tests.iter().map(|(name, test)| outcome(name, test))));
     if tests.iter().any(rules_it_out) || outcomes().all(|tests| tests.contains(&Some(false))) {
         return Some(false);
     }
     outcomes().any(|tests| tests.iter().all(|outcome| *outcome == Some(true))).then_some(true)
+}
+
+/// What a case's test gives on every value that `where` lets through, if that is the same for all.
+fn outcome_of(test: &Test, asked: &InputTest) -> Option<bool> {
+    let (relations, bound) = match test {
+        Test::Exists(wanted) => return Some(*wanted),
+        Test::All(tests) => {
+            let outcomes = Vec::from_iter(tests.iter().map(|test| outcome_of(test, asked)));
+            return if outcomes.contains(&Some(false)) { Some(false) } else { outcomes.into_iter().min()? };
+        }
+        Test::Number(relations, bound) => (relations, Comparable::Number(bound.clone())),
+        Test::Text(relations, bound) => (relations, Comparable::Text(bound.clone())),
+        _ => return None,
+    };
+    let [low, high] = [&asked.range.0, &asked.range.1].map(|end| value_of(end).and_then(|end| end.compare(&bound)));
+    if !asked.reading.is_as_stored() || low.or(high).is_none() {
+        return None;
+    }
+    let possible = [
+        low.is_none_or(Ordering::is_lt).then_some(Ordering::Less),
+        asked.range.contains(&bound).then_some(Ordering::Equal),
+        high.is_none_or(Ordering::is_gt).then_some(Ordering::Greater),
+    ];
+    let mut outcomes = possible.iter().flatten().map(|relation| relations.contains(relation));
+    outcomes.next().filter(|first| outcomes.all(|outcome| outcome == *first))
 }

@@ -3,9 +3,11 @@
 use std::cmp::Ordering;
 use std::ops::Bound;
 
+use jiff::Timestamp;
+
 use super::QueryError;
 use super::comparable::{Comparable, Range};
-use super::filters::{date_of, normalisers, reads_a_number};
+use super::filters::{date_of, means_the_same, normalisers, reads_a_number};
 use super::layout::{KeyLayout, Layout};
 use crate::decide::Class;
 use crate::item::{Item, Kind, Scalar, Value};
@@ -28,6 +30,8 @@ pub(super) struct Reading {
     pub domain: Domain,
     default: Option<String>,
     pub is_capture: bool,
+    /// The only kind that can be in the index, where the keys copy it.
+    copied_as: Option<Kind>,
 }
 
 impl Reading {
@@ -47,7 +51,16 @@ impl Reading {
         let (in_partitions, in_sort_keys) = (uses(true), uses(false));
         let deciding = if in_partitions.is_empty() { &in_sort_keys } else { &in_partitions };
         let all = || in_partitions.iter().chain(&in_sort_keys).map(|(filters, _)| filters);
-        let first = deciding.first().map(|(filters, _)| normalisers(filters));
+        let spellings =
+            |uses: &[(Vec<Filter>, _)]| Vec::from_iter(uses.iter().map(|(filters, _)| normalisers(filters)));
+        let (of_deciding, of_sort_keys) = (spellings(deciding), spellings(&in_sort_keys));
+        let common = of_deciding.first().filter(|first| of_deciding.iter().all(|each| each == *first));
+        // `lower` and `upper` take the same values for equal. The sort key's own lets a bound narrow it.
+        let of_sort_key = of_sort_keys.first().filter(|own| common.is_some_and(|common| means_the_same(own, common)));
+        let copies = layouts.iter().map(|layout| {
+            layout.keys.iter().filter(|key| key.inputs().any(|(input, _)| input == name)).find_map(|key| key.copied_as)
+        });
+        let copied_as = copies.reduce(|one, other| one.filter(|_| one == other)).flatten();
         let is_a_number = |(filters, kind): &(Vec<Filter>, _)| {
             reads_a_number(filters) || (filters.is_empty() && *kind == Some(Kind::N))
         };
@@ -59,15 +72,18 @@ impl Reading {
             _ => Domain::AsStored,
         };
         Self {
-            normalisers: first
-                .filter(|first| deciding.iter().all(|(filters, _)| normalisers(filters) == *first))
-                .unwrap_or_default(),
+            copied_as,
+            normalisers: of_sort_key.or(common).cloned().unwrap_or_default(),
             domain,
             default: all()
                 .flatten()
                 .find_map(|filter| if let Filter::Default(text) = filter { Some(text.clone()) } else { None }),
             is_capture: entity.captures(name),
         }
+    }
+
+    pub fn is_as_stored(&self) -> bool {
+        self.normalisers.is_empty() && self.domain == Domain::AsStored
     }
 
     /// `kind` is `None` for a capture or a default.
@@ -148,11 +164,16 @@ impl InputTest {
             "one_of" => return Err(self.mistake("needs a list for one_of")),
             "begins_with" | "beginsWith" => {
                 let given = Scalar::of(value).filter(|given| matches!(given.kind, Kind::S | Kind::B));
+                given.iter().try_for_each(|given| self.require_the_copys_kind(given))?;
                 let start = given.and_then(|given| self.reading.spelled(Some(given.kind), &given.text));
                 self.start = Some(start.ok_or_else(|| self.mistake("needs text or binary for begins_with"))?);
             }
             "gt" | "ge" | "lt" | "le" => {
-                let limit = self.wanted(&self.scalar(value)?)?.meaning;
+                let given = self.scalar(value)?;
+                // The usual way to write "no end" lies just past the last instant that a key can hold.
+                let is_for_ever =
+                    matches!(self.reading.domain, Domain::Time(_)) && given.text.starts_with("9999-12-31");
+                let limit = if is_for_ever { Comparable::Time(Timestamp::MAX) } else { self.wanted(&given)?.meaning };
                 let end = if operator.starts_with('g') { &mut self.range.0 } else { &mut self.range.1 };
                 let limit = if operator.ends_with('e') { Bound::Included(limit) } else { Bound::Excluded(limit) };
                 if std::mem::replace(end, limit) != Bound::Unbounded {
@@ -192,7 +213,17 @@ impl InputTest {
         Ok(())
     }
 
+    fn require_the_copys_kind(&self, given: &Scalar) -> Result<(), QueryError> {
+        match self.reading.copied_as.filter(|kind| *kind != given.kind && self.reading.domain == Domain::AsStored) {
+            Some(kind) => {
+                Err(self.mistake(format!("is of type {}, and its key of type {}", given.kind.tag(), kind.tag())))
+            }
+            None => Ok(()),
+        }
+    }
+
     fn wanted(&self, given: &Scalar) -> Result<Wanted, QueryError> {
+        self.require_the_copys_kind(given)?;
         let kind = Some(given.kind).filter(|kind| !self.reading.is_capture || *kind != Kind::S);
         let meaning = self.reading.meaning(kind, &given.text).ok_or_else(|| match self.reading.domain {
             Domain::Time(EpochUnit::Seconds) => self.mistake("is no time; give ISO 8601 text, or epoch seconds"),

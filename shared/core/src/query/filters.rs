@@ -16,6 +16,11 @@ pub(super) fn normalisers(filters: &[Filter]) -> Vec<Filter> {
     kept.cloned().collect()
 }
 
+pub(super) fn means_the_same(one: &[Filter], other: &[Filter]) -> bool {
+    let folded = |filter: &Filter| if *filter == Filter::Upper { Filter::Lower } else { filter.clone() };
+    one.iter().map(folded).eq(other.iter().map(folded))
+}
+
 /// The filters from the first that changes more than the spelling.
 pub(super) fn shaping(filters: &[Filter]) -> &[Filter] {
     let only_spells =

@@ -21,7 +21,15 @@ pub fn key(rules: &Rules, type_name: &str, inputs: &Item<'_>) -> Result<String, 
         let values: Result<BTreeMap<_, _>, _> =
             rules.table.keys().map(|attribute| Ok((attribute, key_value(attribute, tests, &chosen)?))).collect();
         match values {
-            Ok(values) => return serde_json::to_string(&values).map_err(QueryError::new),
+            Ok(values) => {
+                let json = serde_json::to_string(&values).map_err(QueryError::new)?;
+                let (key, is_key) =
+                    (Item::parse(&json).map_err(QueryError::new)?, |name: &str| rules.table.is_key(name));
+                if entity.matcher.as_ref().is_none_or(|matcher| matcher.given(&key, &is_key) != Some(false)) {
+                    return Ok(json);
+                }
+                first_mistake = first_mistake.or(Some("it would not pass the type's `match`".to_owned()));
+            }
             Err(mistake) => first_mistake = first_mistake.or(Some(mistake)),
         }
     }

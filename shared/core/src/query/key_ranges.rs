@@ -34,6 +34,12 @@ impl Place<'_> {
         if self.built_as == Some(Kind::S) { self.key("").all_that_start_so() } else { EVERYTHING }
     }
 
+    /// An absent input has the key of its default, which may be in no order with the others.
+    pub fn of_absent(&self) -> Range<Comparable> {
+        let default = Choice::Absent.text(self.field, Kind::S).filter(|_| self.built_as == Some(Kind::S));
+        default.map_or_else(|| self.whole(), |text| (Included(self.key(&text)), self.end_of(&text)))
+    }
+
     fn key(&self, text: &str) -> Comparable {
         Comparable::Text([self.prefix, text].concat())
     }

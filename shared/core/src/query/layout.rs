@@ -23,6 +23,8 @@ pub(super) struct KeyLayout<'r> {
     pub attribute: &'r str,
     /// `None` for a copy, which keeps the kind of its input.
     pub built_as: Option<Kind>,
+    /// For a copy that a rule makes, the kind that it takes.
+    pub copied_as: Option<Kind>,
     pub pieces: Vec<Piece<'r>>,
 }
 
@@ -46,7 +48,7 @@ impl<'r> Layout<'r> {
 
 impl<'r> KeyLayout<'r> {
     pub fn copy(attribute: &'r str, from: &'r str) -> Self {
-        Self { attribute, built_as: None, pieces: vec![Piece::Input(from, None)] }
+        Self { attribute, built_as: None, copied_as: None, pieces: vec![Piece::Input(from, None)] }
     }
 
     pub fn inputs(&self) -> impl Iterator<Item = (&'r str, &'r [Filter])> {
@@ -61,12 +63,12 @@ impl<'r> KeyLayout<'r> {
             PatternPart::Literal(text) => Piece::Text(text.clone()),
             PatternPart::Hole { name, .. } => name.as_ref().map_or(Piece::Unknown, |name| Piece::Input(name, None)),
         };
-        Self { attribute, built_as: Some(Kind::S), pieces: pattern.parts.iter().map(piece).collect() }
+        Self { attribute, built_as: Some(Kind::S), copied_as: None, pieces: pattern.parts.iter().map(piece).collect() }
     }
 
     fn of_key(key: &'r IndexKey, entity: &TypeRule, knows_the_shard: bool) -> Self {
         let template = match &key.source {
-            KeySource::Copy { from } => return Self::copy(&key.attribute, from),
+            KeySource::Copy { from } => return Self { copied_as: Some(key.kind), ..Self::copy(&key.attribute, from) },
             KeySource::Template(template) => template,
         };
         let piece = |part: &'r TemplatePart| match part {
@@ -79,7 +81,12 @@ impl<'r> KeyLayout<'r> {
                 input => Piece::Input(input.name(), Some(field)),
             },
         };
-        Self { attribute: &key.attribute, built_as: Some(key.kind), pieces: template.0.iter().map(piece).collect() }
+        Self {
+            attribute: &key.attribute,
+            built_as: Some(key.kind),
+            copied_as: None,
+            pieces: template.0.iter().map(piece).collect(),
+        }
     }
 }
 
@@ -147,7 +154,12 @@ impl<'r> Target<'r> {
                 .map(|alias| (Kind::S, alias.to_string()))
                 .chain([(entity.stamp.kind, entity.stamp.text.clone())]);
             return spellings
-                .map(|(kind, text)| KeyLayout { attribute, built_as: Some(kind), pieces: vec![Piece::Text(text)] })
+                .map(|(kind, text)| KeyLayout {
+                    attribute,
+                    built_as: Some(kind),
+                    copied_as: None,
+                    pieces: vec![Piece::Text(text)],
+                })
                 .collect();
         }
         let alternatives = entity.matcher.as_ref().filter(|_| !is_named).map(|matcher| &matcher.alternatives);

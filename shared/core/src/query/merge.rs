@@ -145,11 +145,13 @@ impl Merge {
         let wanted = self.limit.map(|limit| (limit - self.page.len()).saturating_add(1));
         // Spans that overlap share the page, also where it takes several rounds to open them all.
         self.sharing = self.sharing.max(sharing);
-        for entry in &taken {
+        for (rank, entry) in taken.iter().enumerate() {
             self.queue.remove(entry);
             let reader = &mut self.readers[entry.2];
             reader.page_items = wanted.map(|wanted| match reader.page_items {
-                None => wanted.min(wanted.saturating_mul(3) / self.sharing + 2),
+                // One item shows whether a span that lies ahead is empty.
+                _ if rank >= sharing => 1,
+                None | Some(1) => wanted.min(wanted.saturating_mul(3) / self.sharing + 2),
                 Some(last) if reader.has_passed_over_items => last.saturating_mul(2).min(MAX_PAGE_ITEMS.max(wanted)),
                 Some(last) => last.saturating_mul(2).min(wanted),
             });

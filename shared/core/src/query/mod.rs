@@ -16,6 +16,7 @@ mod layout;
 mod merge;
 mod partitions;
 mod plan;
+mod projection;
 mod request;
 mod spans;
 
@@ -24,7 +25,6 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::ask::{Fact, Facts, Operation, Question};
-use crate::decide::classify;
 use crate::item::{Item, Scalar};
 use crate::rules::Rules;
 use crate::schema::IndexSchema;
@@ -33,6 +33,7 @@ use comparable::Comparable;
 use conditions::InputTest;
 use cursor::{Cursor, damaged};
 use merge::{Found, Merge, Reader};
+use projection::Projection;
 use spans::Span;
 
 pub use inputs::{InputKind, QueryInput, inputs};
@@ -225,10 +226,9 @@ impl Reading {
             let item = Item::parse(json.get()).map_err(|error| unreadable(&error))?;
             let position = values_of(&item, self.index.sort_keys())
                 .ok_or_else(|| unreadable(&"an item lacks the index's sort key"))?;
-            let class = classify(rules, &item);
+            let class = Projection { rules, index: &self.index }.class_as(&self.entity, &item, &self.tests)?;
             if reader.span.contains(&position)
-                && class.name() == Some(&self.entity)
-                && self.tests.iter().all(|test| test.holds(&item, &class))
+                && class.is_some_and(|class| self.tests.iter().all(|test| test.holds(&item, &class)))
             {
                 reader.found.push_back(Found { position: position.clone(), json: json.get().to_owned() });
             }

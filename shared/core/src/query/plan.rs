@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use super::cases::possible_cases;
 use super::conditions::{InputTest, Reading};
-use super::layout::{SHARD, Target};
+use super::layout::{Layout, SHARD, Target};
 use super::partitions::{partitions, too_many};
+use super::projection::Projection;
 use super::spans::{Narrowing, Span, merged};
 use super::{MAX_PARTITIONS, QueryError};
 use crate::ask::{Fact, Facts};
-use crate::item::{Item, Path};
+use crate::item::Item;
 use crate::rules::{Rules, TypeRule};
 use crate::schema::IndexSchema;
 
@@ -61,21 +62,27 @@ pub(super) fn plan(
     asked: &Item<'_>,
 ) -> Result<(Vec<InputTest>, Vec<Span>), QueryError> {
     let target = Target::new(rules, entity, index);
-    let layouts = target.layouts(&|name| asked.stored(name).is_some());
-    let test_of = |name: &str, value| InputTest::new(name, value, Reading::of(name, entity, &layouts));
-    let tests: Vec<_> =
-        asked.attributes().iter().map(|each| test_of(&each.name, each.value)).collect::<Result<_, _>>()?;
+    let mut layouts = target.layouts(&|name| asked.stored(name).is_some());
+    let tests_for = |layouts: &[Layout<'_>]| -> Result<Vec<_>, _> {
+        let test_of = |name: &str, value| InputTest::new(name, value, Reading::of(name, entity, layouts));
+        asked.attributes().iter().map(|each| test_of(&each.name, each.value)).collect()
+    };
+    // Each case reads `where` as its own keys do. One that is ruled out has no say in how the others read it.
+    layouts.retain(|layout| {
+        let (Some(rule), Some((position, _))) = (target.rule, layout.case) else { return true };
+        !tests_for(std::slice::from_ref(layout)).is_ok_and(|tests| !possible_cases(rule, &tests)[position])
+    });
+    let tests = tests_for(&layouts)?;
     if let Some(test) = tests.iter().find(|test| test.name == SHARD || test.name == "$type") {
         return Err(QueryError::new(format!(
             "`where` cannot name `{}`; a query reads every shard of one type",
             test.name
         )));
     }
-    require_projected(rules, entity, index, &tests)?;
+    Projection { rules, index }.require_inputs(entity, &tests)?;
 
-    let is_possible = target.rule.map(|rule| possible_cases(rule, &tests)).unwrap_or_default();
     let mut spans = Vec::new();
-    for layout in layouts.iter().filter(|layout| layout.case.is_none_or(|(position, _)| is_possible[position])) {
+    for layout in &layouts {
         let partitions = partitions(&target, layout, &tests)?;
         for (partition, chosen) in &partitions {
             spans.extend(
@@ -87,35 +94,4 @@ pub(super) fn plan(
         }
     }
     Ok((tests, merged(spans)))
-}
-
-/// An attribute that the index lacks would look absent on every item, and the answer would be short.
-fn require_projected(
-    rules: &Rules,
-    entity: &TypeRule,
-    index: &IndexSchema,
-    tests: &[InputTest],
-) -> Result<(), QueryError> {
-    let has = |name: &str| {
-        rules.table.is_key(name)
-            || index.projects(name)
-            || Path::nested(name).is_some_and(|path| index.projects(path.root))
-    };
-    let lacks = |name: &str, needs_it: &str| {
-        QueryError::new(format!(
-            "the index `{}` does not project `{name}`, which {needs_it}; project it, or query another index",
-            index.name
-        ))
-    };
-    for test in tests {
-        let mut needed = entity.sources_of(&test.name).chain((!test.reading.is_capture).then_some(test.name.as_str()));
-        needed.find(|name| !has(name)).map_or(Ok(()), |name| Err(lacks(name, "`where` tests")))?;
-    }
-    let tells_by_match = entity.matcher.as_ref().is_some_and(|matcher| matcher.reads().all(|name| has(name)));
-    let mut telling = rules.table.discriminators.iter().map(|name| name.as_str());
-    if index.projects_all() || tells_by_match || telling.clone().any(has) {
-        return Ok(());
-    }
-    let lacking = telling.next().or_else(|| rules.shape_reads().find(|name| !has(name)));
-    lacking.map_or(Ok(()), |name| Err(lacks(name, "tells the type")))
 }

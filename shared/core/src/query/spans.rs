@@ -143,12 +143,11 @@ impl Narrowing<'_, '_> {
             }
         };
         let test = self.tests.iter().find(|test| test.name == name);
-        let within = |range: &Range<Comparable>, start| match test {
-            // An absent input has the key of its default, which is in no order with the others.
-            Some(test) if !test.accepts_absent => Vec::from_iter(
-                place.ranges(&test.reading, range, start).into_iter().map(|range| self.span(&equal, range)),
-            ),
-            _ => vec![self.span(&equal, place.whole())],
+        let within = |range: &Range<Comparable>, start| {
+            let Some(test) = test else { return vec![self.span(&equal, place.whole())] };
+            let ranges = place.ranges(&test.reading, range, start);
+            let of_absent = test.accepts_absent.then(|| place.of_absent());
+            Vec::from_iter(ranges.into_iter().chain(of_absent).map(|range| self.span(&equal, range)))
         };
         let choices = self
             .chosen
