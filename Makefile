@@ -52,6 +52,7 @@ lint: .tools/lint/ready .tools/node/ready .tools/wasm/ready
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/bench
 	.tools/lint/bin/mypy --strict --ignore-missing-imports tests/e2e
 	.tools/lint/bin/mypy --strict scripts examples/consumers
+	.tools/lint/bin/mypy --strict examples/subscribers
 	.tools/lint/bin/mypy --strict --ignore-missing-imports bindings/python/typestamp
 	.tools/lint/bin/mypy --strict tests/packages/run.py
 

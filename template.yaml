@@ -321,6 +321,7 @@ Resources:
       Environment:
         Variables:
           TYPESTAMP_TABLE: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
+          TYPESTAMP_PROCESSOR: !Ref Processor
 
   BackfillLogs:
     Type: AWS::Logs::LogGroup
@@ -349,6 +350,7 @@ Resources:
               - Sid: Backfill
                 Effect: Allow
                 Action:
+                  - dynamodb:BatchGetItem
                   - dynamodb:DescribeTable
                   - dynamodb:DescribeTimeToLive
                   - dynamodb:GetItem
@@ -381,10 +383,20 @@ Resources:
                 Effect: Allow
                 Action: s3:PutObject
                 Resource: !Sub ${Bucket.Arn}/journal/*
-              - Sid: ReadUndoWorklist
+              - Sid: ReadWorklists
                 Effect: Allow
                 Action: s3:GetObject
                 Resource: !Sub ${Bucket.Arn}/backfill/*
+              # Without this, S3 tells a seed that it is denied, where a file only does not exist yet.
+              - Sid: MissWorklists
+                Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              # The processor sends a seed's events.
+              - Sid: Seed
+                Effect: Allow
+                Action: lambda:InvokeFunction
+                Resource: !GetAtt Processor.Arn
               - !If
                 - HasTableKey
                 - { Sid: TableKey, Effect: Allow, Action: "kms:Decrypt", Resource: !Ref TableKeyArn }
@@ -405,7 +417,7 @@ Resources:
         FunctionArn: !GetAtt Backfill.Arn
         Partition: !Ref AWS::Partition
       Definition:
-        Comment: Runs a backfill or an undo of typestamp.
+        Comment: Runs a backfill, an undo or a seed of typestamp.
         StartAt: Plan
         States:
           Plan:

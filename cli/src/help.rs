@@ -7,7 +7,7 @@ const JOBS: [(&str, &[&str]); 6] = [
     ("Write the rules", &["infer", "check", "explain", "schema"]),
     ("Read a table", &["audit", "plan", "list", "split"]),
     ("Change a table", &["backfill", "undo"]),
-    ("Deploy and operate", &["synth", "policy", "doctor", "replay"]),
+    ("Deploy and operate", &["synth", "policy", "doctor", "replay", "seed"]),
     ("Work with your tools", &["types", "completions"]),
 ];
 

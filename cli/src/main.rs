@@ -23,8 +23,8 @@ use anyhow::{Result, bail};
 use clap::{CommandFactory as _, FromArgMatches as _, Parser, Subcommand};
 
 use commands::{
-    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, split, synth,
-    types, undo,
+    Common, Status, audit, backfill, check, doctor, explain, infer, list, local, plan, policy, replay, seed, split,
+    synth, types, undo,
 };
 
 /// Types, sparse index keys and events for a DynamoDB single table, from one rules file
@@ -54,6 +54,7 @@ enum Command {
     Split(split::Args),
     List(list::Args),
     Replay(replay::Args),
+    Seed(seed::Args),
     Doctor(doctor::Args),
     Policy(policy::Args),
     Synth(synth::Args),
@@ -93,6 +94,7 @@ async fn run(Cli { common, command }: Cli) -> Result<Status> {
         Command::Split(args) => split::run(&common, args).await,
         Command::List(args) => list::run(&common, args).await,
         Command::Replay(args) => replay::run(&common, args).await,
+        Command::Seed(args) => seed::run(&common, args).await,
         Command::Doctor(args) => doctor::run(&common, args).await,
         Command::Policy(args) => policy::run(&common, &args),
         Command::Synth(args) => synth::run(&common, &args),

@@ -82,6 +82,7 @@ class TypestampEvent(TypedDict):
     # The `s3://` address of the whole event, if it was too large to send. Fetch it before you read `data`.
     dataref: NotRequired[str]
     replayed: NotRequired[Literal[True]]
+    seeded: NotRequired[Literal[True]]
     data: Change
 
 

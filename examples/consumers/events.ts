@@ -68,6 +68,7 @@ export interface TypestampEvent {
   /** The `s3://` address of the whole event, if it was too large to send. Fetch it before you read `data`. */
   dataref?: string;
   replayed?: true;
+  seeded?: true;
   data: Change;
 }
 

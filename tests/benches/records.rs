@@ -6,7 +6,7 @@ use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use serde_json::{Value, json};
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
-use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, process};
+use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, SentBy, TableKeys, process};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::read_records;
 
@@ -82,7 +82,8 @@ fn building_an_event(criterion: &mut Criterion) {
         let outcome = process(rules, change.op, change.images(), NOTHING_EARLIER);
         let (envelope, change) = (&envelope, &RoutedChange::new(rules, change, outcome));
         let table_keys = TableKeys::NOT_ASKED;
-        let delivery = Delivery { rules, envelope, change, table: "docs", table_keys, route: 0, replayed: false };
+        let delivery =
+            Delivery { rules, envelope, change, table: "docs", table_keys, route: 0, sent_by: SentBy::Stream };
         criterion.bench_function("event", |bencher| bencher.iter(|| black_box(delivery).message()));
     })
     .expect("a stream event");

@@ -42,7 +42,12 @@ def check_words(stack: Stack) -> None:
     stream = Table(table).stream()
     # To publish its progress, and to work through an undo's worklist.
     only_deployed = {(action, f"arn:aws:s3:::{bucket}/backfill/*") for action in ["s3:PutObject", "s3:GetObject"]}
-    only_deployed |= {("dynamodb:GetItem", f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"), ACCOUNT_SETTINGS}
+    table_arn = f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{table}"
+    only_deployed |= {("dynamodb:GetItem", table_arn), ACCOUNT_SETTINGS}
+    # To seed.
+    processor = f"arn:aws:lambda:{REGION}:{ACCOUNT}:function:{stack.ids['Processor']}"
+    only_deployed |= {("dynamodb:BatchGetItem", table_arn), ("lambda:InvokeFunction", processor)}
+    only_deployed |= {("s3:ListBucket", f"arn:aws:s3:::{bucket}")}
     for role, extra in [("processor", set()), ("backfill", only_deployed)]:
         options = ["--role", role, "--table", table, "--bucket", bucket, "--account", ACCOUNT, "--region", REGION]
         printed = grants(json.loads(typestamp("policy", *options, env=queues)))

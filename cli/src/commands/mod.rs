@@ -12,6 +12,7 @@ pub mod local;
 pub mod plan;
 pub mod policy;
 pub mod replay;
+pub mod seed;
 pub mod split;
 pub mod synth;
 pub mod types;

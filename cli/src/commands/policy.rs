@@ -25,7 +25,7 @@ pub struct Args {
     /// Whose policy
     #[arg(long, value_enum, default_value_t = Role::Processor)]
     role: Role,
-    /// For --role subscriber: the route whose stored events it may fetch
+    /// For --role subscriber, the route whose stored events it may fetch. For --role seed, the only route
     #[arg(long, value_name = "NAME", required_if_eq("role", "subscriber"))]
     route: Option<String>,
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_TABLE", default_value = "TABLE")]
@@ -33,7 +33,7 @@ pub struct Args {
     /// The stack's bucket. Without one, the processor's policy grants nothing on S3
     #[arg(long, value_name = "NAME", env = "TYPESTAMP_BUCKET")]
     bucket: Option<String>,
-    /// The deployed processor, which `backfill`, `plan`, `undo` and `replay` ask for its rules
+    /// The deployed processor, which `backfill`, `plan`, `undo`, `replay` and `seed` ask for its rules
     #[arg(long, value_name = "NAME", default_value = "PROCESSOR")]
     function: String,
     #[arg(long, env = "AWS_REGION", default_value = "REGION")]
@@ -52,6 +52,8 @@ enum Role {
     Undo,
     /// `typestamp replay`
     Replay,
+    /// `typestamp seed`
+    Seed,
     /// A consumer of one route, which fetches the events that were too large to send
     Subscriber,
 }
@@ -59,7 +61,7 @@ enum Role {
 pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = common.rules()?;
     if let Some(name) = &args.route {
-        ensure!(args.role == Role::Subscriber, "--route is for --role subscriber");
+        ensure!(matches!(args.role, Role::Subscriber | Role::Seed), "--route is for --role subscriber and --role seed");
         route_named(&rules, name)?;
     }
     print_json(&json!({ "Version": "2012-10-17", "Statement": statements(&rules, args) }))?;
@@ -100,17 +102,18 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
         ]),
         Role::Undo => grants.extend(undo_grants(args)),
         Role::Replay => grants.extend(replay_grants(rules, args)),
+        Role::Seed => grants.extend(seed_grants(args)),
         Role::Subscriber => return subscriber_grants(args).map(Grant::into_statement).into(),
     }
     // An undo may take back what other rules wrote.
-    if rules.writes_anything() || args.role == Role::Undo {
+    if (rules.writes_anything() && args.role != Role::Seed) || args.role == Role::Undo {
         grants.push(grant("Repair", &["dynamodb:UpdateItem"], [args.table_arn()]));
     }
     grants.extend(safety_grants(args));
     grants.push(args.table_key());
     grants
         .extend(args.bucket.as_deref().map(|bucket| args.bucket_key(bucket, &["kms:Decrypt", "kms:GenerateDataKey"])));
-    if matches!(args.role, Role::Processor | Role::Replay) {
+    if matches!(args.role, Role::Processor | Role::Replay | Role::Seed) {
         grants.extend(sends(rules, args));
     }
     grants.into_iter().filter(|grant| !grant.resources.is_empty()).map(Grant::into_statement).collect()
@@ -122,7 +125,10 @@ fn safety_grants(args: &Args) -> Vec<Grant> {
         &["dynamodb:DescribeGlobalTable", "dynamodb:DescribeTable", "dynamodb:DescribeTimeToLive"];
     let global_table =
         format!("arn:{}:dynamodb::{}:global-table/{}", args.account().partition(), args.account, args.table);
-    let mut grants = vec![grant("CheckTable", DESCRIBE, [args.table_arn(), global_table])];
+    let mut grants = vec![match args.role {
+        Role::Seed => grant("CheckTable", &["dynamodb:DescribeTable"], [args.table_arn()]),
+        _ => grant("CheckTable", DESCRIBE, [args.table_arn(), global_table]),
+    }];
     if args.role != Role::Processor {
         let function = args.account().arn("lambda", &format!("function:{}", args.function));
         grants.extend([
@@ -168,6 +174,14 @@ fn replay_grants(rules: &Rules, args: &Args) -> [Grant; 4] {
     ]
 }
 
+fn seed_grants(args: &Args) -> [Grant; 2] {
+    let folder = args.route.as_ref().map_or(OVERSIZED_PREFIX.to_owned(), |route| oversized_folder(&args.table, route));
+    [
+        grant("ReadItems", &["dynamodb:BatchGetItem", "dynamodb:Scan"], [args.table_arn()]),
+        grant("Store", &["s3:PutObject"], args.objects(&[&folder])),
+    ]
+}
+
 /// Another route's events may hold what this one hides, and the quarantine holds whole records.
 fn subscriber_grants(args: &Args) -> [Grant; 2] {
     let (partition, bucket) = (args.account().partition(), args.bucket.as_deref().unwrap_or("BUCKET"));
@@ -183,7 +197,8 @@ fn sends(rules: &Rules, args: &Args) -> Vec<Grant> {
     let mut grants = Vec::new();
     for &name in Service::ALL {
         let Some(service) = tooling(name) else { continue };
-        let routes = rules.routes.iter().filter(|route| route.to.service == name);
+        let is_wanted = |route: &&Route| args.route.as_ref().is_none_or(|only| route.name.as_str() == only);
+        let routes = rules.routes.iter().filter(is_wanted).filter(|route| route.to.service == name);
         let arns: BTreeSet<_> = routes.map(|route| target_arn(route, service, args.account())).collect();
         let Permission { name, actions } = service.permission();
         grants.push(grant(name, actions, arns));

@@ -39,7 +39,8 @@ pub fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
 }
 
 pub fn fault_at(path: &Path, error: &io::Error) -> Fault {
-    Fault::new(Cause::Configuration, format!("{}: {error}", path.display()))
+    let fault = Fault::new(Cause::Configuration, format!("{}: {error}", path.display()));
+    if error.kind() == io::ErrorKind::NotFound { fault.for_a_missing_file() } else { fault }
 }
 
 fn finished<T: 'static>(path: &Path, result: io::Result<T>) -> Call<'static, T> {

@@ -3,23 +3,23 @@
 mod files;
 mod journal_folder;
 mod runner;
+mod skipped;
 mod state;
 mod state_machine;
 mod undos;
 
 use aws_sdk_dynamodb::types::TableDescription;
-use typestamp_core::words::count;
 use typestamp_engine::distributed::{JobRequest, Task};
-use typestamp_engine::job::{Budget, Counts, Rate, Reason};
+use typestamp_engine::job::{Budget, Rate};
 
 use crate::aws::OnConflict;
 use crate::flags::at_least;
 use crate::output::note;
-use crate::report::print_table;
 
 pub use files::{DiskFolder, create_private_folder, file_name_for, replace_file};
 pub use journal_folder::JournalFolder;
 pub use runner::Runner;
+pub use skipped::{print_reasons, print_skipped, skipped_examples, skipped_json};
 pub use state::{JobState, Lock, StateFile};
 pub use state_machine::{StateMachine, execution_status};
 pub use undos::{UNDONE_MARK, undos_folder, undos_known};
@@ -49,6 +49,13 @@ pub struct JobArgs {
     /// The processor to ask [default: every reader with a TYPESTAMP_ variable]
     #[arg(long, value_name = "NAME", conflicts_with = "ignore_deployed")]
     pub function: Option<String>,
+    #[command(flatten)]
+    pub spread: Spread,
+}
+
+/// How a job's work is shared out.
+#[derive(clap::Args)]
+pub struct Spread {
     /// Segments that work side by side [default: 8, or 16 with --distributed]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub segments: Option<u32>,
@@ -74,13 +81,7 @@ impl JobArgs {
     }
 
     pub fn request(&self, task: Task) -> JobRequest {
-        let Self { segments, max_wcu, max_rcu, dry_run, .. } = *self;
-        JobRequest { table: Some(self.table.clone()), segments, max_wcu, max_rcu, dry_run, task }
+        let Self { max_wcu, max_rcu, dry_run, .. } = *self;
+        JobRequest { table: Some(self.table.clone()), segments: self.spread.segments, max_wcu, max_rcu, dry_run, task }
     }
-}
-
-/// Why items were skipped, and what to do about each reason.
-pub fn print_reasons(counts: &Counts) -> std::io::Result<()> {
-    let row = |(reason, &items): (&Reason, _)| vec![reason.to_string(), count(items), reason.remedy().to_owned()];
-    print_table(&["reason", "items", "remedy"], counts.skipped.iter().map(row).collect())
 }

@@ -186,7 +186,7 @@ async fn start_or_join(client: &Client, machine: &str, request: &JobRequest) -> 
         let is_the_same = serde_json::from_str(described.input().unwrap_or_default()).ok() == Some(input);
         ensure!(
             is_the_same,
-            "a backfill or undo with other settings is running; wait for {}, or stop it",
+            "a backfill, undo or seed with other settings is running; wait for {}, or stop it",
             running.execution_arn
         );
         return Ok(running.execution_arn);

@@ -3,7 +3,7 @@
 use aws_config::SdkConfig;
 use lambda_runtime::{Error, LambdaEvent, service_fn};
 use typestamp_core::rules::Rules;
-use typestamp_engine::aws::{DynamoDb, sdk_loader};
+use typestamp_engine::aws::{DynamoDb, S3Bucket, S3Folder, sdk_loader};
 use typestamp_engine::distributed::Invocation;
 use typestamp_engine::function::{require_lambda, rules_path, variable};
 use typestamp_engine::rules_file::load_rules;
@@ -31,6 +31,10 @@ pub async fn serve() -> Result<(), Error> {
 }
 
 impl Function {
+    pub fn folder(&self, bucket: &str, prefix: String) -> S3Folder {
+        S3Folder { bucket: S3Bucket::new(&self.config, bucket.to_owned()), prefix }
+    }
+
     pub fn require_rules(&self, digest: &str) -> Result<(), Error> {
         if self.rules.has_repair_digest(digest) {
             return Ok(());

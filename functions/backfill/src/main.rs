@@ -1,9 +1,10 @@
-//! Backfills one scan segment, or undoes one share of a worklist, for the state machine in template.yaml.
+//! Backfills or seeds one scan segment, or undoes one share of a worklist, for the state machine in template.yaml.
 
 #![recursion_limit = "256"]
 
 mod function;
 mod plan;
+mod seed;
 mod segment;
 
 use std::process::ExitCode;

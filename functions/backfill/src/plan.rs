@@ -6,6 +6,7 @@ use typestamp_engine::backfill::BackfillOptions;
 use typestamp_engine::distributed::{DEFAULT_SEGMENTS, JobPlan, JobRequest, PlannedTask, Task};
 use typestamp_engine::job::{Rate, segments_within};
 use typestamp_engine::journal::JournalHeader;
+use typestamp_engine::seed::UNLIMITED_EVENTS;
 use typestamp_engine::table_checks::{problem_for_writes, problem_of_other_regions, time_to_live, unanswered};
 use typestamp_engine::table_facts::{indexes, table_id};
 use typestamp_engine::targets::lambda::unreserved_concurrency;
@@ -23,16 +24,20 @@ impl Function {
         let concurrency = unreserved_concurrency(&self.config).await;
         let concurrency = concurrency.map_err(|fault| unanswered("how many functions the account can run", &fault))?;
         let segments = segments_within(request.segments.unwrap_or(DEFAULT_SEGMENTS), concurrency);
-        let writes = Rate::for_writes(&description, request.max_wcu);
         let reads = Rate::for_reads(&description, request.max_rcu);
-        tracing::info!(segments, "{writes} {reads}");
+        let writes = match &request.task {
+            Task::Seed(task) => task.max_events.unwrap_or(UNLIMITED_EVENTS).max(1.0),
+            _ => Rate::for_writes(&description, request.max_wcu).units_per_second,
+        };
+        let (task, segments) = self.plan_task(request, segments, &bucket, &description).await?;
+        tracing::info!(segments, writes, "{reads}");
         let plan = JobPlan {
-            task: self.plan_task(request, segments, &description).await?,
+            task,
             run,
             bucket,
             segments,
             // All segments run at once, so equal shares add up to the rate.
-            wcu_per_segment: writes.units_per_second / f64::from(segments),
+            wcu_per_segment: writes / f64::from(segments),
             rcu_per_segment: reads.units_per_second / f64::from(segments),
         };
         Ok(serde_json::json!({ "plan": plan, "segments": (0..segments).collect::<Vec<_>>() }))
@@ -60,15 +65,17 @@ impl Function {
         &self,
         request: JobRequest,
         segments: u32,
+        bucket: &str,
         table: &TableDescription,
-    ) -> Result<PlannedTask, Error> {
+    ) -> Result<(PlannedTask, u32), Error> {
         let (facts, dry_run) = (self.client.read_facts(&self.table).await?, request.dry_run);
         let journal = request.keeps_a_journal().then(|| JournalHeader {
             // The plan must fit Step Functions' 256 KB. Each segment has the rules anyway.
             rules_text: None,
             ..JournalHeader::new(&self.rules, &self.table, table_id(table))
         });
-        match request.task {
+        let task = match request.task {
+            Task::Seed(task) => return self.plan_seed(task, dry_run, segments, bucket, table).await,
             Task::Backfill(task) => {
                 task.rules.iter().try_for_each(|digest| self.require_rules(digest))?;
                 problem_for_writes(&self.rules, table, &facts).map_or(Ok(()), Err)?;
@@ -80,17 +87,18 @@ impl Function {
                     dry_run,
                     restamp: self.rules.stored_names(&task.restamp),
                 };
-                Ok(PlannedTask::Backfill {
+                PlannedTask::Backfill {
                     rules: self.rules.repair_digest(),
                     options,
                     indexes: indexes(table),
                     journal: journal.map(Box::new),
-                })
+                }
             }
             Task::Undo(worklist) => {
                 problem_of_other_regions(&facts, worklist.single_writer_region).map_or(Ok(()), Err)?;
-                Ok(PlannedTask::Undo { worklist, time_to_live: time_to_live(&facts)?.map(str::to_owned), dry_run })
+                PlannedTask::Undo { worklist, time_to_live: time_to_live(&facts)?.map(str::to_owned), dry_run }
             }
-        }
+        };
+        Ok((task, segments))
     }
 }

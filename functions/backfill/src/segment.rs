@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use lambda_runtime::{Context, Error};
 use tokio::time::Instant;
-use typestamp_engine::aws::{S3Bucket, S3Folder};
 use typestamp_engine::backfill::{Backfill, Journal};
 use typestamp_engine::distributed::{
-    JobPlan, PROGRESS_VERSION, PlannedTask, PublishedProgress, SegmentRun, progress_prefix,
+    JobPlan, PROGRESS_VERSION, PlannedTask, PublishedProgress, SegmentRun, progress_prefix, seed_prefix,
 };
 use typestamp_engine::function::deadline;
 use typestamp_engine::job::{Budget, Progress, run_segment};
 use typestamp_engine::journal::{FolderJournal, JOURNAL_PREFIX, JournalHeader};
 use typestamp_engine::retry::{Fault, with_retries};
+use typestamp_engine::seed::{Seed, Unconfirmed};
 use typestamp_engine::services::{Folder as _, Segment};
 use typestamp_engine::undo::{Undo, UndoRules};
 
@@ -78,7 +78,7 @@ impl Function {
         let ended = match &plan.task {
             PlannedTask::Backfill { rules, options, indexes, journal } => {
                 self.require_rules(rules)?;
-                let folder = || self.folder(plan, format!("{JOURNAL_PREFIX}{}/", plan.run));
+                let folder = || self.folder(&plan.bucket, format!("{JOURNAL_PREFIX}{}/", plan.run));
                 let journal = journal.as_ref().map(|header| {
                     let header = JournalHeader { rules_text: Some(self.rules.source().to_owned()), ..*header.clone() };
                     Journal::new(FolderJournal::new(folder(), header))
@@ -88,7 +88,7 @@ impl Function {
                 job.close_journal().await.and(ended)
             }
             PlannedTask::Undo { worklist, time_to_live, dry_run } => {
-                let folder = self.folder(plan, worklist.prefix.clone());
+                let folder = self.folder(&plan.bucket, worklist.prefix.clone());
                 let rules = UndoRules::read(&folder).await?;
                 let job = Undo {
                     client,
@@ -101,16 +101,25 @@ impl Function {
                 };
                 run_segment(&job, segment, progress, stop, save).await
             }
+            PlannedTask::Seed { options, request } => {
+                let folder = self.folder(&plan.bucket, seed_prefix(&options.route));
+                let job = Seed {
+                    route: self.seeded_route(&options.route, Some(&request.rules))?,
+                    options,
+                    client,
+                    sender: &self.through_processor(request)?,
+                    unconfirmed: &Unconfirmed::new(&folder),
+                    budget,
+                    sharing: 1,
+                };
+                run_segment(&job, segment, progress, stop, save).await
+            }
         };
         Ok(ended.err())
     }
 
-    fn folder(&self, plan: &JobPlan, prefix: String) -> S3Folder {
-        S3Folder { bucket: S3Bucket::new(&self.config, plan.bucket.clone()), prefix }
-    }
-
     async fn publish(&self, plan: &JobPlan, segment: u32, progress: &Progress) -> Result<(), Error> {
-        let (folder, name) = (self.folder(plan, progress_prefix(&plan.run)), format!("{segment}.json"));
+        let (folder, name) = (self.folder(&plan.bucket, progress_prefix(&plan.run)), format!("{segment}.json"));
         let json = serde_json::to_string(&PublishedProgress { version: PROGRESS_VERSION, progress: progress.clone() })?;
         Ok(with_retries(async || folder.write(&name, json.clone()).await).await?)
     }

@@ -8,6 +8,7 @@ use typestamp_core::decide::TableIndex;
 use crate::backfill::BackfillOptions;
 use crate::job::Progress;
 use crate::journal::JournalHeader;
+use crate::seed::{SeedOptions, SeedRequest};
 
 pub const PROGRESS_VERSION: u32 = 1;
 pub const DEFAULT_SEGMENTS: u32 = 16;
@@ -32,6 +33,7 @@ pub struct JobRequest {
 pub enum Task {
     Backfill(BackfillTask),
     Undo(Worklist),
+    Seed(SeedTask),
 }
 
 fn backfill_by_default<'d, D: Deserializer<'d>>(fields: D) -> Result<Task, D::Error> {
@@ -49,6 +51,18 @@ pub struct BackfillTask {
     pub allow_removals: bool,
     pub restamp: Vec<String>,
     pub no_journal: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SeedTask {
+    pub route: String,
+    /// When given, the function's rules must have this `Rules::digest`.
+    pub rules: Option<String>,
+    #[serde(default)]
+    pub types: Vec<String>,
+    /// For all segments together.
+    pub max_events: Option<f64>,
 }
 
 /// An undo's worklist in the bucket.
@@ -73,6 +87,7 @@ pub struct JobPlan {
     pub run: String,
     pub bucket: String,
     pub segments: u32,
+    /// In a seed, its events a second.
     pub wcu_per_segment: f64,
     pub rcu_per_segment: f64,
     pub task: PlannedTask,
@@ -93,6 +108,11 @@ pub enum PlannedTask {
         worklist: Worklist,
         time_to_live: Option<String>,
         dry_run: bool,
+    },
+    Seed {
+        options: SeedOptions,
+        /// Without events.
+        request: SeedRequest,
     },
 }
 
@@ -122,4 +142,9 @@ pub struct PublishedProgress {
 
 pub fn progress_prefix(run: &str) -> String {
     format!("backfill/{run}/")
+}
+
+/// For a route's unconfirmed keys. It is the same for every execution, so that a new one finds what a failed one left.
+pub fn seed_prefix(route: &str) -> String {
+    format!("backfill/seed={route}/")
 }

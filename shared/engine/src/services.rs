@@ -35,6 +35,26 @@ pub trait Table {
     fn facts<'c>(&'c self, table: &'c str) -> Call<'c, TableFacts>;
 }
 
+/// Strongly consistent reads of a table, for a seed.
+///
+/// # The race that it prevents
+/// An older copy could be from before the route went live. No event of the stream would then correct it, and a second
+/// seeded event has no higher sequence number than the first.
+pub trait ConsistentReads {
+    fn scan_consistently<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page>;
+
+    /// Takes 1 to 100 different keys. One that the answer does not mention has no item.
+    fn get_many<'c>(&'c self, table: &'c str, keys: &[&str]) -> Call<'c, ManyItems>;
+}
+
+#[derive(Debug, Default)]
+pub struct ManyItems {
+    pub items: Vec<String>,
+    /// The keys to ask for again.
+    pub unread: Vec<String>,
+    pub read_units: f64,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct ScanRequest<'c> {
     pub segment: Segment,
@@ -123,7 +143,7 @@ pub trait JournalStore {
     fn close(&self) -> Call<'_, ()>;
 }
 
-/// A folder, on disk or in the bucket, for an undo's worklist and for what it leaves.
+/// A folder, on disk or in the bucket, for an undo's worklist and for what it leaves, or for a seed's unconfirmed keys.
 pub trait Folder {
     fn read<'c>(&'c self, name: &'c str) -> Call<'c, String>;
 

@@ -42,6 +42,7 @@ impl<T> EventBuilder<T> {
             changed: Vec::new(),
             dataref: None,
             replayed: false,
+            seeded: false,
         })
     }
 

@@ -71,6 +71,8 @@ pub struct Event<T = Image> {
     pub dataref: Option<String>,
     /// Whether `typestamp replay` sent it. Such an event can be older than one that came before it.
     pub replayed: bool,
+    /// Whether `typestamp seed` sent it. Its `sequence` is then `0`, which is below that of any change.
+    pub seeded: bool,
 }
 
 /// An image that is outside the route has only the keys, the type and the attributes that the route tests.
@@ -119,6 +121,7 @@ impl<T> Event<T> {
             changed: self.changed,
             dataref: self.dataref,
             replayed: self.replayed,
+            seeded: self.seeded,
         }
     }
 }

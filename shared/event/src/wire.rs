@@ -24,6 +24,8 @@ struct Message<I> {
     dataref: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     replayed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    seeded: bool,
     data: Data<I>,
 }
 
@@ -64,7 +66,7 @@ impl Event {
 }
 
 fn parse(json: &str) -> Result<Event, EventError> {
-    let Message::<&RawValue> { id, source, time, dataref, replayed, data, .. } =
+    let Message::<&RawValue> { id, source, time, dataref, replayed, seeded, data, .. } =
         serde_json::from_str(json).map_err(EventError::not_an_event)?;
     // A key is a scalar in plain JSON and an object in DynamoDB JSON, so the keys tell the form.
     let is_plain = Item::parse(data.keys.get()).is_err();
@@ -91,6 +93,7 @@ fn parse(json: &str) -> Result<Event, EventError> {
         changed: data.changed.unwrap_or_default(),
         dataref,
         replayed,
+        seeded,
     })
 }
 
@@ -126,6 +129,7 @@ impl Serialize for Event {
             time: self.time.clone(),
             dataref: self.dataref.clone(),
             replayed: self.replayed,
+            seeded: self.seeded,
             data,
         };
         message.serialize(serializer)

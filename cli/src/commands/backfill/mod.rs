@@ -58,7 +58,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
     let options = BackfillOptions {
         table: args.job.table.clone(),
-        segments: args.job.segments.unwrap_or(DEFAULT_SEGMENTS),
+        segments: args.job.spread.segments.unwrap_or(DEFAULT_SEGMENTS),
         types: rules.declared_names(&args.types).map_err(anyhow::Error::msg)?,
         allow_removals: args.allow_removals,
         dry_run: args.job.dry_run,
@@ -73,7 +73,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     }
     let budget = args.job.budget(&table);
     let runner = Runner::new(table.item_count().map(i64::unsigned_abs), ["scanned", "repaired"]);
-    let ran = if args.job.distributed {
+    let ran = if args.job.spread.distributed {
         run_distributed(&args, &rules, &options, &config, runner).await?
     } else {
         let mut file = state::open(&args, &rules, BackfillState::new(&rules, &table, options.clone()))?;
@@ -112,7 +112,7 @@ async fn run_distributed(
     config: &SdkConfig,
     runner: Runner,
 ) -> Result<Ran> {
-    let machine = StateMachine::find(config, args.job.state_machine.as_deref()).await?;
+    let machine = StateMachine::find(config, args.job.spread.state_machine.as_deref()).await?;
     let request = args.job.request(Task::Backfill(BackfillTask {
         rules: Some(rules.repair_digest()),
         types: options.types.clone(),

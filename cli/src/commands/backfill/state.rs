@@ -105,7 +105,7 @@ pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFil
             note!("Starting over, because an undo has run since this backfill stopped.");
             return Ok(None);
         }
-        let segments_were_given = args.job.segments.is_some();
+        let segments_were_given = args.job.spread.segments.is_some();
         unfinished.iter().try_for_each(|stored| stored.require_same_terms(&fresh, rules, segments_were_given))?;
         Ok(unfinished)
     });

@@ -5,20 +5,15 @@ use std::io::Write as _;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
-use serde_json::{Value, json};
-use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
-use typestamp_core::words::{count, counted, key_text};
+use typestamp_core::words::{count, counted};
 use typestamp_engine::backfill::BackfillOptions;
 use typestamp_engine::job::{Counts, Progress, Skipped};
 use typestamp_engine::versioned::json_line;
 
 use crate::commands::{Common, Status};
-use crate::jobs::print_reasons;
+use crate::jobs::{print_skipped, skipped_examples, skipped_json};
 use crate::output::{holds_a_list_of, print_json, say, shell_word};
-use crate::report::{Section, print_table};
-
-const MAX_LISTED: usize = 20;
 
 /// A backfill that has ended or was interrupted.
 pub struct Ran {
@@ -26,15 +21,6 @@ pub struct Ran {
     pub journal: Option<String>,
     /// A run that was killed may have made writes that it never counted.
     pub has_written_before: bool,
-}
-
-fn skipped_json(item: &Skipped) -> Value {
-    let mut json =
-        json!({ "key": serde_json::from_str::<Value>(&item.key).unwrap_or_default(), "reason": item.reason });
-    if let Some(detail) = &item.detail {
-        json["detail"] = detail.as_str().into();
-    }
-    json
 }
 
 pub fn print(
@@ -45,7 +31,6 @@ pub fn print(
 ) -> Result<Status> {
     let dry_run = options.dry_run;
     let (counts, is_finished) = (Counts::sum(segments), segments.iter().all(|segment| segment.done));
-    let examples: Vec<_> = segments.iter().flat_map(|segment| &segment.examples).take(MAX_LISTED).collect();
     let status = Status::fine_if(is_finished && counts.skipped.is_empty());
     // Not `repaired`, which misses a write whose answer was lost.
     let journal = journal.as_ref().filter(|_| counts.write_units > 0 || *has_written_before);
@@ -53,7 +38,7 @@ pub fn print(
         let mut report = serde_json::to_value(&counts)?;
         report["finished"] = is_finished.into();
         report["dry_run"] = dry_run.into();
-        report["undone_examples"] = examples.into_iter().map(skipped_json).collect();
+        report["undone_examples"] = skipped_examples(segments).map(skipped_json).collect();
         report["journal"] = journal.map(String::as_str).into();
         return print_json(&report).map(|()| status);
     }
@@ -80,17 +65,7 @@ pub fn print(
         let (table, journal) = (shell_word(&options.table), shell_word(journal));
         say!("To take it back: typestamp undo --table {table} --journal {journal}")?;
     }
-    if !counts.skipped.is_empty() {
-        Section::new("Skipped").print()?;
-        print_reasons(&counts)?;
-        let row = |item: &Skipped| {
-            let reason = item.detail.clone().unwrap_or_else(|| item.reason.to_string());
-            Ok(vec![key_text(&Item::parse(&item.key)?, rules.table.keys()), reason])
-        };
-        let rows = examples.into_iter().map(row).collect::<Result<Vec<_>>>()?;
-        Section::new("Among them (--skipped FILE lists all)").print()?;
-        print_table(&["item", "reason"], rows)?;
-    }
+    print_skipped(rules, segments, "Among them (--skipped FILE lists all)")?;
     if !is_finished && dry_run {
         say!("Not finished. A dry run keeps no state, so the next one starts over.")?;
     } else if !is_finished {

@@ -1,7 +1,7 @@
 //! `explain --route`: the events that one route would send.
 
 use anyhow::{Result, anyhow};
-use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, TableKeys, process};
+use typestamp_core::process::{Delivery, NOTHING_EARLIER, RoutedChange, SentBy, TableKeys, process};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::{Body, Envelope, read_records};
 
@@ -22,7 +22,7 @@ fn build<'a>(rules: &Rules, route: usize, envelope: &Envelope<'a>, body: Body<'a
     }
     let (change, table) = (&RoutedChange::new(rules, change, outcome), envelope.table().unwrap_or_default());
     let delivery =
-        Delivery { rules, envelope, change, table, table_keys: TableKeys::NOT_ASKED, route, replayed: false };
+        Delivery { rules, envelope, change, table, table_keys: TableKeys::NOT_ASKED, route, sent_by: SentBy::Stream };
     // A file may spread its images over lines. In JSON, a line break can only be white space.
     Ok(Some(delivery.message().body.lines().map(str::trim_start).collect()))
 }

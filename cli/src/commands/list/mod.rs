@@ -152,7 +152,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     while left > 0 {
         let page =
             read_page(&client, &rules, QueryOptions { limit: Some(left.min(ITEMS_A_PAGE)), ..options.clone() }).await?;
-        let mut items = stream::iter(&page.items).map(whole).buffered(FETCHES_AT_ONCE);
+        let mut items = stream::iter(&page.items).map(Box::as_ref).map(whole).buffered(FETCHES_AT_ONCE);
         while let Some(json) = items.next().await {
             let Some(json) = json? else { continue };
             let (item, mut plain) = (Item::parse(&json)?, String::new());

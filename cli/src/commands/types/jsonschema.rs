@@ -32,6 +32,7 @@ pub fn render(model: &Model) -> Value {
             "time": { "type": "string", "format": "date-time" },
             "dataref": { "type": "string", "pattern": "^s3://" },
             "replayed": { "const": true },
+            "seeded": { "const": true },
             "data": {
                 "type": "object",
                 "required": ["table", "entity", "op", "sequence", "captures", "keys"],

@@ -87,8 +87,8 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         true => Vec::new(),
         false => aws::check_writes_are_off(&config, &table, job.function.as_deref(), job.on_conflict()).await?,
     };
-    let machine = match job.distributed {
-        true => Some(StateMachine::find(&config, job.state_machine.as_deref()).await?),
+    let machine = match job.spread.distributed {
+        true => Some(StateMachine::find(&config, job.spread.state_machine.as_deref()).await?),
         false => None,
     };
 
@@ -159,7 +159,8 @@ async fn run_here(
     runner: &Runner,
 ) -> Result<Ran> {
     if workspace.file.state.segments.is_empty() {
-        workspace.file.state.segments = vec![Progress::default(); job.segments.unwrap_or(DEFAULT_SEGMENTS) as usize];
+        workspace.file.state.segments =
+            vec![Progress::default(); job.spread.segments.unwrap_or(DEFAULT_SEGMENTS) as usize];
     }
     let (worklist, parts) = (&workspace.folder, workspace.parts());
     let rules = UndoRules::read(worklist).await?;

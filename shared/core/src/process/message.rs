@@ -5,7 +5,7 @@
 use jiff::Timestamp;
 use smallvec::{SmallVec, smallvec};
 
-use super::routed::Delivery;
+use super::routed::{Delivery, SentBy};
 use super::shown::{Outside, Shown};
 use crate::decide::Entity;
 use crate::item::{Item, write_joined, write_string};
@@ -89,8 +89,10 @@ impl<'d> Delivery<'d> {
         if dataref.is_some() {
             write_field(&mut out, "dataref", dataref);
         }
-        if self.replayed {
-            out.push_str(r#","replayed":true"#);
+        match self.sent_by {
+            SentBy::Stream => {}
+            SentBy::Replay => out.push_str(r#","replayed":true"#),
+            SentBy::Seed => out.push_str(r#","seeded":true"#),
         }
         out.push_str(r#","data":{"table":"#);
         write_string(&mut out, self.table);

@@ -7,13 +7,15 @@ mod message;
 mod outcome;
 mod routed;
 mod routing;
+mod seeding;
 mod shown;
 mod telling_keys;
 
 pub use diff::Diff;
 pub use message::{Form, Message};
 pub use outcome::{BuiltEarlier, NOTHING_EARLIER, Outcome, process};
-pub use routed::{Delivery, RoutedChange, TypedImage};
+pub use routed::{Delivery, RoutedChange, SentBy, TypedImage};
 pub use routing::Skip;
+pub use seeding::{SeededRoute, SinceSent};
 pub use shown::{Outside, shown_on_insert};
 pub use telling_keys::TableKeys;

@@ -30,7 +30,7 @@ pub struct RoutedChange<'r, 'a> {
     /// Of the latest image.
     pub captures: Vec<(&'r str, Cow<'a, str>)>,
     /// By position, the routes that an image is outside of.
-    outside: Vec<(usize, Outside)>,
+    pub(super) outside: Vec<(usize, Outside)>,
 }
 
 impl<'r, 'a> RoutedChange<'r, 'a> {
@@ -73,7 +73,14 @@ pub struct Delivery<'d> {
     pub table_keys: TableKeys<'d>,
     /// Its position in the rules.
     pub route: usize,
-    pub replayed: bool,
+    pub sent_by: SentBy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SentBy {
+    Stream,
+    Replay,
+    Seed,
 }
 
 impl<'d> Delivery<'d> {

@@ -209,7 +209,7 @@ impl<'a> Body<'a> {
     }
 }
 
-fn item_key<'a>(keys: &Item<'a>, rules: &Rules) -> Result<ItemKey<'a>, RecordError> {
+pub(crate) fn item_key<'a>(keys: &Item<'a>, rules: &Rules) -> Result<ItemKey<'a>, RecordError> {
     let names = || keys.attributes().iter().map(|key| &*key.name);
     if names().count() != rules.table.keys().count() || !rules.table.keys().all(|name| keys.stored(name).is_some()) {
         let mismatch = rules.table.key_mismatch(&Vec::from_iter(names()));

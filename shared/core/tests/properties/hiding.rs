@@ -4,7 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use typestamp_core::decide::decide;
 use typestamp_core::item::{Item, from_plain};
-use typestamp_core::process::{Delivery, Form, NOTHING_EARLIER, RoutedChange, TableKeys, process};
+use typestamp_core::process::{Delivery, Form, NOTHING_EARLIER, RoutedChange, SentBy, TableKeys, process};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::read_records;
 
@@ -91,8 +91,9 @@ impl Case {
             }
             let (envelope, change) = (&envelope, &RoutedChange::new(rules, change, outcome));
             let table_keys = TableKeys::NOT_ASKED;
-            let delivery = Delivery { rules, envelope, change, table: "t", table_keys, route: 0, replayed: false };
-            let replay = Delivery { replayed: true, ..delivery };
+            let delivery =
+                Delivery { rules, envelope, change, table: "t", table_keys, route: 0, sent_by: SentBy::Stream };
+            let replay = Delivery { sent_by: SentBy::Replay, ..delivery };
             let messages = [delivery.message(), replay.message(), delivery.reference(Form::WithoutImages, "s3://b/k")];
             bodies.extend(messages.map(|message| message.body));
         })

@@ -5,8 +5,8 @@ use std::time::Duration;
 use aws_sdk_dynamodb::config::SharedInterceptor;
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{
-    MultiRegionConsistency, ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure, TableDescription,
-    TimeToLiveStatus,
+    KeysAndAttributes, MultiRegionConsistency, ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure,
+    TableDescription, TimeToLiveStatus,
 };
 use futures_util::FutureExt as _;
 use futures_util::future::join3;
@@ -18,7 +18,7 @@ use super::location::{Location, table_name};
 use super::values::{SdkItem, bound_to_sdk, from_sdk, item_to_sdk, value_to_sdk};
 use super::{CALL_TIMEOUT, call_once, call_with_retries, fault_of, in_time};
 use crate::retry::{Fault, KnownErrors, with_retries};
-use crate::services::{Call, Page, ScanRequest, Table, Updated};
+use crate::services::{Call, ConsistentReads, ManyItems, Page, ScanRequest, Table, Updated};
 use crate::table_facts::{Replication, TableFacts};
 
 /// DynamoDB sends `ValidationException` for a disabled KMS key, a wrong key schema and much else. Only these words
@@ -70,6 +70,26 @@ impl DynamoDb {
     pub async fn describe(&self, table: &str) -> Result<TableDescription, Fault> {
         let described = call_with_retries(&TABLE_ERRORS, || self.0.describe_table().table_name(table).send());
         described.await?.table.ok_or_else(Fault::unanswered)
+    }
+
+    async fn scan_page(&self, table: &str, request: ScanRequest<'_>, is_consistent: bool) -> Result<Page, Fault> {
+        let ScanRequest { segment, after, limit } = request;
+        let request = self
+            .0
+            .scan()
+            .table_name(table)
+            .segment(segment.number.cast_signed())
+            .total_segments(segment.of.cast_signed())
+            .set_limit(limit.map(u32::cast_signed))
+            .set_exclusive_start_key(after.map(item_to_sdk).transpose()?)
+            .set_consistent_read(is_consistent.then_some(true))
+            .return_consumed_capacity(ReturnConsumedCapacity::Total);
+        let page = in_time(SCAN_TIMEOUT, request.send()).await?.map_err(|error| fault_of(&TABLE_ERRORS, &error))?;
+        Ok(Page {
+            items: page.items.unwrap_or_default().into_iter().map(from_sdk).collect(),
+            last_key: page.last_evaluated_key.filter(|key| !key.is_empty()).map(from_sdk),
+            read_units: page.consumed_capacity.and_then(|used| used.capacity_units).unwrap_or_default(),
+        })
     }
 
     async fn time_to_live(&self, table: &str) -> Result<Option<String>, Fault> {
@@ -166,22 +186,28 @@ impl Table for DynamoDb {
     }
 
     fn scan<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
-        let ScanRequest { segment, after, limit } = request;
+        Box::pin(self.scan_page(table, request, false))
+    }
+}
+
+impl ConsistentReads for DynamoDb {
+    fn scan_consistently<'c>(&'c self, table: &'c str, request: ScanRequest<'c>) -> Call<'c, Page> {
+        Box::pin(self.scan_page(table, request, true))
+    }
+
+    fn get_many<'c>(&'c self, table: &'c str, keys: &[&str]) -> Call<'c, ManyItems> {
+        let keys: Result<Vec<_>, _> = keys.iter().map(|key| item_to_sdk(key)).collect();
         Box::pin(async move {
-            let request = self
-                .0
-                .scan()
-                .table_name(table)
-                .segment(segment.number.cast_signed())
-                .total_segments(segment.of.cast_signed())
-                .set_limit(limit.map(u32::cast_signed))
-                .set_exclusive_start_key(after.map(item_to_sdk).transpose()?)
-                .return_consumed_capacity(ReturnConsumedCapacity::Total);
-            let page = in_time(SCAN_TIMEOUT, request.send()).await?.map_err(|error| fault_of(&TABLE_ERRORS, &error))?;
-            Ok(Page {
-                items: page.items.unwrap_or_default().into_iter().map(from_sdk).collect(),
-                last_key: page.last_evaluated_key.filter(|key| !key.is_empty()).map(from_sdk),
-                read_units: page.consumed_capacity.and_then(|used| used.capacity_units).unwrap_or_default(),
+            let wanted = KeysAndAttributes::builder().set_keys(Some(keys?)).consistent_read(true).build();
+            let request = self.0.batch_get_item().request_items(table, wanted.expect("its keys are set"));
+            let request = request.return_consumed_capacity(ReturnConsumedCapacity::Total);
+            let read = in_time(SCAN_TIMEOUT, request.send()).await?.map_err(|error| fault_of(&TABLE_ERRORS, &error))?;
+            let items = read.responses.into_iter().flatten().flat_map(|(_, items)| items);
+            let unread = read.unprocessed_keys.into_iter().flatten().flat_map(|(_, rest)| rest.keys);
+            Ok(ManyItems {
+                items: items.map(from_sdk).collect(),
+                unread: unread.map(from_sdk).collect(),
+                read_units: read.consumed_capacity.iter().flatten().filter_map(|used| used.capacity_units).sum(),
             })
         })
     }

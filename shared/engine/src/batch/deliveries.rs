@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use tokio::time::{Instant, timeout_at};
-use typestamp_core::process::{Delivery, TableKeys};
+use typestamp_core::process::{Delivery, SentBy, TableKeys};
 
 use super::brake::ItemId;
 use super::breaker::{Breaker, BreakerState};
@@ -124,7 +124,7 @@ impl<'w> Outbox<'w> for Deliveries<'w> {
             table,
             table_keys: known.map_or(TableKeys::Unknown, |(_, table)| table.keys()),
             route: self.position,
-            replayed: self.run.mode == Mode::Replay,
+            sent_by: if self.run.mode == Mode::Replay { SentBy::Replay } else { SentBy::Stream },
         }
     }
 

@@ -26,12 +26,14 @@ use futures_util::FutureExt as _;
 use futures_util::future::{LocalBoxFuture, join_all, join3};
 use tokio::time::Instant;
 use typestamp_core::item::Malformed;
+use typestamp_core::process::SeededRoute;
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::Envelope;
 
 use crate::metrics::Counters;
 use crate::quarantine::Stage;
-use crate::retry::{ConcurrencyLimit, Fault};
+use crate::retry::{Cause, ConcurrencyLimit, Fault, RetryPolicy};
+use crate::seed::{Refusals, SeedRequest, SeedSender as _, ToTarget};
 use crate::services::{Bucket, Table, Target};
 use brake::Brake;
 use breaker::Breaker;
@@ -170,6 +172,26 @@ impl Engine {
         lanes(&run, None).await;
         let done = run.done().map(|(record, stage)| (record, stage.clone())).collect();
         Ok(Replayed { done, left: run.left(), faults: run.faults(), counters: run.into_counters(None) })
+    }
+
+    /// Sends a seed's events for a caller that cannot reach the target itself.
+    pub async fn seed(&self, request: &SeedRequest) -> Result<Refusals, Fault> {
+        let refusal = |words: String| Fault::new(Cause::Configuration, words);
+        if request.rules != self.rules.digest() {
+            return Err(refusal("the processor now runs other rules; start the seed again".to_owned()));
+        } else if !self.settings.routes {
+            return Err(refusal("the processor has its routes off; deploy it with Routes=on".to_owned()));
+        }
+        let route = SeededRoute::new(&self.rules, &request.route).map_err(refusal)?;
+        let to_target = ToTarget {
+            route,
+            table: &request.table,
+            target: &*self.services.targets[route.position],
+            bucket: self.services.bucket.as_deref(),
+            concurrency: &self.send_concurrency[route.position],
+            retries: RetryPolicy::STREAM_BATCH,
+        };
+        to_target.send(&request.events).await
     }
 }
 

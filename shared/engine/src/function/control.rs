@@ -7,6 +7,7 @@ use typestamp_core::rules::Rules;
 use super::Error;
 use crate::batch::Engine;
 use crate::quarantine::Stage;
+use crate::seed::{SeedAnswer, SeedRequest};
 
 pub const DESCRIBE: &str = r#"{"typestamp":"describe"}"#;
 /// The answer is the text of the rules file, as a JSON string.
@@ -19,6 +20,7 @@ enum Request {
     Rules,
     /// The payload's records go to this route. Only the function can reach its own handlers.
     Replay(String),
+    Seed(Box<SeedRequest>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,6 +72,7 @@ pub async fn answer_control_request(engine: &Engine, payload: &str) -> Result<se
             Ok(serde_json::to_value(Description { version, rules, repair_rules, writes, routes })?)
         }
         Request::Rules => Ok(engine.rules.source().into()),
+        Request::Seed(request) => Ok(serde_json::to_value(SeedAnswer::from(Box::pin(engine.seed(&request)).await))?),
         Request::Replay(_) if !routes => Err("TYPESTAMP_ROUTES is off".into()),
         Request::Replay(route) => {
             let wanted = Stage::Route(route);

@@ -28,6 +28,9 @@ pub struct Counts {
     /// In an undo: items that keep a repair, because the corrected rules agree with it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub agreed: u64,
+    /// In a seed: the events that the target accepted. `repaired` is then the items that the route takes.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub events: u64,
     pub write_units: u64,
     #[serde(rename = "undone")]
     pub skipped: BTreeMap<Reason, u64>,
@@ -58,6 +61,8 @@ pub enum Reason {
     TimeToLive,
     RulesUnknown,
     Damaged,
+    /// Only a seed has this.
+    Undeliverable,
 }
 
 fn is_zero(count: &u64) -> bool {
@@ -77,6 +82,7 @@ impl Reason {
             Self::ItemChanged => "put the old value back yourself, if the item's writer still wants it",
             Self::TimeToLive => "set it yourself: a stale time to live deletes the item",
             Self::RulesUnknown => "name the rules that made the journal with --wrong, and repeat the undo",
+            Self::Undeliverable => "correct what the target says of each item, and run again",
             Self::Damaged => "copy the journal again, and repeat the undo",
         }
     }
@@ -105,6 +111,7 @@ impl Counts {
             sum.untyped += counts.untyped;
             sum.mistyped += counts.mistyped;
             sum.agreed += counts.agreed;
+            sum.events += counts.events;
             sum.write_units += counts.write_units;
             counts.skipped.iter().for_each(|(reason, count)| *sum.skipped.entry(*reason).or_default() += count);
         }

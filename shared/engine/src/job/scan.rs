@@ -19,7 +19,7 @@ pub async fn read_page(
 }
 
 /// A full page would take a small table's capacity for minutes at one stroke. These many items are about a second's.
-fn page_limit(read_units_per_second: f64) -> Option<u32> {
+pub fn page_limit(read_units_per_second: f64) -> Option<u32> {
     const FULL_PAGE_UNITS: f64 = 128.0;
     const ITEMS_PER_UNIT: f64 = 4.0;
     const FEWEST_ITEMS: u32 = 25;

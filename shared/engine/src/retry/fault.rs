@@ -68,6 +68,7 @@ pub struct Fault {
     may_quote_item: bool,
 }
 
+const NO_SUCH_FILE: &str = "NoSuchKey";
 const THROTTLES: [&str; 4] = ["ProvisionedThroughputExceeded", "RequestLimitExceeded", "TooManyRequests", "SlowDown"];
 const TRANSIENT: [&str; 4] = ["Internal", "ServiceUnavailable", "RequestTimeout", "OperationAborted"];
 
@@ -92,6 +93,15 @@ impl Fault {
     /// An entry that an answer lists neither as accepted nor as failed.
     pub fn unanswered() -> Self {
         Self::new(Cause::Transient, "the answer says nothing of this entry")
+    }
+
+    /// A file that does not exist has the code that S3 gives.
+    pub fn for_a_missing_file(self) -> Self {
+        Self { code: NO_SUCH_FILE.to_owned(), ..self }
+    }
+
+    pub fn is_a_missing_file(&self) -> bool {
+        self.has_code(&[NO_SUCH_FILE])
     }
 
     /// A call that was answered with an error.

@@ -25,6 +25,8 @@ impl RetryPolicy {
     pub const STREAM_BATCH: Self = Self { transient: 6, throttled: 6 };
     /// As short, so that a wrong address fails at once. But a minute if the service only asks us to slow down.
     pub const SINGLE_CALL: Self = Self { transient: 6, throttled: 20 };
+    /// A quarter of a minute, after which a target counts as down. Minutes if it only asks us to slow down.
+    pub const SEED_TARGET: Self = Self { transient: 11, throttled: 80 };
     /// A quarter of an hour, for a job of hours that an outage must not end.
     pub const LONG_JOB: Self = Self { transient: 250, throttled: 250 };
 
