@@ -120,9 +120,10 @@ bench-packages: packages
 bench-sizing: functions
 	$(OFFLINE) python3 -B tests/bench/sizing.py
 
-bench-scale:
+bench-scale: functions
 	cargo build --release --locked -p typestamp-cli
 	$(OFFLINE) python3 -B tests/bench/scale.py
+	$(OFFLINE) python3 -B tests/bench/seed.py
 
 tools: .tools/lambda/ready .tools/sam/ready
 

@@ -22,6 +22,7 @@ import own_repository
 import own_routes
 import release
 import schema
+import seeding
 import upgrade
 from harness import ROOT, Failure
 from ways import Cdk, Sam, Terraform
@@ -37,6 +38,7 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     own_routes.check(scratch)
     bad_rule.check(scratch)
     one_wrong_rule.check(scratch)
+    seeding.check(scratch)
     drafts.check(scratch)
     cargo_lambda.check()
     consumers.check(scratch)

@@ -17,6 +17,7 @@ mod local;
 mod plan;
 mod restamp;
 mod routes;
+mod seed;
 mod sources;
 mod split;
 mod synth;

@@ -4,6 +4,7 @@
 
 mod commands;
 mod model;
+mod seed;
 mod services;
 mod table;
 mod undo;
@@ -191,6 +192,11 @@ fn an_undo_leaves_the_table_as_the_writers_alone_would_have() {
     run_seeds(undo::simulate, undo::HAZARDS);
 }
 
+#[test]
+fn a_seeded_subscriber_ends_with_the_routes_items() {
+    run_seeds(seed::simulate, seed::HAZARDS);
+}
+
 /// Each of `hazards` must come up in one seed of twenty at least.
 fn run_seeds<F: Future<Output = Seen>>(simulate: fn() -> F, hazards: usize) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
@@ -223,4 +229,5 @@ fn run_seeds<F: Future<Output = Seen>>(simulate: fn() -> F, hazards: usize) {
 fn a_seed_always_plays_the_same() {
     (0..10).for_each(|seed| assert_eq!(run(seed, simulate), run(seed, simulate)));
     (0..10).for_each(|seed| assert_eq!(run(seed, undo::simulate), run(seed, undo::simulate)));
+    (0..10).for_each(|number| assert_eq!(run(number, seed::simulate), run(number, seed::simulate)));
 }
