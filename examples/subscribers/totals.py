@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 import boto3
+from boto3.dynamodb.types import DYNAMODB_CONTEXT
 from botocore.exceptions import ClientError
-
 from versions import Version, drain
 
 LOST_A_RACE = {"ConditionalCheckFailed", "TransactionConflict"}
@@ -34,6 +34,9 @@ class Totals:
         self.table = boto3.resource("dynamodb").Table(name)
 
     def apply(self, version: Version) -> None:
+        # An order whose keys do not fit the type's `match` is of no shop.
+        if "shop" not in version.captures:
+            return
         share = share_of(version)
         while True:
             known = self.table.get_item(Key={"PK": share["PK"]}, ConsistentRead=True).get("Item")
@@ -51,7 +54,11 @@ class Totals:
             put["ConditionExpression"] = "#sequence = :known"
             put["ExpressionAttributeNames"] = {"#sequence": "sequence"}
             put["ExpressionAttributeValues"] = {":known": known["sequence"]}
-        differences = {f":{name}": share[name] - (known[name] if known else 0) for name in ["orders", "total"]}
+        # Python would round to 28 digits, and DynamoDB keeps 38.
+        differences = {
+            f":{name}": DYNAMODB_CONTEXT.subtract(share[name], known[name] if known else 0)
+            for name in ["orders", "total"]
+        }
         update = {
             "Key": {"PK": f"SHOP#{shop}"},
             "UpdateExpression": "ADD #orders :orders, #total :total",

@@ -147,6 +147,10 @@ def check(scratch: Path) -> None:
     check_search(folder, search, items)
     check_totals(totals, items)
 
+    client("lambda").update_event_source_mapping(UUID=stack.ids["StreamMapping"], Enabled=False)
+    refusal = typestamp("seed", "--table", table.name, "--route", "search", status=2)
+    expect("a processor that reads nothing is not live", "mapping is disabled" in refusal)
+    client("lambda").update_event_source_mapping(UUID=stack.ids["StreamMapping"], Enabled=True)
     deploy(folder, rules, **parameters, Routes="off")
     refusal = typestamp("seed", "--table", table.name, "--route", "search", status=2)
     expect("nor can a route that is switched off be seeded", "routes off" in refusal)

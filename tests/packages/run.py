@@ -9,13 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -146,7 +145,7 @@ def check_clients(folder: Path) -> None:
 
 def check_types(folder: Path) -> None:
     orders = folder / "orders"
-    tsc = [
+    tsc: list[str | Path] = [
         ROOT / "node_modules/.bin/tsc",
         "--strict",
         "--noEmit",
@@ -156,7 +155,7 @@ def check_types(folder: Path) -> None:
         "--target",
         "es2022",
     ]
-    mypy = [
+    mypy: list[str | Path] = [
         ROOT / ".tools/lint/bin/mypy",
         "--strict",
         "--ignore-missing-imports",

@@ -29,6 +29,10 @@ impl Function {
             Task::Seed(task) => task.max_events.unwrap_or(UNLIMITED_EVENTS).max(1.0),
             _ => Rate::for_writes(&description, request.max_wcu).units_per_second,
         };
+        // With a smaller share, a seed's page would outlast an invocation.
+        let is_a_seed = matches!(request.task, Task::Seed(_));
+        let segments =
+            if is_a_seed { segments.min(writes.min(reads.units_per_second) as u32).max(1) } else { segments };
         let (task, segments) = self.plan_task(request, segments, &bucket, &description).await?;
         tracing::info!(segments, writes, "{reads}");
         let plan = JobPlan {

@@ -38,7 +38,7 @@ impl Function {
                 && progress.cursor == before.cursor
                 && progress.counts.repaired == before.counts.repaired =>
             {
-                return Err("no progress in a whole invocation: DynamoDB fails or throttles every call, or max_wcu is too low for this many segments".into());
+                return Err("no progress in a whole invocation: DynamoDB fails or throttles every call, or the rates are too low for this many segments".into());
             }
             None => {}
         }

@@ -139,7 +139,11 @@ fn an_item_that_is_deleted_while_the_seed_is_dead_leaves_the_copy() {
     let sent = world.accepted.lock().unwrap()[0]["data"].clone();
     world.table.delete(&sent["keys"]);
 
-    world.sandbox.typestamp(SEED).exits(0);
+    world.sandbox.write("typestamp.toml", format!("{DOCS}{}", ROUTE.replace("'secret'", "'secret', 'other'")));
+    world.sandbox.typestamp(SEED).exits(2).notes("empty the subscriber's copy");
+    world.sandbox.write("typestamp-seed-docs-copy.json.keys/mine", "the user's");
+    world.sandbox.typestamp(&format!("{SEED} --start-over")).exits(0);
+    assert_eq!(world.sandbox.read("typestamp-seed-docs-copy.json.keys/mine"), "the user's");
     world.assert_the_copy_is_right();
     let removal =
         world.accepted.lock().unwrap().iter().find(|event| event["type"] == "Document.remove").unwrap()["data"].clone();
@@ -190,6 +194,28 @@ fn items_that_never_settle_hold_up_no_other_and_the_next_run_tries_only_those() 
     world.sandbox.typestamp(SEED).exits(0);
     assert_eq!((world.front.requests("Scan").len(), world.events_of(2).len()), (scans, 1));
     world.assert_the_copy_is_right();
+}
+
+#[test]
+fn a_table_at_its_limit_is_asked_only_for_the_keys_that_it_has_not_read() {
+    let world = world(8, |_, _| None);
+    let (queue, is_throttled) = (Aws::at(&world.front.url), AtomicBool::new(false));
+    let front = Stub::start(move |request| {
+        if request.operation != "BatchGetItem" {
+            return queue.forward(request);
+        } else if is_throttled.fetch_not(SeqCst) {
+            return Reply::error(400, "ProvisionedThroughputExceededException", "");
+        }
+        let mut wanted = request.json();
+        let rest = wanted["RequestItems"]["docs"]["Keys"].as_array_mut().unwrap().split_off(1);
+        let mut answer = queue.call("dynamodb", "BatchGetItem", wanted);
+        answer["UnprocessedKeys"] = if rest.is_empty() { json!({}) } else { json!({ "docs": { "Keys": rest } }) };
+        Reply::ok(answer)
+    });
+    let sandbox =
+        Sandbox::new(&format!("{DOCS}{ROUTE}")).at(&front.url).with("QUEUE", &format!("{}/1/copy", front.url));
+    assert_eq!(sandbox.typestamp(&format!("{SEED} --segments 1")).exits(0).json()["events"], 8);
+    assert_eq!(front.requests("BatchGetItem").len(), 15);
 }
 
 #[test]

@@ -41,13 +41,14 @@ async fn processors(config: &SdkConfig, table: &TableDescription, named: Option<
     let stream = table.latest_stream_arn().ok_or_else(|| anyhow!("the table has no stream; {REMEDY}"))?;
     let readers = Readers::of_stream(config, stream, named).await;
     let mut readers = readers.map_err(|fault| anyhow!("cannot find the processor: {}; {REMEDY}", fault.in_full()))?;
-    let ours = readers.ours.into_iter().map(|(_, function)| function);
+    let is_on = |state: Option<&str>| !state.is_some_and(|state| state.starts_with("Disabl"));
+    let ours = readers.ours.into_iter().filter(|(mapping, _)| is_on(mapping.state())).map(|(_, function)| function);
     let ours =
         Vec::from_iter(ours.filter(|function| named.is_none_or(|name| name == function.name || name == function.arn)));
     match (readers.unreadable.pop(), named) {
         _ if !ours.is_empty() => Ok(ours),
         (Some(error), _) => Err(error),
-        (None, Some(name)) => bail!("{name} does not read this table's stream; {REMEDY}"),
-        (None, None) => bail!("no processor reads this table's stream; {REMEDY}"),
+        (None, Some(name)) => bail!("{name} does not read this table's stream, or its mapping is disabled; {REMEDY}"),
+        (None, None) => bail!("no processor reads this table's stream, or its mapping is disabled; {REMEDY}"),
     }
 }

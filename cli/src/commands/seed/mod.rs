@@ -64,6 +64,9 @@ pub struct Args {
     /// Where progress is kept, to resume from [default: typestamp-seed-TABLE-ROUTE.json, removed at the end]
     #[arg(long, value_name = "FILE", conflicts_with = "distributed")]
     state: Option<PathBuf>,
+    /// Scan from the start, though an earlier seed is unfinished
+    #[arg(long, conflicts_with = "distributed")]
+    start_over: bool,
 }
 
 /// What has been found out before anything is sent.

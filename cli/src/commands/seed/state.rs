@@ -8,7 +8,7 @@ use aws_sdk_dynamodb::types::TableDescription;
 use serde::{Deserialize, Serialize};
 use typestamp_core::rules::Rules;
 use typestamp_engine::job::Progress;
-use typestamp_engine::seed::{SeedOptions, Unconfirmed, reopen_for_skipped_items};
+use typestamp_engine::seed::{SeedOptions, Unconfirmed, reopen_for_skipped_items, unconfirmed_file};
 use typestamp_engine::table_facts::table_id;
 
 use super::Args;
@@ -46,15 +46,24 @@ impl SeedState {
     }
 
     /// `None` if the scan must start over. The unconfirmed keys stay either way.
-    fn resumed_as(mut self, wanted: &Self) -> Result<Option<Self>> {
+    fn resumed_as(mut self, wanted: &Self, starts_over: bool) -> Result<Option<Self>> {
         let SeedOptions { table, route, types, .. } = &self.options;
-        ensure!(*route == wanted.options.route, "it is a seed of the route `{route}`");
+        ensure!(*route == wanted.options.route, "it is a seed of the route `{route}`; name another file with --state");
         ensure!(
             (table, &self.table_id) == (&wanted.options.table, &wanted.table_id),
-            "it is a seed of another table, named {table}"
+            "it is a seed of another table, named {table}; name another file with --state"
         );
-        if (&self.rules, &self.target, types) != (&wanted.rules, &wanted.target, &wanted.options.types) {
-            note!("Starting over, because the rules, the target or the types are not those that the seed began with.");
+        if starts_over {
+            return Ok(None);
+        }
+        // A second seeded event has no higher sequence number, so it cannot correct what the first one showed.
+        ensure!(
+            self.rules == wanted.rules || self.target != wanted.target,
+            "it began under other rules. If the route now takes or shows anything else, empty the subscriber's copy. \
+             Then give --start-over"
+        );
+        if (&self.target, types) != (&wanted.target, &wanted.options.types) {
+            note!("Starting over, because the target or the types are not those that the seed began with.");
             return Ok(None);
         }
         self.segments.iter_mut().for_each(reopen_for_skipped_items);
@@ -74,11 +83,10 @@ pub async fn open(args: &Args, mut fresh: SeedState) -> Result<(StateFile<SeedSt
     }
     let lock = Lock::take(&path, "seed")?;
     let stored = lock.read::<SeedState>().and_then(|stored| match stored.filter(|stored| !stored.is_whole()) {
-        Some(stored) => stored.resumed_as(&fresh),
+        Some(stored) => stored.resumed_as(&fresh, args.start_over),
         None => Ok(None),
     });
-    let resumed =
-        stored.with_context(|| format!("cannot resume from {}; name another file with --state", path.display()))?;
+    let resumed = stored.with_context(|| format!("cannot resume from {}", path.display()))?;
     if resumed.is_none() {
         create_private_folder(&folder.0).with_context(|| format!("cannot write {}", folder.0.display()))?;
         fresh.segments = vec![Progress::default(); Unconfirmed::new(&folder).prepare(wanted).await? as usize];
@@ -91,6 +99,11 @@ pub fn close(file: StateFile<SeedState>, folder: &DiskFolder, is_our_file: bool)
     if !file.state.is_whole() || file.path().is_none() {
         return Ok(file.state.segments);
     }
-    fs::remove_dir_all(&folder.0)?;
+    // A folder of this name may hold the user's files too, and then it stays.
+    let ours = (0..).map(|segment| folder.0.join(unconfirmed_file(segment))).take_while(|file| file.exists());
+    Vec::from_iter(ours).iter().try_for_each(fs::remove_file)?;
+    if fs::read_dir(&folder.0)?.flatten().all(|entry| entry.file_name() == ".gitignore") {
+        fs::remove_dir_all(&folder.0)?;
+    }
     Ok(if is_our_file { file.remove()? } else { file.state }.segments)
 }

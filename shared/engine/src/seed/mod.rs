@@ -18,7 +18,7 @@ use page::SeedPage;
 
 pub use sending::{Refusals, SeedEvent, SeedSender, SeededTable, ToTarget};
 pub use through_processor::{SeedAnswer, SeedRequest, ThroughProcessor};
-pub use unconfirmed::Unconfirmed;
+pub use unconfirmed::{Unconfirmed, unconfirmed_file};
 
 /// For each segment, to the table and to the target. With the usual 8 segments, that is what two shards of the stream send.
 pub const CALLS_AT_ONCE: u16 = 4;

@@ -10,8 +10,8 @@ use super::Seed;
 use super::sending::{SeedChange, SeedEvent};
 use super::unconfirmed::SentKey;
 use crate::job::{Reason, Skipped};
-use crate::retry::{Cause, Fault};
-use crate::services::Page;
+use crate::retry::{Cause, Fault, through_outages};
+use crate::services::{ManyItems, Page};
 
 /// After these, an item waits for the next page, so that it holds up no other.
 const MAX_SENDS: u32 = 4;
@@ -90,7 +90,8 @@ impl SeedPage {
         let left = self.sent_keys();
         if left.len() > MAX_LEFT {
             let words = self.left().into_iter().find_map(|item| item.detail).unwrap_or_default();
-            let summary = "the target refuses over 1,000 items, or its subscriber changes each that it gets";
+            let summary =
+                "over 1,000 items are refused, or change after each event: correct the target or its subscriber";
             return Err(Fault::new(Cause::Record, summary).with_detail(words));
         } else if self.last_key.is_none() {
             seed.unconfirmed.store(self.segment, left.clone()).await?;
@@ -196,22 +197,26 @@ impl Seed<'_> {
         item.project(self.route.rules.table.keys())
     }
 
-    /// `keys` are sorted.
+    async fn read_some_of(&self, keys: &[String]) -> Result<ManyItems, Fault> {
+        // Each costs a unit at least, also where there is no item.
+        self.budget.reads.spend(keys.len() as f64).await;
+        let answer =
+            self.client.get_many(&self.options.table, &Vec::from_iter(keys.iter().map(String::as_str))).await?;
+        self.budget.reads.charge((answer.read_units - keys.len() as f64).max(0.0));
+        if answer.unread.len() == keys.len() {
+            return Err(Fault::new(Cause::Throttled, "DynamoDB read none of the items"));
+        }
+        Ok(answer)
+    }
+
     async fn read_again(&self, keys: Vec<String>) -> Result<Vec<(String, Image)>, Fault> {
         let (calls, found) = (Vec::from_iter(keys.chunks(KEYS_A_CALL)), RefCell::new(HashMap::new()));
         let read = async |call: usize| {
             let mut wanted = calls[call].to_vec();
-            // A call that is repeated may no longer find what its first try did.
-            found.borrow_mut().retain(|key, _| wanted.binary_search(key).is_err());
             while !wanted.is_empty() {
-                // Each costs a unit at least, also where there is no item.
-                self.budget.reads.spend(wanted.len() as f64).await;
-                let asked = Vec::from_iter(wanted.iter().map(String::as_str));
-                let answer = self.client.get_many(&self.options.table, &asked).await?;
-                self.budget.reads.charge((answer.read_units - wanted.len() as f64).max(0.0));
-                if answer.unread.len() == wanted.len() {
-                    return Err(Fault::new(Cause::Throttled, "DynamoDB read none of the items"));
-                }
+                // Only the rest is asked for again. Its retries are used up here, so no later one starts from the top.
+                let answer = through_outages(async || self.read_some_of(&wanted).await).await;
+                let answer = answer.map_err(|fault| fault.with_cause(Cause::Configuration))?;
                 for json in answer.items {
                     let (key, is_the_routes) = {
                         let item = Item::parse(&json)?;

@@ -32,7 +32,7 @@ pub struct Unconfirmed<'f> {
     known: RefCell<HashMap<u32, Vec<SentKey>>>,
 }
 
-fn name_of(segment: u32) -> String {
+pub fn unconfirmed_file(segment: u32) -> String {
     format!("unconfirmed-{segment}.json")
 }
 
@@ -57,7 +57,7 @@ impl<'f> Unconfirmed<'f> {
     }
 
     async fn read(&self, segment: u32) -> Result<Vec<SentKey>, Fault> {
-        let name = name_of(segment);
+        let name = unconfirmed_file(segment);
         let text = through_outages(async || self.folder.read(&name).await).await?;
         let unreadable = |why| Fault::new(Cause::Configuration, format!("cannot read the seed's {name}: {why}"));
         Ok(read_versioned::<File>(&text, VERSION).map_err(unreadable)?.keys)
@@ -67,13 +67,17 @@ impl<'f> Unconfirmed<'f> {
         let known = self.known.borrow_mut().remove(&segment);
         match known {
             Some(keys) => Ok(keys),
-            None => self.read(segment).await,
+            None => self.read(segment).await.map_err(|fault| match fault.is_a_missing_file() {
+                true => fault
+                    .with_detail("the unconfirmed keys are lost: empty the subscriber's copy, and give --start-over"),
+                false => fault,
+            }),
         }
     }
 
     /// Once this returns, the keys outlive a crash.
     pub(super) async fn store(&self, segment: u32, keys: Vec<SentKey>) -> Result<(), Fault> {
-        let (name, text) = (name_of(segment), json_line(&File { version: VERSION, keys }));
+        let (name, text) = (unconfirmed_file(segment), json_line(&File { version: VERSION, keys }));
         through_outages(async || self.folder.write(&name, text.clone()).await).await
     }
 
