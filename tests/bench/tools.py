@@ -77,6 +77,8 @@ def https() -> Iterator[tuple[ssl.SSLContext, dict[str, str]]]:
         authority, identity = certificates(Path(folder))
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(identity)
+        # Every contender gets the same key exchange. Left to choose, this OpenSSL takes 2.5 ms for the P-384 that rustls offers.
+        tls.set_ecdh_curve("X25519")
         # The system's roots stay in the bundle: reading them is part of the cost.
         bundle, system = Path(folder, "bundle.pem"), ssl.get_default_verify_paths().cafile
         bundle.write_text(authority.read_text() + (Path(system).read_text() if system else ""))
