@@ -8,7 +8,8 @@ use typestamp_tests::{Aws, DOCS, Reply, Sandbox, Stub, doc, record, repository};
 #[test]
 fn the_shipped_rules_pass_their_examples_without_a_warning() {
     let examples = fs::read_dir(repository().join("examples")).unwrap().map(|file| file.unwrap().path());
-    let others = ["typestamp.toml", "examples/consumers/typestamp.toml"].map(|path| repository().join(path));
+    let others = ["typestamp.toml", "examples/consumers/typestamp.toml", "examples/subscribers/typestamp.toml"]
+        .map(|path| repository().join(path));
     for path in examples.filter(|path| path.is_file()).chain(others) {
         let report = Sandbox::new(&fs::read_to_string(&path).unwrap()).typestamp("check --json").exits(0).json();
         assert!(report["examples"].as_u64() > Some(0) && report["warnings"] == json!([]), "{path:?}: {report}");
