@@ -92,7 +92,7 @@ async fn seed(world: Shared) {
     let stormy_runs = fastrand::usize(..5);
     for run in 0..MAX_RUNS {
         let polls = if run < stormy_runs && fastrand::u8(..4) > 0 { fastrand::usize(1..30) } else { usize::MAX };
-        fake.is_down.set(run < stormy_runs && fastrand::u8(..8) == 0);
+        fake.is_down.set(run < stormy_runs && fastrand::u8(..3) == 0);
         let hazard = match crashing_after(polls, seed_once(&fake, &saved)).await {
             None => "crashes",
             Some(Err(_)) => "stops",
