@@ -197,6 +197,12 @@ fn a_seeded_subscriber_ends_with_the_routes_items() {
     run_seeds(seed::simulate, seed::HAZARDS);
 }
 
+/// A writer changes the type between the undo's read and its write, which makes the repair right.
+#[test]
+fn a_partial_undo_judges_again_after_a_race() {
+    assert!(run(44_027, undo::simulate).contains_key("undos that lost a race"));
+}
+
 /// Each of `hazards` must come up in one seed of twenty at least.
 fn run_seeds<F: Future<Output = Seen>>(simulate: fn() -> F, hazards: usize) {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());

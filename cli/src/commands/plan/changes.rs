@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use typestamp_core::decide::{Class, Decision, Entity, decide, wrong_type};
+use typestamp_core::decide::{Class, Decision, Entity, classify, decide, wrong_type};
 use typestamp_core::item::Item;
-use typestamp_core::process::{NOTHING_EARLIER, process};
+use typestamp_core::process::routes_having;
 use typestamp_core::rules::{Name, Rules};
-use typestamp_core::stream::Op;
 
 use super::omits::OmitCensus;
 use crate::census::{Census, Effect, Examples, KeyShapes, Layout, SHAPES_PER_TYPE, Top};
@@ -50,7 +49,7 @@ impl<'r> Changes<'r> {
         self.census.add(item, &decision);
         self.add_type(item, &decision);
         self.omits.iter_mut().for_each(|omit| omit.add(rules, decision.class.slot(rules), item));
-        self.old.into_iter().for_each(|old| self.compare(item, old));
+        self.old.into_iter().for_each(|old| self.compare(item, &decision.class, old));
     }
 
     fn add_type(&mut self, item: &Item<'_>, Decision { class, repair, .. }: &Decision<'r, '_>) {
@@ -72,12 +71,11 @@ impl<'r> Changes<'r> {
         }
     }
 
-    fn compare(&mut self, item: &Item<'_>, old: &'r Rules) {
+    fn compare(&mut self, item: &Item<'_>, class: &Class<'r, '_>, old: &'r Rules) {
+        let old_class = classify(old, item);
+        let [now, before] = [managed(self.rules(), class), managed(old, &old_class)];
         let sides =
-            [self.rules(), old].map(|rules| (rules, process(rules, Op::Insert, [Some(item), None], NOTHING_EARLIER)));
-        let [now, before] = sides
-            .each_ref()
-            .map(|(rules, outcome)| outcome.class().into_iter().flat_map(|class| managed(rules, class)));
+            [(self.rules(), routes_having(self.rules(), item, class)), (old, routes_having(old, item, &old_class))];
         let still_managed = Vec::from_iter(now);
         for (name, value) in
             before.filter(|name| !still_managed.contains(name)).filter_map(|name| Some((name, item.get(name)?)))
@@ -85,10 +83,9 @@ impl<'r> Changes<'r> {
             self.census.note(Effect::Orphaned, name, item, || Some(value.canonical()));
         }
         for (name, [gains, loses]) in &mut self.routes {
-            let [now, before] = sides.each_ref().map(|(rules, outcome)| {
-                let position = rules.routes.iter().position(|route| route.name.as_str() == *name);
-                position.is_some_and(|position| outcome.is_an_item_of(position))
-            });
+            let [now, before] = sides
+                .each_ref()
+                .map(|(rules, having)| having.iter().any(|&route| rules.routes[route].name.as_str() == *name));
             *gains += u64::from(now && !before);
             *loses += u64::from(before && !now);
         }

@@ -13,7 +13,7 @@ mod telling_keys;
 
 pub use diff::Diff;
 pub use message::{Form, Message};
-pub use outcome::{BuiltEarlier, NOTHING_EARLIER, Outcome, process};
+pub use outcome::{BuiltEarlier, NOTHING_EARLIER, Outcome, process, routes_having};
 pub use routed::{Delivery, RoutedChange, SentBy, TypedImage};
 pub use routing::Skip;
 pub use seeding::{SeededRoute, SinceSent};

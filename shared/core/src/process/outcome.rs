@@ -67,6 +67,15 @@ pub fn process<'r, 'a>(
     outcome
 }
 
+/// The positions of the routes whose `types` and `when` take a stored item, as [`process`] judges each image.
+pub fn routes_having(rules: &Rules, item: &Item<'_>, class: &Class<'_, '_>) -> SmallVec<[usize; 4]> {
+    let text = rules.routes_test_repairs.then(|| decide(rules, item).repair.applied_to(item));
+    let repaired = text.as_deref().and_then(|text| Item::parse(text).ok());
+    let image = Image::new(rules, item, repaired.as_ref(), class);
+    let listing = image.slot.into_iter().flat_map(|slot| rules.routes_taking(slot)).copied();
+    listing.filter(|&route| image.is_one_of_the_items_of(&rules.routes[route])).collect()
+}
+
 /// That is the repair after a change of type.
 fn removes_only_keys_of_another_type(
     rules: &Rules,
@@ -128,8 +137,7 @@ impl<'r, 'a> Outcome<'r, 'a> {
         let repaired = texts.each_ref().map(|text| Item::parse(text.as_deref()?).ok());
         let [new, old] = [0, 1].map(|side| {
             let (recorded, class) = images[side].zip(self.classes()[side])?;
-            let slot = (!class.findings.has(Finding::Ignored)).then(|| class.slot(rules));
-            Some(Image { recorded, repaired: repaired[side].as_ref().unwrap_or(recorded), slot })
+            Some(Image::new(rules, recorded, repaired[side].as_ref(), class))
         });
         Routing { rules, op, new, old, diff: &self.diff }.verdicts()
     }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::diff::Diff;
 use super::shown::{Outside, Shown};
 use super::telling_keys::TableKeys;
+use crate::decide::{Class, Finding};
 use crate::item::{Item, Path};
 use crate::rules::{Condition, Route, Rules};
 use crate::stream::Op;
@@ -53,12 +54,17 @@ pub(super) struct Image<'v> {
     pub slot: Option<usize>,
 }
 
-impl Image<'_> {
+impl<'v> Image<'v> {
+    pub fn new(rules: &Rules, recorded: &'v Item<'v>, repaired: Option<&'v Item<'v>>, class: &Class<'_, '_>) -> Self {
+        let slot = (!class.findings.has(Finding::Ignored)).then(|| class.slot(rules));
+        Self { recorded, repaired: repaired.unwrap_or(recorded), slot }
+    }
+
     fn meets(self, condition: Option<&Condition>) -> bool {
         condition.is_none_or(|condition| condition.holds(self.repaired))
     }
 
-    fn is_one_of_the_items_of(self, route: &Route) -> bool {
+    pub fn is_one_of_the_items_of(self, route: &Route) -> bool {
         self.slot.is_some_and(|slot| route.takes[slot]) && self.meets(route.when.as_ref())
     }
 

@@ -55,6 +55,8 @@ pub struct Restoration {
     remove: Vec<String>,
     /// Restored already, and in a group with one that is written.
     kept: Vec<String>,
+    /// What the corrected rules read. A writer that changes one may make the repair right.
+    judged_by: Vec<String>,
     needs_whole_item: bool,
     pub skipped: OldValues,
     /// Those of `skipped` that a writer has set since, with the other keys of their indexes.
@@ -78,6 +80,8 @@ impl History {
         }
         let comparison =
             scope.corrected.map(|corrected| Comparison::new(corrected, scope.wrong, self, item)).transpose()?;
+        let inputs = scope.corrected.into_iter().flat_map(|corrected| corrected.decision_attributes().iter());
+        restoration.judged_by = inputs.map(ToString::to_string).collect();
         let built =
             Vec::from_iter(scope.wrong.iter().flat_map(|rules| built_keys(rules, item, &classify(rules, item))));
         for group in &self.groups {
@@ -180,9 +184,10 @@ impl Restoration {
         let removed = self.remove.iter().map(|name| (name.as_str(), Some(Write::Remove)));
         let mut guarded: Vec<_> =
             put_back.chain(removed).chain(self.kept.iter().map(|name| (name.as_str(), None))).collect();
-        for other in item.attributes().iter().filter(|each| self.needs_whole_item && !key.contains_key(&*each.name)) {
-            if guarded.len() < MAX_GUARDED && guarded.iter().all(|(name, _)| *name != other.name) {
-                guarded.push((&other.name, None));
+        let rest = item.attributes().iter().filter(|_| self.needs_whole_item).map(|each| &*each.name);
+        for other in self.judged_by.iter().map(String::as_str).chain(rest).filter(|name| !key.contains_key(*name)) {
+            if guarded.len() < MAX_GUARDED && guarded.iter().all(|(name, _)| *name != other) {
+                guarded.push((other, None));
             }
         }
         let missing = Malformed { expected: "the table's keys in the item", offset: 0 };
