@@ -124,6 +124,7 @@ bench-scale: functions
 	cargo build --release --locked -p typestamp-cli
 	$(OFFLINE) python3 -B tests/bench/scale.py
 	$(OFFLINE) python3 -B tests/bench/seed.py
+	$(OFFLINE) python3 -B tests/bench/live.py
 
 tools: .tools/lambda/ready .tools/sam/ready
 

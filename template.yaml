@@ -64,6 +64,13 @@ Parameters:
     MinValue: 1
     MaxValue: 10
     Description: Invocations at once for each shard. Each item's changes stay in order.
+  # The bucket can hold the only copy of an event or of a writer's value, so by default nothing of that expires.
+  RetentionDays:
+    Type: Number
+    Default: 36500
+    MinValue: 1
+    MaxValue: 36500
+    Description: Days until the bucket deletes anything in it, even a record that was never replayed. The default is a century.
   AlarmTopicArn:
     Type: String
     Default: ""
@@ -171,6 +178,7 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - { Id: BackfillProgress, Prefix: backfill/, Status: Enabled, ExpirationInDays: 90 }
+          - { Id: Retention, Prefix: "", Status: Enabled, ExpirationInDays: !Ref RetentionDays }
 
   # The processor.
 
@@ -674,7 +682,7 @@ Resources:
   ContestedItemsAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A writer undoes the repairs. Make it agree with the rules.
+      AlarmDescription: A writer undoes the repairs. Make it agree with the rules. typestamp doctor shows some items.
       Namespace: !Sub typestamp/${Processor}
       MetricName: contested
       Statistic: Sum
@@ -727,10 +735,24 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  LeftOutOfIndexAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Items are missing from an index, because their keys cannot be built. typestamp doctor shows some.
+      Namespace: !Sub typestamp/${Processor}
+      MetricName: LeftOutOfIndex
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   UnknownTypesAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: Items match no type. typestamp audit shows them.
+      AlarmDescription: Items match no type. typestamp doctor shows some.
       Namespace: !Sub typestamp/${Processor}
       MetricName: unknown
       Statistic: Sum
@@ -787,7 +809,7 @@ Outputs:
   Table:
     Value: !If [CreatesTable, !Ref ExampleTable, !Ref TableName]
   Bucket:
-    Description: Holds quarantined and expired records, oversized events, copies of replaced values, and the backfill's progress and journal.
+    Description: Holds quarantined and expired records, oversized events, copies of replaced values, example keys, and the backfill's progress and journal.
     Value: !Ref Bucket
   ProcessorFunction:
     Value: !Ref Processor

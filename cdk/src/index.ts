@@ -40,6 +40,8 @@ export interface TypestampProps {
   readonly batchWindow?: Duration;
   /** Invocations at once for each shard. */
   readonly parallelizationFactor?: number;
+  /** Whole days until the bucket deletes anything in it, even a record that was never replayed. @default - a century */
+  readonly retention?: Duration;
   /** Without one, the alarms only change state. */
   readonly alarmTopic?: ITopic;
   /** Keys of targets that do not tell theirs: Firehose streams, buses, and those given as text. */
@@ -133,6 +135,7 @@ export class Typestamp extends Construct {
       BatchSize: props.batchSize,
       BatchWindowSeconds: props.batchWindow?.toSeconds(),
       ParallelizationFactor: props.parallelizationFactor,
+      RetentionDays: props.retention?.toDays(),
       AlarmTopicArn: props.alarmTopic?.topicArn,
       TableKeyArn: arnOfKey(props.table.encryptionKey),
       TargetKeyArns: [...targetKeys].join(","),

@@ -2,6 +2,7 @@
 
 #![recursion_limit = "256"]
 
+mod accepted;
 mod aws;
 mod census;
 mod commands;
@@ -10,9 +11,11 @@ mod flags;
 mod git;
 mod help;
 mod index_definition;
+mod item_keys;
 mod jobs;
 mod output;
 mod report;
+mod second_look;
 mod source;
 mod workers;
 
@@ -79,11 +82,11 @@ impl Command {
 
 async fn run(Cli { common, command }: Cli) -> Result<Status> {
     match command {
-        Command::Demo | Command::Local(_) | Command::Completions { .. } if common.json => {
+        Command::Demo | Command::Completions { .. } if common.json => {
             bail!("this command has no JSON form; leave out --json")
         }
         Command::Check => check::run(&common),
-        Command::Explain(args) => explain::run(&common, &args),
+        Command::Explain(args) => explain::run(&common, &args).await,
         Command::Demo => local::demo().await,
         Command::Local(args) => local::run(&common, args).await,
         Command::Infer(args) => infer::run(&common, args).await,

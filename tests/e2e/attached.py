@@ -59,7 +59,7 @@ def check(template: Path) -> None:
         lambda: [stack.total("WritesWithheld"), stack.total("DeliveriesWithheld")],
         [1, 1],
     )
-    monitoring.check_alarms(stack, {"WritesPaused", "Quarantined", "unknown", "contested"})
+    monitoring.check_alarms(stack, {"LeftOutOfIndex", "WritesPaused", "Quarantined", "unknown", "contested"})
     expect("and changes nothing", (table.items(), waiting(search)), (before | {"DOC#watched": document("watched")}, 0))
     off = [f"{switch} are off: it only counts them" for switch in ["writes", "routes"]]
     expect("doctor says that both are off", warnings(table), off)

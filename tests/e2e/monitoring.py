@@ -29,7 +29,7 @@ def check_alarms(stack: Stack, quiet: set[str]) -> None:
     """`quiet` are the metrics that this stack has had no cause to emit."""
     ours = [alarm for alarm in alarms(stack) if alarm["Namespace"] != "AWS/Lambda"]
     watched = {(str(alarm["Namespace"]), "", str(alarm["MetricName"])) for alarm in ours}
-    expect("six alarms watch the processor's own metrics", len(watched), 6)
+    expect("seven alarms watch the processor's own metrics", len(watched), 7)
     eventually("it emits those that it has cause to", lambda: {name for _, _, name in watched - emitted(stack)}, quiet)
 
 

@@ -51,7 +51,7 @@ def check(template: Path) -> None:
     stack.quarantine_a_record()
     quarantined = objects(stack.outputs["Bucket"], "quarantine/")
     expect("an undecodable record goes to the bucket", len(quarantined), 1)
-    monitoring.check_alarms(stack, {"WritesPaused", "WritesWithheld", "DeliveriesWithheld"})
+    monitoring.check_alarms(stack, {"LeftOutOfIndex", "WritesPaused", "WritesWithheld", "DeliveriesWithheld"})
     monitoring.check_dashboard(stack, NOT_PROVOKED)
     permissions.check_words(stack)
     permissions.check_deeds(stack)

@@ -16,6 +16,7 @@ import drafts
 import emulator
 import failed_start
 import kept_copy
+import new_key_format
 import new_table
 import one_wrong_rule
 import own_repository
@@ -38,6 +39,7 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     own_routes.check(scratch)
     bad_rule.check(scratch)
     one_wrong_rule.check(scratch)
+    new_key_format.check(scratch)
     seeding.check(scratch)
     drafts.check(scratch)
     cargo_lambda.check()

@@ -23,9 +23,12 @@ VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package
 SDK = ["@aws-sdk/client-dynamodb", "@aws-sdk/lib-dynamodb", "@aws-sdk/util-dynamodb"]
 NODE_PACKAGES = ["@aws-sdk/client-dynamodb@3.1186.0", "@aws-sdk/lib-dynamodb@3.1186.0", "@types/node@20.19.0"]
 NODE_PACKAGES += ["electrodb@3.9.3", "dynamodb-toolbox@2.10.6", "dynamodb-onetable@2.7.7", "dynamoose@4.2.0"]
+NODE_PACKAGES += ["vitest@3.2.4"]
 OLD_SDK = [f"{name}@3.450.0" for name in SDK]
-PYTHON_PACKAGES = ["boto3==1.45.8", "pynamodb==6.1.0"]
+PYTHON_PACKAGES = ["boto3==1.45.8", "pynamodb==6.1.0", "pytest==8.4.2"]
 ESBUILD = [str(ROOT / "node_modules/.bin/esbuild"), "--bundle", "--platform=node", "--log-level=error"]
+TSC = [str(ROOT / "node_modules/.bin/tsc"), "--strict", "--noEmit", "--skipLibCheck", "--target", "es2022"]
+MYPY = [str(ROOT / ".tools/lint/bin/mypy"), "--strict", "--ignore-missing-imports"]
 
 
 def run(*command: str | Path, cwd: Path, url: str | None = None, status: int = 0) -> str:
@@ -145,23 +148,7 @@ def check_clients(folder: Path) -> None:
 
 def check_types(folder: Path) -> None:
     orders = folder / "orders"
-    tsc: list[str | Path] = [
-        ROOT / "node_modules/.bin/tsc",
-        "--strict",
-        "--noEmit",
-        "--skipLibCheck",
-        "--module",
-        "node16",
-        "--target",
-        "es2022",
-    ]
-    mypy: list[str | Path] = [
-        ROOT / ".tools/lint/bin/mypy",
-        "--strict",
-        "--ignore-missing-imports",
-        "--python-executable",
-        folder / "venv/bin/python",
-    ]
+    tsc, mypy = [*TSC, "--module", "node16"], [*MYPY, "--python-executable", str(folder / "venv/bin/python")]
     for language, ending, checker in [("typescript", "ts", tsc), ("python", "py", mypy)]:
         printed = run(TYPESTAMP, "types", "--client", "--lang", language, cwd=orders)
         expect(
@@ -223,6 +210,15 @@ def check_cookbook(folder: Path) -> None:
         expect(f"{rules.stem} finds what the cookbook says", found or None, [names for _, names in queries])
 
 
+def check_fixtures(folder: Path) -> None:
+    fixtures = shutil.copytree(ROOT / "examples/fixtures", folder / "fixtures")
+    on_the_path = ["env", f"PATH={TYPESTAMP.parent}{os.pathsep}{os.environ['PATH']}", "NO_COLOR=1"]
+    for name, command in [("Vitest", ["../node_modules/.bin/vitest", "run"]), ("pytest", ["../venv/bin/pytest"])]:
+        expect(f"`local` is a fixture under {name}", "2 passed" in run(*on_the_path, *command, cwd=fixtures))
+    run(*TSC, "--moduleResolution", "bundler", "--module", "preserve", "local.ts", cwd=fixtures)
+    run(*MYPY, "--python-executable", folder / "venv/bin/python", "conftest.py", cwd=fixtures)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bench", action="store_true", help="measure the packages, and test nothing")
@@ -234,7 +230,7 @@ def main() -> None:
                 run("node", "bench.mjs", ESBUILD[0], cwd=folder), run("venv/bin/python", "bench.py", cwd=folder), sep=""
             )
             return
-        for check in [check_clients, check_types, check_example, check_cookbook]:
+        for check in [check_clients, check_types, check_example, check_cookbook, check_fixtures]:
             check(folder)
 
 

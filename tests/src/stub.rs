@@ -89,6 +89,11 @@ impl Stub {
         Self { url, requests }
     }
 
+    /// The puts into a bucket, without those of example keys.
+    pub fn stored(&self) -> Vec<Request> {
+        self.requests("PUT").into_iter().filter(|put| !put.path.contains("/findings/")).collect()
+    }
+
     pub fn requests(&self, operation: &str) -> Vec<Request> {
         self.requests.lock().unwrap().iter().filter(|request| request.operation == operation).cloned().collect()
     }

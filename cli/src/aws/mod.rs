@@ -1,7 +1,9 @@
 //! The user's AWS account, as the commands reach it.
 
 mod deployed;
+mod live_table;
 mod objects;
+mod processor;
 mod readers;
 
 use std::time::Duration;
@@ -17,7 +19,9 @@ use typestamp_engine::aws::{DynamoDb, sdk_loader};
 use typestamp_engine::retry::OUTAGE_LOG;
 
 pub use deployed::{Deployed, error_message, invoke, variable_of};
+pub use live_table::LiveTable;
 pub use objects::{Objects, as_folder, split_url};
+pub use processor::Processor;
 pub use readers::{OnConflict, Readers, check_deployed_rules, check_writes_are_off, readers_of_earlier_streams};
 
 /// Without these, a command that waits out an outage would seem to hang.

@@ -1,15 +1,10 @@
 //! The attributes that one type's items have, with their DynamoDB types.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::Serialize;
 use typestamp_core::item::{Attribute, Item, Kind};
-
-use super::Top;
-
-/// How many attribute names are counted for each DynamoDB type. Some tables put ids in their names, so rare ones are dropped.
-const KEPT: usize = 256;
 
 #[derive(Serialize)]
 pub struct AttributeUse {
@@ -19,45 +14,58 @@ pub struct AttributeUse {
     pub items: u64,
 }
 
-#[derive(Default)]
+/// The first names to come are counted exactly, and those that every item has are among them.
 pub struct Attributes {
-    names_by_kind: BTreeMap<Kind, Top>,
+    by_name: HashMap<String, Vec<(Kind, u64)>>,
+    /// Some tables put ids in their names, so there is a limit.
+    most_names: usize,
+    /// Whether a name came past the limit.
+    pub is_cut: bool,
 }
 
 impl Attributes {
+    pub fn new(most_names: usize) -> Self {
+        Self { by_name: HashMap::default(), most_names, is_cut: false }
+    }
+
     pub fn add(&mut self, item: &Item<'_>) {
-        for Attribute { name, value, .. } in item.attributes() {
-            self.names_of(value.kind()).add(&name[..name.floor_char_boundary(255)], 1);
-        }
+        item.attributes().iter().for_each(|Attribute { name, value, .. }| self.count(name, value.kind(), 1));
     }
 
     pub fn merge(&mut self, other: Self) {
-        other.names_by_kind.into_iter().for_each(|(kind, names)| self.names_of(kind).merge(names));
+        self.is_cut |= other.is_cut;
+        for (name, kinds) in other.by_name {
+            kinds.into_iter().for_each(|(kind, items)| self.count(&name, kind, items));
+        }
     }
 
-    fn names_of(&mut self, kind: Kind) -> &mut Top {
-        self.names_by_kind.entry(kind).or_insert_with(|| Top::new(KEPT))
+    fn count(&mut self, name: &str, kind: Kind, items: u64) {
+        if let Some(kinds) = self.by_name.get_mut(name) {
+            match kinds.iter_mut().find(|(known, _)| *known == kind) {
+                Some((_, count)) => *count += items,
+                None => kinds.push((kind, items)),
+            }
+        } else if self.by_name.len() < self.most_names {
+            self.by_name.insert(name.to_owned(), vec![(kind, items)]);
+        } else {
+            self.is_cut = true;
+        }
     }
 
     /// The commonest first.
     pub fn ranked(&self) -> Vec<AttributeUse> {
-        let mut counts = Vec::new();
-        for (kind, names) in &self.names_by_kind {
-            counts.extend(names.ranked().into_iter().map(|(name, items)| (kind.tag(), name, items)));
-        }
-        counts.sort_by_key(|&(kind, _, items)| (Reverse(items), kind));
-        let mut by_name = BTreeMap::new();
-        for (kind, name, items) in counts {
-            let used = by_name.entry(name).or_insert_with(|| AttributeUse {
-                name: name.to_owned(),
-                kinds: Vec::new(),
-                items: 0,
-            });
-            used.kinds.push(kind.to_owned());
-            used.items += items;
-        }
-        let mut ranked = Vec::from_iter(by_name.into_values());
-        ranked.sort_by_key(|used| Reverse(used.items));
+        let used = |(name, kinds): (&String, &Vec<(Kind, u64)>)| {
+            let mut kinds = kinds.clone();
+            kinds.sort_by_key(|&(kind, items)| (Reverse(items), kind.tag()));
+            let items = kinds.iter().map(|(_, items)| items).sum();
+            AttributeUse {
+                name: name.clone(),
+                kinds: kinds.iter().map(|(kind, _)| kind.tag().to_owned()).collect(),
+                items,
+            }
+        };
+        let mut ranked = Vec::from_iter(self.by_name.iter().map(used));
+        ranked.sort_by(|one, other| (Reverse(one.items), &one.name).cmp(&(Reverse(other.items), &other.name)));
         ranked
     }
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 use serde_json::json;
-use typestamp_core::decide::{Decision, Finding, Unbuilt};
+use typestamp_core::decide::{Decision, Finding, Repair, Unbuilt};
 use typestamp_core::item::{Canonical, Item, Value, write_units};
 use typestamp_core::rules::Rules;
 use typestamp_core::schema::Schema;
@@ -39,13 +39,25 @@ impl<'r> Layout<'r> {
 }
 
 /// What the rules would do to one attribute of one item. The destructive kinds come first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Effect {
     Replaced,
     Removed,
     Orphaned,
     Set,
+}
+
+impl Effect {
+    /// What the repair does to each attribute.
+    pub fn all_of<'r>(repair: &Repair<'r>, item: &Item<'_>) -> impl Iterator<Item = (Self, &'r str)> {
+        let set = repair
+            .set
+            .iter()
+            .map(|(name, _)| (if item.get(name).is_some() { Self::Replaced } else { Self::Set }, *name));
+        set.chain(repair.remove.iter().map(|name| (Self::Removed, *name)))
+    }
 }
 
 #[derive(Default, Clone, Copy)]
@@ -138,11 +150,9 @@ impl<'r> Census<'r> {
         self.shapes[slot].add(&rules.table, item);
         class.findings.iter().for_each(|finding| self.findings[finding as usize].add(rules, item, || [None, None]));
         unbuilt.iter().for_each(|each| *self.unbuilt.entry(*each).or_default() += 1);
-        for (name, value) in &repair.set {
-            let effect = if item.get(name).is_some() { Effect::Replaced } else { Effect::Set };
-            self.note(effect, name, item, || Some(json!(value).into()));
+        for (effect, name) in Effect::all_of(repair, item) {
+            self.note(effect, name, item, || value_set(repair, name));
         }
-        repair.remove.iter().for_each(|name| self.note(Effect::Removed, name, item, || None));
         size_after
     }
 
@@ -172,4 +182,8 @@ impl<'r> Census<'r> {
         }
         counts
     }
+}
+
+pub fn value_set(repair: &Repair<'_>, name: &str) -> Option<Canonical> {
+    repair.set.iter().find(|(set, _)| *set == name).map(|(_, value)| json!(value).into())
 }

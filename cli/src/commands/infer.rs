@@ -36,7 +36,7 @@ pub struct Args {
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let Args { source, partition_key, sort_key, type_field, separator, indexes, show_items } = args;
-    let source = Source::open(&source).await?;
+    let source = Source::open(&source, None).await?;
     let (name, schema, sample) = (source.name.clone(), source.schema.clone(), Sample::default());
     source.fold(
         || (),

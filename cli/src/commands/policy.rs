@@ -14,7 +14,7 @@ use typestamp_engine::quarantine::{
 use typestamp_engine::targets::{Permission, Tooling, tooling};
 
 use crate::commands::{Common, Status, route_named};
-use crate::output::print_json;
+use crate::output::{note, print_json};
 
 /// Print the least IAM policy for the rules. What is not known stays in capitals, for you to fill in
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub struct Args {
 enum Role {
     /// The processor, logs aside
     Processor,
-    /// `typestamp backfill`, `plan`, `audit`, `infer` and `split` on a live table
+    /// `typestamp backfill`, `plan`, `audit`, `explain`, `infer` and `split` on a live table
     Backfill,
     /// `typestamp undo`, from a journal or the stream
     Undo,
@@ -64,7 +64,13 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
         ensure!(matches!(args.role, Role::Subscriber | Role::Seed), "--route is for --role subscriber and --role seed");
         route_named(&rules, name)?;
     }
-    print_json(&json!({ "Version": "2012-10-17", "Statement": statements(&rules, args) }))?;
+    let policy = json!({ "Version": "2012-10-17", "Statement": statements(&rules, args) });
+    if let letters @ 6_145.. = policy.to_string().len() {
+        note!(
+            "warning: this policy has {letters} characters. IAM takes 6,144 in a managed policy, and 10,240 in all of a role's own, so split it"
+        );
+    }
+    print_json(&policy)?;
     Ok(Status::Fine)
 }
 
@@ -96,7 +102,8 @@ fn statements(rules: &Rules, args: &Args) -> Vec<Value> {
     match args.role {
         Role::Processor => grants.extend(processor_grants(args)),
         Role::Backfill => grants.extend([
-            grant("Scan", &["dynamodb:Scan"], [args.table_arn()]),
+            grant("ReadItems", &["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Scan"], [args.table_arn()]),
+            grant("ReadIndexes", &["dynamodb:Query", "dynamodb:Scan"], [format!("{}/index/*", args.table_arn())]),
             grant("CheckExport", &["dynamodb:DescribeExport"], [format!("{}/export/*", args.table_arn())]),
             grant("Journal", &["s3:PutObject"], args.objects(&[JOURNAL_PREFIX])),
         ]),

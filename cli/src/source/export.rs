@@ -15,7 +15,7 @@ use typestamp_engine::aws::{DynamoDb, Location, TABLE_ERRORS, call_once, config_
 
 use super::file::{Counted, Unopened};
 use super::lines::{Lines, Text, text_of};
-use super::{Extent, Portion, Source, TableChoice, document, loose};
+use super::{Extent, Portion, Reading, Source, document, loose};
 use crate::aws::{self, Objects};
 use crate::output::note;
 
@@ -87,7 +87,7 @@ pub fn is_export(path: &str) -> bool {
     Path::new(path).is_dir() || root_of(path) != path
 }
 
-pub async fn in_folder(path: &str, table: Arc<TableChoice>) -> Result<Source> {
+pub async fn in_folder(path: &str, reading: Arc<Reading>) -> Result<Source> {
     let mut files = BTreeMap::new();
     let root = Some(root_of(path)).filter(|root| !root.is_empty()).unwrap_or(".");
     let is_shown =
@@ -98,17 +98,17 @@ pub async fn in_folder(path: &str, table: Arc<TableChoice>) -> Result<Source> {
             files.insert(entry.path().display().to_string(), entry.metadata()?.len());
         }
     }
-    open(path, &Store::Folder, &files, table).await.map(|(source, _)| source)
+    open(path, &Store::Folder, &files, reading).await.map(|(source, _)| source)
 }
 
-pub async fn on_s3(url: &str, table: Arc<TableChoice>, may_be_filtered: bool) -> Result<Source> {
+pub async fn on_s3(url: &str, reading: Arc<Reading>, may_be_filtered: bool) -> Result<Source> {
     let (bucket, prefix) = aws::split_url(url)?;
     let config = aws::config().await?;
     let (objects, prefix) = (Objects::new(&config, bucket), root_of(prefix).trim_end_matches('/'));
     // `export` must not take in `export-old`.
     let is_inside = |key: &str| prefix.is_empty() || key == prefix || key[prefix.len()..].starts_with('/');
     let files = objects.list(prefix).await?.into_iter().filter(|(key, _)| is_inside(key)).collect();
-    let (source, export) = open(url, &Store::S3(objects, Handle::current()), &files, table).await?;
+    let (source, export) = open(url, &Store::S3(objects, Handle::current()), &files, reading).await?;
     if let Some(export) = export.filter(|_| !may_be_filtered) {
         require_whole_table(&config, &export).await?;
     }
@@ -134,7 +134,7 @@ async fn open(
     name: &str,
     store: &Store,
     files: &BTreeMap<String, u64>,
-    table: Arc<TableChoice>,
+    reading: Arc<Reading>,
 ) -> Result<(Source, Option<String>)> {
     let named = |wanted: &str| files.keys().filter(|path| file_name(path) == wanted).collect::<Vec<_>>();
     let (summaries, manifests) = (named(SUMMARY), named(FILES));
@@ -182,17 +182,13 @@ async fn open(
         if items.is_some() {
             Box::new(Lines::new(&origin, items, open))
         } else {
-            Box::new(Unopened::new(origin, Arc::clone(&table), open))
+            Box::new(Unopened::new(origin, Arc::clone(&reading), open))
         }
     };
+    ensure!(manifests.is_empty() || !reading.table.is_given(), "an export is of one table, so leave out --model-table");
     let item_count = data.iter().map(|(_, items)| *items).sum();
     let parts = data.into_iter().map(part).collect();
-    let source = Source {
-        item_count,
-        schema,
-        table_choice: manifests.is_empty().then_some(table),
-        ..Source::new(name, parts, Extent::Bytes { total, read })
-    };
+    let source = Source { item_count, schema, reading, ..Source::new(name, parts, Extent::Bytes { total, read }) };
     Ok((source, summary.export_arn))
 }
 
@@ -207,7 +203,7 @@ async fn schema_of_dump(name: &str, store: &Store, descriptions: &[&String]) -> 
         folder()
     );
     let text = store.text(first).await.with_context(|| format!("cannot read {}", store.name(first)))?;
-    let schema = document::read(&text, &TableChoice::default()).map(|found| found.schema);
+    let schema = document::read(&text, &Reading::default()).map(|found| found.schema());
     schema.with_context(|| format!("cannot read {}", store.name(first)))
 }
 

@@ -3,32 +3,38 @@
 mod document;
 mod export;
 mod file;
+mod form;
 mod line;
 mod lines;
 mod loose;
 mod pool;
+mod reading;
 mod sample;
 mod table;
 mod table_choice;
+mod workbench;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use typestamp_core::item::Item;
+use typestamp_core::rules::Rules;
 use typestamp_core::schema::Schema;
 use typestamp_core::words::counted;
 
+use crate::aws::LiveTable;
 use crate::flags::at_least;
 use crate::output::{note, progress};
 use crate::workers::{cores, on_threads};
 use pool::Pool;
-use table_choice::TableChoice;
+use reading::Reading;
 
 pub use lines::text_of;
 pub use sample::Sample;
+pub use table::scan;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("origin").required(true))]
@@ -38,7 +44,7 @@ pub struct SourceArgs {
     source: Option<String>,
     /// Scan this live table
     #[arg(long, value_name = "NAME", group = "origin")]
-    table: Option<String>,
+    pub table: Option<String>,
     #[command(flatten)]
     file: FileArgs,
     /// Read an export on S3 although it lacks some items or attributes of the table
@@ -49,10 +55,10 @@ pub struct SourceArgs {
     sample: Option<u64>,
     /// Read units a second that a scan may use [default: a quarter of the table's capacity, or 4000 if it has no limit]
     #[arg(long, value_name = "N", value_parser = at_least::<1>)]
-    max_rcu: Option<f64>,
+    pub max_rcu: Option<f64>,
     /// Segments that are scanned side by side
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=256))]
-    segments: u32,
+    pub segments: u32,
 }
 
 impl SourceArgs {
@@ -67,6 +73,13 @@ pub struct FileArgs {
     /// The table to read, of a Workbench model or a batch-write-item request that has several
     #[arg(long, value_name = "NAME")]
     model_table: Option<String>,
+}
+
+impl FileArgs {
+    fn reading(&self, rules: Option<&Rules>) -> Arc<Reading> {
+        let keys = rules.into_iter().flat_map(|rules| rules.table.keys()).map(str::to_owned);
+        Arc::new(Reading::new(self.model_table.clone(), keys.collect()))
+    }
 }
 
 /// Whole lines, each holding one item.
@@ -92,13 +105,15 @@ enum Extent {
 pub struct Source {
     pub name: String,
     pub schema: Option<Schema>,
+    /// Of a model or a description: the table, as `CreateTable` takes it.
+    pub definition: Option<serde_json::Value>,
+    pub live: Option<LiveTable>,
     pub sample: Option<u64>,
     /// Of a file with stream events: by an item's position, the record that it is an image of.
     pub records: BTreeMap<usize, String>,
     /// How many items it has, where the table or the export says so.
     item_count: Option<u64>,
-    /// Of a folder, whose files are opened as they are read.
-    table_choice: Option<Arc<TableChoice>>,
+    reading: Arc<Reading>,
     is_one_file: bool,
     parts: Vec<Box<dyn Portion>>,
     workers: usize,
@@ -106,19 +121,32 @@ pub struct Source {
 }
 
 impl Source {
-    pub async fn open(args: &SourceArgs) -> Result<Self> {
-        let table = Arc::new(TableChoice::new(args.file.model_table.clone()));
+    /// With rules, the source must have their table's keys.
+    pub async fn open(args: &SourceArgs, rules: Option<&Rules>) -> Result<Self> {
+        let reading = args.file.reading(rules);
         let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
-            (Some(name), _) => table::open(name, args).await?,
-            (None, url) if url.starts_with("s3://") => export::on_s3(url, table, args.filtered_export).await?,
-            (None, path) if export::is_export(path) => export::in_folder(path, table).await?,
-            (None, path) => Self::file(path, &args.file)?,
+            (Some(name), _) => Self::of_table(name, args, rules).await?,
+            (None, url) if url.starts_with("s3://") => export::on_s3(url, reading, args.filtered_export).await?,
+            (None, path) if export::is_export(path) => export::in_folder(path, reading).await?,
+            (None, path) => Self::file(path, &args.file, rules)?,
         };
         Ok(Self { sample: args.sample, ..source })
     }
 
-    pub fn file(path: &str, args: &FileArgs) -> Result<Self> {
-        let source = file::open(path, &TableChoice::new(args.model_table.clone()));
+    async fn of_table(name: &str, args: &SourceArgs, rules: Option<&Rules>) -> Result<Self> {
+        let table = LiveTable::open(name, args.max_rcu).await?;
+        // Before the scan, which can take hours.
+        if let Some(rules) = rules {
+            let found = Vec::from_iter(table.schema.keys.iter().map(String::as_str));
+            let problem = rules.table.key_mismatch(&found);
+            ensure!(rules.table.keys().all(|key| found.contains(&key)), "{problem}; correct [table] in the rules");
+        }
+        note!("{}", table.rate);
+        Ok(scan(&table, None, &table.reads, args.segments))
+    }
+
+    pub fn file(path: &str, args: &FileArgs, rules: Option<&Rules>) -> Result<Self> {
+        let source = file::open(path, args.reading(rules));
         Ok(Self { is_one_file: true, ..source.with_context(|| format!("cannot read {path}"))? })
     }
 
@@ -130,7 +158,9 @@ impl Source {
             sample: None,
             records: BTreeMap::new(),
             item_count,
-            table_choice: None,
+            definition: None,
+            live: None,
+            reading: Arc::default(),
             is_one_file: false,
             parts,
             workers: cores(),
@@ -141,10 +171,10 @@ impl Source {
     pub fn each_in_order(self, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
         for mut part in self.parts {
             while let Some(chunk) = part.next_chunk()? {
-                chunk.each(usize::MAX, &mut visit)?;
+                chunk.each(usize::MAX, &self.reading, &mut visit)?;
             }
         }
-        Ok(())
+        self.reading.finish(&self.name, true)
     }
 
     /// Visits every item on all cores, and returns each worker's state.
@@ -163,9 +193,12 @@ impl Source {
         visit: impl Fn(&mut S, &Item<'_>) -> Result<()> + Sync,
     ) -> Result<(Vec<S>, Option<Sample>)> {
         let (states, seen) = self.read(start, visit)?;
-        let Some(items) = self.sample.filter(|&limit| seen >= limit) else { return Ok((states, None)) };
+        let Some(items) = self.sample.filter(|&limit| seen >= limit) else {
+            return Ok((states, self.reading.is_a_part().then_some(Sample { items: seen, of: None })));
+        };
         // DynamoDB's count can be six hours old, and so below what was read.
-        let of = self.item_count.or_else(|| self.count_on(seen)).filter(|&all| all >= seen);
+        let of =
+            self.item_count.or_else(|| self.count_on(seen)).filter(|&all| all >= seen && !self.reading.is_a_part());
         if self.is_one_file && of.is_some_and(|all| all > items) {
             note!("warning: the sample of a file is its start, so the estimates do not hold for a sorted file");
         }
@@ -174,7 +207,12 @@ impl Source {
 
     /// The number of all items, by counting on after the `seen` ones. Readers run ahead of the items that they give,
     /// so the bytes read tell the size of a large source only once there are many of them.
-    fn count_on(&mut self, mut seen: u64) -> Option<u64> {
+    fn count_on(&mut self, seen: u64) -> Option<u64> {
+        // A part on S3 waits for the runtime, which a thread of the runtime may not do.
+        tokio::task::block_in_place(|| self.count_the_rest(seen))
+    }
+
+    fn count_the_rest(&mut self, mut seen: u64) -> Option<u64> {
         const ENOUGH_BYTES: u64 = 64 << 20;
         let Extent::Bytes { total, read } = &self.extent else { return None };
         let enough = read.load(Relaxed) + ENOUGH_BYTES;
@@ -203,7 +241,7 @@ impl Source {
         });
         // A sample takes the parts in turn, so that it does not come from one end of the table.
         let (pool, seen) = (Pool::new(std::mem::take(&mut self.parts), self.sample.is_some()), AtomicU64::new(0));
-        let extent = &self.extent;
+        let (extent, reading) = (&self.extent, &*self.reading);
         let work = || {
             let mut state = start();
             while let Some(chunk) = pool.next_chunk()? {
@@ -212,7 +250,7 @@ impl Source {
                 if before + items >= limit {
                     pool.close();
                 }
-                chunk.each(usize::try_from(limit.saturating_sub(before))?, |item| visit(&mut state, item))?;
+                chunk.each(usize::try_from(limit.saturating_sub(before))?, reading, |item| visit(&mut state, item))?;
                 bar.set_message(counted(before + items, "item"));
                 bar.set_position(if let Extent::Bytes { read, .. } = extent {
                     read.load(Relaxed)
@@ -224,8 +262,8 @@ impl Source {
         };
         let states = on_threads(self.workers, || work().inspect_err(|_| pool.close()))?;
         self.parts = pool.into_rest();
-        self.table_choice.as_deref().map_or(Ok(()), TableChoice::check_found)?;
-        Ok((states, seen.into_inner()))
+        let seen = seen.into_inner();
+        self.reading.finish(&self.name, seen < limit || self.is_one_file).map(|()| (states, seen))
     }
 }
 
@@ -241,10 +279,14 @@ impl Chunk {
             .filter(|(_, line)| !line.is_empty())
     }
 
-    fn each(&self, most: usize, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
+    fn each(&self, most: usize, reading: &Reading, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
         for (position, text) in self.items().take(most) {
             let place = || format!("{}, {} {}", self.origin, self.unit, self.lines_before + position as u64 + 1);
-            line::read(text, &mut visit).with_context(place)??;
+            let noting = |item: &Item<'_>| {
+                reading.note_item(item);
+                visit(item)
+            };
+            line::read(text, &reading.keys, noting).with_context(place)??;
         }
         Ok(())
     }

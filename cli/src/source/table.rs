@@ -5,47 +5,43 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use tokio::runtime::Handle;
 use typestamp_engine::aws::DynamoDb;
-use typestamp_engine::job::{Rate, read_page};
+use typestamp_engine::job::read_page;
 use typestamp_engine::retry::RateLimiter;
 use typestamp_engine::services::Segment;
-use typestamp_engine::table_facts::schema_of;
 
-use super::{Chunk, Extent, Portion, Source, SourceArgs};
-use crate::aws;
-use crate::output::note;
+use super::{Chunk, Extent, Portion, Source};
+use crate::aws::LiveTable;
 
-pub async fn open(name: &str, args: &SourceArgs) -> Result<Source> {
-    let (client, description) = aws::open_table(&aws::config().await?, name).await?;
-    let rate = Rate::for_reads(&description, args.max_rcu);
-    note!("{rate}");
-    let limiter = Arc::new(RateLimiter::new(rate.units_per_second));
+/// The table's items, or the entries of one of its indexes.
+pub fn scan(table: &LiveTable, index: Option<&str>, limiter: &Arc<RateLimiter>, segments: u32) -> Source {
     let part = |number| -> Box<dyn Portion> {
         Box::new(Scan {
             runtime: Handle::current(),
-            client: client.clone(),
-            table: name.into(),
-            segment: Segment { number, of: args.segments },
-            limiter: Arc::clone(&limiter),
+            client: table.client.clone(),
+            table: table.name.as_str().into(),
+            index: index.map(str::to_owned),
+            segment: Segment { number, of: segments },
+            limiter: Arc::clone(limiter),
             cursor: None,
             is_done: false,
         })
     };
-    let extent = description
-        .item_count()
-        .filter(|&items| items > 0)
-        .map_or(Extent::Unknown, |items| Extent::Items(items.unsigned_abs()));
-    Ok(Source {
-        schema: Some(schema_of(&description)),
+    let items = table.description.item_count().filter(|&items| items > 0 && index.is_none());
+    let extent = items.map_or(Extent::Unknown, |items| Extent::Items(items.unsigned_abs()));
+    Source {
+        schema: Some(table.schema.clone()),
+        live: Some(table.clone()),
         // They mostly wait for the network.
-        workers: args.segments as usize,
-        ..Source::new(name, (0..args.segments).map(part).collect(), extent)
-    })
+        workers: segments as usize,
+        ..Source::new(&table.name, (0..segments).map(part).collect(), extent)
+    }
 }
 
 struct Scan {
     runtime: Handle,
     client: DynamoDb,
     table: Arc<str>,
+    index: Option<String>,
     segment: Segment,
     limiter: Arc<RateLimiter>,
     cursor: Option<String>,
@@ -57,7 +53,13 @@ impl Portion for Scan {
         if self.is_done {
             return Ok(None);
         }
-        let read = read_page(&self.client, &self.limiter, &self.table, self.segment, self.cursor.as_deref());
+        let read = read_page(
+            &self.client,
+            &self.limiter,
+            (&self.table, self.index.as_deref()),
+            self.segment,
+            self.cursor.as_deref(),
+        );
         let page = self.runtime.block_on(read).with_context(|| format!("cannot scan the table {}", self.table))?;
         (self.is_done, self.cursor) = (page.last_key.is_none(), page.last_key);
         Ok(Some(Chunk { text: page.items.join("\n"), origin: Arc::clone(&self.table), unit: "item", lines_before: 0 }))

@@ -17,6 +17,10 @@ impl TableChoice {
         Self { given, named: Mutex::default() }
     }
 
+    pub fn is_given(&self) -> bool {
+        self.given.is_some()
+    }
+
     fn named(&self) -> MutexGuard<'_, Vec<String>> {
         self.named.lock().unwrap_or_else(PoisonError::into_inner)
     }

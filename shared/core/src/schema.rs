@@ -53,46 +53,40 @@ impl IndexSchema {
 }
 
 impl Schema {
-    pub fn of_workbench(table: &str) -> Option<Self> {
-        Self::of_json(table, |of| ["PartitionKey", "SortKey"].map(|role| &of["KeyAttributes"][role]).to_vec())
-    }
-
-    pub fn of_create_table(input: &str) -> Option<Self> {
-        Self::of_json(input, |of| of["KeySchema"].as_array().into_iter().flatten().collect())
-    }
-
-    /// The `Table` of an answer to `DescribeTable`.
+    /// The input of `CreateTable`, or the `Table` of an answer to `DescribeTable`.
     pub fn of_description(table: &Value) -> Option<Self> {
-        let mut schema = Self::of_create_table(&table.to_string())?;
+        let global = list(&table["GlobalSecondaryIndexes"]).filter_map(|index| index_of(index, projects_of(index)));
         // A local index fetches from the table what it does not project.
-        for described in table["GlobalSecondaryIndexes"].as_array().into_iter().flatten() {
-            let projection = &described["Projection"];
-            let index = schema.indexes.iter_mut().find(|index| described["IndexName"] == index.name);
-            if let Some(index) = index.filter(|_| projection["ProjectionType"] != "ALL") {
-                let names = projection["NonKeyAttributes"].as_array().into_iter().flatten();
-                index.projects = Projects::Only(names.filter_map(Value::as_str).map(str::to_owned).collect());
-            }
-        }
-        Some(schema)
-    }
-
-    fn of_json(table: &str, keys_of: fn(&Value) -> Vec<&Value>) -> Option<Self> {
-        let table: Value = serde_json::from_str(table).ok()?;
-        let names = |of| {
-            keys_of(of)
-                .into_iter()
-                .filter_map(|key| key["AttributeName"].as_str().map(str::to_owned))
-                .collect::<Vec<_>>()
+        let local = list(&table["LocalSecondaryIndexes"]).filter_map(|index| index_of(index, Projects::All));
+        let schema = Self {
+            keys: key_names(table, "HASH").chain(key_names(table, "RANGE")).collect(),
+            indexes: global.chain(local).collect(),
         };
-        let indexes = ["GlobalSecondaryIndexes", "LocalSecondaryIndexes"]
-            .into_iter()
-            .filter_map(|list| table[list].as_array())
-            .flatten();
-        let indexes = indexes.filter_map(|index| {
-            let partition_key_count = keys_of(index).iter().filter(|key| key["KeyType"] == "HASH").count().max(1);
-            Some(IndexSchema { partition_key_count, ..IndexSchema::whole(index["IndexName"].as_str()?, names(index)) })
-        });
-        let schema = Self { keys: names(&table), indexes: indexes.filter(|index| !index.keys.is_empty()).collect() };
         (!schema.keys.is_empty()).then_some(schema)
+    }
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn key_names(owner: &Value, role: &str) -> impl Iterator<Item = String> {
+    let keys = list(&owner["KeySchema"]).filter(move |key| key["KeyType"] == role);
+    keys.filter_map(|key| key["AttributeName"].as_str().map(str::to_owned))
+}
+
+fn index_of(index: &Value, projects: Projects) -> Option<IndexSchema> {
+    let keys = Vec::from_iter(key_names(index, "HASH").chain(key_names(index, "RANGE")));
+    let (name, partition_key_count) = (index["IndexName"].as_str()?.to_owned(), key_names(index, "HASH").count());
+    (partition_key_count > 0).then_some(IndexSchema { name, keys, partition_key_count, projects })
+}
+
+fn projects_of(index: &Value) -> Projects {
+    let projection = &index["Projection"];
+    match projection["ProjectionType"].as_str() {
+        None | Some("ALL") => Projects::All,
+        Some(_) => {
+            Projects::Only(list(&projection["NonKeyAttributes"]).filter_map(Value::as_str).map(str::to_owned).collect())
+        }
     }
 }

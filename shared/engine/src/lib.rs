@@ -9,6 +9,7 @@ pub mod aws;
 pub mod backfill;
 pub mod batch;
 pub mod distributed;
+pub mod examples;
 pub mod function;
 pub mod guarded;
 pub mod job;

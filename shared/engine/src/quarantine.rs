@@ -97,7 +97,7 @@ pub fn oversized_folder(table: &str, route: &str) -> String {
     format!("{OVERSIZED_PREFIX}{}/route-{}/", path_segment(table), route.replace(':', "="))
 }
 
-fn path_segment(text: &str) -> String {
+pub(crate) fn path_segment(text: &str) -> String {
     let safe = |letter: char| if letter.is_ascii_alphanumeric() || "-.".contains(letter) { letter } else { '_' };
     if text.trim_matches('.').is_empty() { "_".to_owned() } else { text.chars().take(255).map(safe).collect() }
 }

@@ -61,6 +61,8 @@ pub struct ScanRequest<'c> {
     pub after: Option<&'c str>,
     /// In items. Without it, a page is a megabyte.
     pub limit: Option<u32>,
+    /// In place of the table itself.
+    pub index: Option<&'c str>,
 }
 
 #[derive(Debug)]

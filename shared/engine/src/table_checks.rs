@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_dynamodb::types::{KeySchemaElement, KeyType, TableDescription};
+use aws_sdk_dynamodb::types::{IndexStatus, KeySchemaElement, KeyType, TableDescription};
 use typestamp_core::item::Kind;
 use typestamp_core::rules::{IndexKey, IndexRule, Rules, Stamp};
 
@@ -84,6 +84,20 @@ pub fn index_problem(rule: &IndexRule, table: &TableDescription) -> Option<Table
     (!claimed.iter().all(is_partition_key) || others.iter().any(is_partition_key)).then(|| TableProblem {
         problem: format!("partition_keys = {} does not fit the partition key of `{}`", claimed.len(), rule.name),
         remedy: "correct partition_keys, and list the partition key's attributes first".to_owned(),
+    })
+}
+
+/// Why DynamoDB answers no Query on this index yet, or no longer. A local index always does.
+pub fn index_status_problem(name: &str, table: &TableDescription) -> Option<TableProblem> {
+    let index = table.global_secondary_indexes().iter().find(|index| index.index_name() == Some(name))?;
+    let state = match (index.backfilling(), index.index_status()) {
+        (Some(true), _) | (_, Some(IndexStatus::Creating)) => "is still being built".to_owned(),
+        (_, Some(IndexStatus::Active) | None) => return None,
+        (_, Some(status)) => format!("is {status}"),
+    };
+    Some(TableProblem {
+        problem: format!("the index `{name}` {state}"),
+        remedy: "query it once `typestamp audit --index` passes, which --wait waits for".to_owned(),
     })
 }
 

@@ -9,6 +9,7 @@ use typestamp_core::schema::{IndexSchema, Schema};
 use super::keys::captures::name_captures;
 use super::keys::electro::Labels;
 use super::keys::families::Families;
+use super::keys::inner_words::split_by_inner_words;
 use super::keys::pattern::Shape;
 use super::keys::separate::{exclude_narrower, is_odd_variant, labels, split_by_label};
 use super::keys::shapes::Learner;
@@ -17,7 +18,7 @@ use super::library::{self, Library};
 use super::naming::name_for;
 use super::type_field::{self, TypeAttributes};
 use super::{Options, spellings, table_indexes};
-use crate::names::is_named_like_a_type;
+use crate::names::{is_named_like_a_type, plain};
 
 const MAX_SHAPES: usize = 300;
 /// Items that share less of their attribute names than this are probably of different types.
@@ -45,13 +46,13 @@ pub struct Proposal {
     /// Lines of TOML. Empty when nothing explains the keys.
     pub rule: Vec<String>,
     pub notes: Vec<String>,
-    /// Why it is left out.
+    /// Why it is only observed, or has no rule.
     pub doubt: Option<String>,
 }
 
 impl Proposal {
-    pub fn is_live(&self, draft: &Draft<'_>) -> bool {
-        draft.has_live_indexes && self.doubt.is_none()
+    pub fn withdraw(&mut self, reason: &str) {
+        (self.rule, self.notes, self.doubt) = (Vec::new(), Vec::new(), Some(reason.to_owned()));
     }
 }
 
@@ -88,7 +89,8 @@ fn rows_and_shapes<'a>(
     };
     join_ragged_tails(&mut rows, kind_of);
     rows.sort_by(|one, other| one.tokens.cmp(&other.tokens));
-    let mut shapes = Learner { rows: &rows, keys, labels: Labels::learn(&rows) }.shapes();
+    let shapes = Learner { rows: &rows, keys, labels: Labels::learn(&rows) }.shapes();
+    let mut shapes = Vec::from_iter(shapes.into_iter().flat_map(|shape| split_by_inner_words(&rows, keys, shape)));
     shapes.sort_by_key(|shape| std::cmp::Reverse(shape.rows.len()));
     shapes.truncate(MAX_SHAPES);
     (rows, shapes)
@@ -166,7 +168,8 @@ impl<'a> Draft<'a> {
         let (odd, mut shapes): (Vec<_>, Vec<_>) = shapes.iter().cloned().partition(is_odd);
         self.odd_rows = odd.into_iter().flat_map(|shape| shape.rows).collect();
         exclude_narrower(&self.rows, &mut shapes);
-        shapes.iter_mut().for_each(|shape| name_captures(shape, &self.rows, &self.keys));
+        let attributes = self.rows.iter().flat_map(Row::names).chain(self.type_field.as_deref()).map(plain).collect();
+        shapes.iter_mut().for_each(|shape| name_captures(shape, &self.rows, &self.keys, &attributes));
         let is_the_only_shape = shapes.len() == 1;
         shapes.sort_by_key(|shape| shape.parts.len());
         shapes.into_iter().for_each(|shape| self.place(shape, is_the_only_shape));
@@ -239,7 +242,7 @@ impl<'a> Draft<'a> {
         found.difference(&known).any(|(name, _)| names.contains(name))
     }
 
-    fn own_names(&self, row: usize) -> BTreeSet<&str> {
+    pub fn own_names(&self, row: usize) -> BTreeSet<&str> {
         let is_shared = |name: &str| self.keys.iter().chain(&self.type_attributes.deciding).any(|each| each == name);
         self.rows[row].names().into_iter().filter(|name| !is_shared(name)).collect()
     }

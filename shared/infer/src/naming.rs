@@ -14,7 +14,8 @@ pub fn name_for(shape: &Shape, is_taken: impl Fn(&str) -> bool) -> String {
     let words_of = |key| -> Vec<String> {
         let words = shape.parts[shape.span(key)]
             .iter()
-            .filter_map(|part| if let KeyPart::Id { prefix, .. } = part { Some(prefix.as_str()) } else { part.word() });
+            .flat_map(KeyPart::fixed_texts)
+            .filter(|word| !word.eq_ignore_ascii_case("v"));
         words.map(pascal_case).filter(|word| !word.is_empty()).collect()
     };
     let (partition, mut sort) = (words_of(0), words_of(1));

@@ -73,7 +73,7 @@ pub fn body(draft: &Draft<'_>) -> String {
     }));
     sections.extend(draft.types.iter().map(|(name, each)| type_section(draft, name, each)));
     if !draft.proposals.is_empty() {
-        let how = if draft.has_live_indexes { "" } else { " `infer --indexes` prints them live." };
+        let how = if draft.has_live_indexes { "" } else { " `infer --indexes` prints them as rules." };
         sections.push(vec![comment(format!(
             "Index rules that the items follow. Under a rule, typestamp keeps those keys right.{how}"
         ))]);
@@ -179,13 +179,12 @@ fn type_section(draft: &Draft<'_>, name: &str, each: &DraftType) -> Vec<String> 
 }
 
 fn index_section(draft: &Draft<'_>, proposal: &Proposal) -> Vec<String> {
+    let state = if proposal.rule.is_empty() { "has no rule" } else { "is only observed" };
     let doubt =
-        proposal.doubt.as_ref().map(|doubt| format!("{} in {} is left out: {doubt}.", proposal.entity, proposal.index));
+        proposal.doubt.as_ref().map(|doubt| format!("{} in {} {state}: {doubt}.", proposal.entity, proposal.index));
     let mut lines: Vec<_> = doubt.iter().chain(&proposal.notes).map(comment).collect();
-    lines.extend(if proposal.is_live(draft) {
-        proposal.rule.clone()
-    } else {
-        commented(proposal.rule.clone()).collect()
-    });
+    let mut rule = proposal.rule.clone();
+    rule.extend((doubt.is_some() && !rule.is_empty()).then(|| "observe = true".to_owned()));
+    lines.extend(if draft.has_live_indexes { rule } else { commented(rule).collect() });
     lines
 }

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use typestamp_core::item::Value;
+use typestamp_core::decide::decide;
+use typestamp_core::item::{Kind, Value};
+use typestamp_core::rules::Rules;
 
 use super::draft::Draft;
 use super::keys::pattern::{KeyPart, Shape};
 use super::keys::tokens::Row;
 use super::library::{ELECTRO_ENTITY, ELECTRO_VERSION, TOOLBOX_ENTITY};
 use crate::keys::pieces::Class;
+use crate::names::{is_named_like_an_index_key, plain};
 use crate::syntax::{toml_key, toml_string};
 
 /// A repair may depend on 120 attributes.
@@ -50,44 +53,114 @@ pub fn settings(draft: &Draft<'_>, name: &str) -> Vec<String> {
         );
     }
     let mut lines = Vec::from_iter((!stamps.is_empty()).then(|| format!("also_stamp = {{ {} }}", stamps.join(", "))));
-    let required = if attribute == TOOLBOX_ENTITY { on_every_row(draft, name, &rows) } else { Vec::new() };
-    if !required.is_empty() {
-        let tests: Vec<_> = required.iter().map(|name| format!("{} = {{ exists = true }}", toml_key(name))).collect();
-        lines.push("# DynamoDB-Toolbox throws on an item that has its type but lacks a required attribute.".to_owned());
-        lines.push(format!("stamp_when = {{ {} }}", tests.join(", ")));
-    }
+    let exist = |names: &[&str]| {
+        format!(
+            "{{ {} }}",
+            Vec::from_iter(names.iter().map(|name| format!("{} = {{ exists = true }}", toml_key(name)))).join(", ")
+        )
+    };
+    let (reason, alternatives) = match attribute {
+        TOOLBOX_ENTITY => (
+            "# DynamoDB-Toolbox throws on an item that has its type but lacks a required attribute.",
+            vec![on_every_row(draft, name, &rows)],
+        ),
+        _ => (
+            "# An update after a delete leaves a stub, which is to get no type.",
+            signs_of_a_whole_item(draft, name, attribute, &rows),
+        ),
+    };
+    let condition =
+        match &Vec::from_iter(alternatives.iter().filter(|names| !names.is_empty()).map(|names| exist(names)))[..] {
+            [] => return lines,
+            [only] => only.clone(),
+            several => format!("[{}]", several.join(", ")),
+        };
+    lines.extend([reason.to_owned(), format!("stamp_when = {condition}")]);
     lines
+}
+
+/// Why the draft's stamp on some sampled item would break its reader, if it would.
+pub fn doubt_once_repaired(draft: &Draft<'_>, name: &str, rules: &Rules) -> Option<&'static str> {
+    let (_, typed) = typed_rows(draft, name).filter(|(attribute, _)| *attribute == TOOLBOX_ENTITY)?;
+    let mut required = typed[0].names();
+    required.retain(|name| typed.iter().all(|row| row.get(name).is_some()));
+    let stays_incomplete = |row: &&Row<'_>| {
+        let repair = decide(rules, &row.item).repair;
+        repair.touches(TOOLBOX_ENTITY) && required.iter().any(|name| row.get(name).is_none() && !repair.touches(name))
+    };
+    let doubt = "Some untyped items lack index keys that all typed ones have, and DynamoDB-Toolbox may throw on those.";
+    draft.rows_of(name).iter().any(stays_incomplete).then_some(doubt)
+}
+
+/// Alternatives, each of attributes that the type's whole items all have, and that no sampled stub has together.
+fn signs_of_a_whole_item<'r>(
+    draft: &Draft<'_>,
+    name: &str,
+    type_attribute: &str,
+    typed: &[&'r Row<'_>],
+) -> Vec<Vec<&'r str>> {
+    const ENOUGH: usize = 3;
+    let mut usual = on_every_row(draft, name, typed);
+    usual.retain(|name| !is_named_like_an_index_key(name) && !name.starts_with('_'));
+    let untyped = draft.rows_of(name).into_iter().filter(|row| row.label.is_none());
+    let (whole, mut stubs): (Vec<_>, Vec<_>) =
+        untyped.partition(|row| 2 * usual.iter().filter(|name| row.get(name).is_some()).count() > usual.len());
+    usual.retain(|name| whole.iter().all(|row| row.get(name).is_some()));
+    // An update has no cause to set what the keys hold.
+    let is_in_the_keys = |name: &str| {
+        let text = |name: &str| Some(typed[0].get(name)?.text()?.to_lowercase());
+        text(name).is_some_and(|own| draft.keys.iter().filter_map(|key| text(key)).any(|key| key.contains(&own)))
+    };
+    usual.sort_by_cached_key(|name| (is_often_updated(name, typed[0]), !is_in_the_keys(name)));
+
+    // A library shows whatever has its mark. Elsewhere, the sample's stubs tell how careful to be.
+    let is_of_a_library =
+        draft.libraries.iter().any(|library| library.type_attribute.as_deref() == Some(type_attribute));
+    let lasting = Vec::from_iter(usual.iter().copied().filter(|name| !is_often_updated(name, typed[0])).take(ENOUGH));
+    let any_will_do = !lasting.is_empty() && stubs.iter().all(|row| lasting.iter().all(|name| row.get(name).is_none()));
+    if !is_of_a_library && (any_will_do || stubs.is_empty()) {
+        return lasting.into_iter().map(|name| vec![name]).collect();
+    }
+    let mut required = Vec::new();
+    for name in usual {
+        let stubs_before = stubs.len();
+        stubs.retain(|row| row.get(name).is_some());
+        required.extend((required.len() < ENOUGH || stubs.len() < stubs_before).then_some(name));
+    }
+    vec![required]
+}
+
+/// Counts, flags, states and the times of changes.
+fn is_often_updated(name: &str, row: &Row<'_>) -> bool {
+    const WORDS: [&str; 8] = ["updated", "modified", "seen", "last", "status", "state", "expire", "version"];
+    let is_a_count_or_flag = row.get(name).is_some_and(|value| matches!(value.kind(), Kind::N | Kind::Bool));
+    is_a_count_or_flag || WORDS.iter().any(|word| plain(name).contains(word))
 }
 
 /// The one version that its items have, or else the capture that gives each item's.
 fn version(shapes: &[Shape], rows: &[&Row<'_>]) -> Option<String> {
     let stored = |row: &Row<'_>| row.get(ELECTRO_VERSION).and_then(Value::string).map(|version| version.into_owned());
-    let captured = |shape: &Shape, row: &Row<'_>| {
-        shape.parts.iter().enumerate().find_map(|(position, part)| match part {
-            KeyPart::Id { prefix, class: Class::Version } if shape.names[position].as_deref() == Some("version") => {
-                Some(row.tokens[position][prefix.len()..].to_owned())
-            }
-            _ => None,
+    let capture_of = |shape: &Shape| {
+        shape.parts.iter().enumerate().find_map(|(position, part)| {
+            let KeyPart::Id { prefix, class: Class::Version } = part else { return None };
+            let is_stored = |row: &&&Row<'_>| stored(row).as_deref() == Some(&row.tokens[position][prefix.len()..]);
+            let mut taken = rows.iter().filter(|row| shape.takes(row));
+            shape.names[position].clone().filter(|_| taken.all(|row| is_stored(&row)))
         })
     };
-    let is_captured = |shape: &Shape| {
-        rows.iter()
-            .filter(|row| shape.takes(row))
-            .all(|row| captured(shape, row).is_some_and(|text| Some(text) == stored(row)))
-    };
+    let mut captures = BTreeSet::from_iter(shapes.iter().map(capture_of));
     let mut versions: BTreeSet<_> = rows.iter().filter_map(|row| stored(row)).collect();
-    match versions.len() {
-        _ if !shapes.is_empty() && shapes.iter().all(is_captured) => Some("{version}".to_owned()),
-        1 => versions.pop_first(),
-        _ => None,
+    match captures.pop_first().flatten().filter(|_| captures.is_empty()) {
+        Some(capture) => Some(format!("{{{capture}}}")),
+        None => versions.pop_first().filter(|_| versions.is_empty()),
     }
 }
 
-/// The sample cannot tell which attributes the schema requires, so these are all that it might. Keys that an index
-/// rule sets arrive with the stamp.
+/// The sample cannot tell which attributes the schema requires, so these are all that it might. `stamp_when` may not
+/// test a key that an offered rule writes.
 fn on_every_row<'r>(draft: &Draft<'_>, name: &str, rows: &[&'r Row<'_>]) -> Vec<&'r str> {
     let is_managed = |attribute: &str| {
-        let mut own = draft.proposals.iter().filter(|proposal| proposal.entity == name && proposal.is_live(draft));
+        let mut own = draft.proposals.iter().filter(|proposal| proposal.entity == name && !proposal.rule.is_empty());
         own.any(|proposal| proposal.keys.iter().any(|key| key == attribute))
     };
     let is_given =

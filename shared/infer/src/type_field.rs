@@ -86,6 +86,12 @@ struct Evidence {
     echo: f64,
     /// One of its values is the name of a shape that never has it, as the `entityType` of a like is `Post`.
     refers_to_others: bool,
+    /// Most holders have a value of their own, as with a name or an id.
+    hardly_repeats: bool,
+    /// Its holders also have an id to go with it, as `entityId` does with `entityType`.
+    has_an_id_beside_it: bool,
+    /// Some shape has just one value, which starts as one of that shape's words does.
+    names_a_shape: bool,
 }
 
 impl Evidence {
@@ -96,8 +102,10 @@ impl Evidence {
         attribute: &str,
         holders: &[usize],
     ) -> Option<Self> {
-        let values: Vec<_> =
-            holders.iter().filter_map(|&row| Some((row, plain(&value(&rows[row], attribute)?)))).collect();
+        let values: Vec<_> = holders
+            .iter()
+            .filter_map(|&row| Some((row, plain(without_namespace(&value(&rows[row], attribute)?)))))
+            .collect();
         let distinct = values.iter().map(|(_, value)| value).collect::<BTreeSet<_>>().len();
         if values.is_empty() || distinct > MAX_TYPES {
             return None;
@@ -118,7 +126,24 @@ impl Evidence {
         let others: BTreeSet<_> = without_it.map(|(_, shape)| plain(&name_for(shape, |_| false))).collect();
         let is_a_reference =
             |shape: usize, value: &str| others.contains(value) && plain(&name_for(&shapes[shape], |_| false)) != value;
+        let its_id = format!("{}id", plain(attribute).trim_end_matches("type").trim_end_matches("name"));
+        let is_named_so = |(&shape, counts): (&usize, &BTreeMap<&str, usize>)| {
+            let mut words =
+                shapes[shape].parts.iter().flat_map(KeyPart::fixed_texts).map(plain).filter(|word| !word.is_empty());
+            counts.len() == 1
+                && words.any(|word| {
+                    counts.keys().all(|value| {
+                        value.contains(&word)
+                            || word.starts_with(value)
+                            || (word.len() <= 3 && value.chars().next() == word.chars().next())
+                    })
+                })
+        };
         Some(Self {
+            hardly_repeats: distinct > 3 && 2 * distinct > values.len() && distinct > 2 * counts_by_shape.len(),
+            has_an_id_beside_it: its_id != "id"
+                && rows[values[0].0].names().into_iter().any(|name| plain(name) == its_id),
+            names_a_shape: counts_by_shape.iter().any(is_named_so),
             refers_to_others: values
                 .iter()
                 .any(|(row, value)| shape_of[*row].is_some_and(|shape| is_a_reference(shape, value))),
@@ -136,7 +161,7 @@ impl Evidence {
     /// A real type attribute changes with the key's shape, and its values are the keys' own words. The less its name
     /// says, the more of that it must show.
     fn rank(&self, attribute: &str) -> Option<Rank> {
-        if self.refers_to_others {
+        if self.refers_to_others || self.hardly_repeats || (self.has_an_id_beside_it && self.purity < 0.8) {
             return None;
         }
         let name = plain(attribute);
@@ -147,7 +172,7 @@ impl Evidence {
             return (!is_one_kinds_own).then_some(Rank::Sure);
         }
         if LIKELY_NAMES.contains(&name.as_str()) {
-            let is_everywhere = self.is_on_every_row && self.has_a_pure_shape && self.tells_shapes_apart;
+            let is_everywhere = self.is_on_every_row && self.names_a_shape && self.tells_shapes_apart;
             let is_pynamo =
                 attribute == PYNAMO_CLASS && self.purity >= 0.95 && (self.tells_shapes_apart || self.is_on_every_row);
             return (is_spelled_like_keys || is_everywhere || is_pynamo).then_some(Rank::Likely);
@@ -157,12 +182,14 @@ impl Evidence {
     }
 }
 
+/// Java and .NET store a class: `com.acme.Order`, or `Acme.Order, Acme.Domain`.
+fn without_namespace(class: &str) -> &str {
+    class.split(',').next().and_then(|name| name.rsplit(['.', '+', '$']).next()).unwrap_or(class)
+}
+
 /// Whether a value, in plain letters, is made of the shape's fixed words, as `orderitem` is for `ORDER#1 / ITEM#2`.
 fn echoes(value: &str, shape: &Shape) -> bool {
-    let words = shape
-        .parts
-        .iter()
-        .filter_map(|part| if let KeyPart::Id { prefix, .. } = part { Some(prefix.as_str()) } else { part.word() });
+    let words = shape.parts.iter().flat_map(KeyPart::fixed_texts);
     let words: Vec<_> = words.map(plain).filter(|word| word.len() > 2).collect();
     let is_like = |text: &str, word: &String| {
         text.trim_end_matches('s') == word.trim_end_matches('s') || is_short_for(word, text) || is_short_for(text, word)

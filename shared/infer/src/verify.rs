@@ -20,16 +20,36 @@ pub fn finish(draft: &mut Draft<'_>) -> Result<Rules> {
     }
     while doubt_mistaken_types(draft)? {}
     draft.proposals = indexes::propose(draft);
+    // A rule in a comment must load too, once its owner takes it in.
+    let has_live_indexes = std::mem::replace(&mut draft.has_live_indexes, true);
     if parse(draft).is_err() {
         for proposal in std::mem::take(&mut draft.proposals) {
             draft.proposals.push(proposal);
-            if parse(draft).is_err() {
-                let refused = "`typestamp check` refuses it beside the other rules";
-                draft.proposals.last_mut().into_iter().for_each(|last| last.doubt = Some(refused.to_owned()));
+            if parse(draft).is_err()
+                && let Some(last) = draft.proposals.last_mut()
+            {
+                last.withdraw("`typestamp check` would refuse it beside the other rules");
             }
         }
     }
+    draft.has_live_indexes = has_live_indexes;
+    doubt_unsafe_stamps(draft)?;
     parse(draft)
+}
+
+/// Rules that are offered for such a type may use its captures, so they go too.
+fn doubt_unsafe_stamps(draft: &mut Draft<'_>) -> Result<()> {
+    let rules = parse(draft)?;
+    for name in Vec::from_iter(draft.types.keys().cloned()) {
+        let Some(doubt) = stamps::doubt_once_repaired(draft, &name, &rules) else { continue };
+        draft
+            .proposals
+            .iter_mut()
+            .filter(|it| it.entity == name)
+            .for_each(|it| it.withdraw("its type has no `match` yet"));
+        draft.types.entry(name).and_modify(|each| each.doubt = Some(doubt.to_owned()));
+    }
+    Ok(())
 }
 
 /// Returns whether there was one.

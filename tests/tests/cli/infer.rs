@@ -126,7 +126,7 @@ fn an_index_rule_that_would_change_stale_keys_is_found_and_left_as_a_comment() {
     let (draft, _) = infer(&Vec::from_iter((0..400).map(item)), "");
     for line in [
         "{ when = { status = \"open\" }",
-        "is left out: it would change the keys of 18 of 400 sampled items",
+        "is only observed: it would change the keys of 18 of 400 sampled items",
         "8 sampled items are in the index against their `status`",
         "GSI1SK = \"{day}\"",
     ] {

@@ -1,4 +1,4 @@
-//! `infer --indexes`: the rules that it finds, and those that it must leave out.
+//! `infer --indexes`: the rules that it finds, and those that it must not make live.
 
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, Sandbox, typed};
@@ -83,7 +83,7 @@ fn a_value_that_the_sample_lacks_neither_enters_nor_leaves() {
 }
 
 #[test]
-fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
+fn where_the_evidence_is_thin_the_rule_is_not_live_and_has_the_reason() {
     type Build = fn(usize, &Value) -> Value;
     let cases: [(Build, &str); 8] = [
         (|_, item| json!({ "GSI1PK": item["at"], "updatedAt": item["at"] }), "does not tell `at` from `updatedAt`"),
@@ -105,7 +105,7 @@ fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
                 0 => json!({ "isUrgent": true, "GSI1PK": "AT#0" }),
                 _ => json!({ "GSI1PK": format!("AT#{}", item["epoch"]) }),
             },
-            "If those keys are stale, take the rule in",
+            "If those keys are stale, take `observe` out",
         ),
         // Refunds are filed with the paid orders.
         (
@@ -125,7 +125,10 @@ fn where_the_evidence_is_thin_the_rule_is_left_out_with_the_reason() {
     ];
     for (build, reason) in cases {
         let draft = draft_for(build);
-        assert!(draft.contains(reason) && !draft.contains("\n[[indexes]]"), "{reason}\n{draft}");
+        assert!(
+            draft.contains(reason) && draft.contains("\n[[indexes]]") == draft.contains("\nobserve = true"),
+            "{reason}\n{draft}"
+        );
     }
 }
 

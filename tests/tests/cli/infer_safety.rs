@@ -56,7 +56,7 @@ fn each_library_of_a_shared_table_gets_its_own_stamp() {
         draft.contains("`__edb_e__` holds the type of 12 items") && draft.contains("`_et` holds the type of 12"),
         "{draft}"
     );
-    assert!(draft.contains(r#"match = { PK = "$desk#id_{id}", SK = "$ticket_{version}" }"#), "{draft}");
+    assert!(draft.contains(r#"match = { PK = "$desk#id_{id_key}", SK = "$ticket_{version}" }"#), "{draft}");
     let legacy = [ticket(90, 2), user(91), with(user(92), json!({ "_ct": "2026-01-01", "_md": "2026-01-01" }))];
     let stamps = Vec::from_iter(explain(&sandbox, legacy).iter().map(|line| line["set"].clone()));
     assert_eq!(stamps, [typed(marks(2)), json!({}), typed(json!({ "_et": "User" }))], "{draft}");
@@ -83,7 +83,7 @@ fn values_and_odd_ids_make_no_types_and_the_number_of_parts_can() {
         json!({ "PK": format!("SHOP#{}", number % 4), "SK": format!("{state}#{number}"), "state": state.to_lowercase(), "shopId": (number % 4).to_string() })
     };
     let (_, draft) = drafted((0..30).map(order), "");
-    assert!(type_names(&draft).len() == 1 && draft.contains("SHOP#{shopId}"), "{draft}");
+    assert!(type_names(&draft).len() == 1 && draft.contains("SHOP#{shop}"), "{draft}");
 
     let (_, draft) = drafted((0..30).map(user).chain([with(user(0), json!({ "PK": "USER#a#b" }))]), "--show-items");
     assert!(

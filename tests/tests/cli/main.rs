@@ -2,11 +2,15 @@
 
 mod audit;
 mod backfill;
+mod containers;
 mod cookbook;
 mod decisions;
 mod deployed;
 mod files;
+mod gates;
+mod index_audit;
 mod infer;
+mod infer_evidence;
 mod infer_indexes;
 mod infer_safety;
 mod journal;
@@ -14,6 +18,7 @@ mod keys;
 mod leaks;
 mod list;
 mod local;
+mod one_item;
 mod plan;
 mod restamp;
 mod routes;

@@ -137,3 +137,32 @@ fn what_could_not_run_is_refused_before_anything_is_written() {
     synth(&own, "sam").exits(2).notes("a folder of its own");
     assert_eq!(own.read("out/template.yaml"), "mine");
 }
+
+#[test]
+fn a_stack_past_a_limit_of_aws_is_refused_by_that_limits_name() {
+    let many = |count: usize, to: fn(usize) -> String| {
+        let targets = Vec::from_iter((0..count).map(to));
+        project(&Vec::from_iter(targets.iter().map(String::as_str)))
+    };
+    let own_variable: fn(usize) -> String = |number| format!("sqs = '${{QUEUE_{number}}}'");
+    synth(&many(200, |number| format!("lambda = '${{F{number}}}'")), "sam").exits(2).notes("CloudFormation takes 200");
+    synth(&many(80, own_variable), "terraform").exits(2).notes("Lambda takes 4 KB");
+    synth(&many(50, own_variable), "sam").exits(0).notes("warning: with targets' names of 40 letters");
+    synth(&many(220, |number| format!("sqs = '${{QUEUES}}/orders-{number}'")), "sam")
+        .exits(2)
+        .notes("IAM takes 10,240");
+    assert_eq!(synth(&many(60, |number| format!("sqs = '${{QUEUES}}/orders-{number}'")), "sam").exits(0).stderr, "");
+}
+
+#[test]
+fn one_parameter_bounds_all_of_the_bucket() {
+    let sandbox = project(&[]);
+    let rules = template(&sandbox)["Resources"]["Bucket"]["Properties"]["LifecycleConfiguration"]["Rules"].take();
+    assert_eq!([&rules[1]["Prefix"], &rules[1]["ExpirationInDays"]], [&json!(""), &json!({ "Ref": "RetentionDays" })]);
+    synth(&sandbox, "terraform").exits(0);
+    let module: Value = serde_json::from_str(&sandbox.read("out/main.tf.json")).unwrap();
+    assert_eq!(
+        module["resource"]["aws_s3_bucket_lifecycle_configuration"]["bucket"]["rule"][1]["expiration"]["days"],
+        "${var.retention_days}"
+    );
+}

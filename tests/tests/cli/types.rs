@@ -56,3 +56,24 @@ fn routes_with_different_images_need_one_to_be_named() {
         .exits(2);
     sandbox.typestamp("types --lang python --route b").exits(0).says(r#""PK": str | float,"#);
 }
+
+#[test]
+fn no_attribute_and_no_kind_is_dropped_short_of_the_limit() {
+    let sandbox = typestamp_tests::Sandbox::new(typestamp_tests::DOCS);
+    let long_name = "n".repeat(300);
+    let item = |number: usize, names: usize| {
+        let mut more = json!({ "total": if number == 5 { json!("n/a") } else { json!(7) }, &long_name: 1 });
+        (0..names).for_each(|name| more[format!("seen_{number}_{name}")] = json!(1));
+        typestamp_tests::doc(number, more)
+    };
+    sandbox.write("items", crate::lines((0..3_000).map(|number| item(number, 1))));
+    let schema = sandbox.typestamp("types items --lang jsonschema").exits(0).json();
+    let attributes = schema["$defs"]["DocumentImage"]["properties"].as_object().unwrap();
+    assert_eq!((attributes.len(), attributes["total"]["anyOf"].as_array().unwrap().len()), (3_005, 2));
+    assert!(attributes.contains_key("PK") && attributes.contains_key(&long_name));
+    let contents = sandbox.typestamp("audit items --json").json()["contents"]["Document"].take();
+    assert_eq!([&contents["more_attributes"], &contents["attributes"][0]["name"]], [&json!(true), &json!("PK")]);
+
+    sandbox.write("items", crate::lines((0..101).map(|number| item(number, 1_000))));
+    sandbox.typestamp("types items --lang python").exits(2).notes("over 100,000 attribute names");
+}

@@ -148,3 +148,20 @@ fn an_undo_of_everything_does_not_resume_once_the_rules_are_corrected() {
     sandbox.write("typestamp.toml", DOCS);
     sandbox.typestamp("undo --table docs --journal j").exits(2).notes("began with other rules in typestamp.toml");
 }
+
+#[test]
+fn with_a_type_the_other_types_keep_their_repairs() {
+    let table = Aws::embedded().table(&[]);
+    let comment =
+        |number: usize| typestamp_tests::typed(json!({ "PK": "WS#acme", "SK": format!("DOC#1#CMT#{number}") }));
+    table.put_all([doc(1, json!({})), comment(1), comment(2)]);
+    let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
+    sandbox.typestamp("backfill --table docs --journal j").exits(0);
+    table.delete(&comment(2));
+    sandbox.typestamp("undo --table docs --journal j --type Documnet").exits(2).notes("did you mean `Document`");
+    sandbox.typestamp("undo --table docs --journal j --type Doc").exits(0);
+    assert_eq!(
+        Vec::from_iter(table.items().iter().map(|item| item["EntityType"]["S"].as_str())),
+        [None, Some("Comment")]
+    );
+}

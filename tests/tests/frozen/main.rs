@@ -100,7 +100,7 @@ fn the_records_give_the_same_events_fifo_ids_and_quarantine_object() {
         assert_same_event(&parse(now["MessageBody"].as_str().unwrap()), &parse(body.as_str().unwrap()));
     }
 
-    let [stored] = &aws.requests("PUT")[..] else { panic!("one record is parked") };
+    let [stored] = &aws.stored()[..] else { panic!("one record is parked") };
     let mut released = parse(&frozen_objects()[stored.path.trim_start_matches("/aside/")]);
     // The reason is prose, for people.
     released.as_object_mut().unwrap().remove("reason");

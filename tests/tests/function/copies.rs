@@ -19,7 +19,7 @@ fn one_object_holds_a_batchs_values_and_undo_reads_it() {
     let keys = [0, 1].map(|number| table.get(&written[number])["GSI1PK"].clone());
     assert_eq!(keys, [json!({ "S": "WS#acme" }), Value::Null]);
 
-    let [copy] = &aws.requests("PUT")[..] else { panic!("one object a batch") };
+    let [copy] = &aws.stored()[..] else { panic!("one object a batch") };
     assert!(copy.path.starts_with("/aside/journal/processor/docs/"), "{}", copy.path);
     assert!(!function.process.log().contains("own-"));
     sandbox.write("copies/journal-1.jsonl", &copy.body);
@@ -38,7 +38,7 @@ fn a_key_that_the_rules_built_needs_no_copy_even_after_two_quick_changes() {
     ["2", "3"].into_iter().for_each(|day| table.patch(&item, "updatedAt", json!(day)));
     let (function, _sandbox) = start(DOCS, &aws);
     assert_eq!(function.process(&table.records()), None);
-    assert_eq!((&table.get(&item)["GSI1SK"], aws.requests("PUT").len()), (&json!({ "S": "3" }), 0));
+    assert_eq!((&table.get(&item)["GSI1SK"], aws.stored().len()), (&json!({ "S": "3" }), 0));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_value_that_a_writer_set_after_the_record_waits_for_its_own_copy() {
     assert_eq!(table.get(&item)["GSI1PK"], json!({ "S": "newer" }));
     function.process(&table.records()[1..]);
     assert_eq!(table.get(&item)["GSI1PK"], json!({ "S": "WS#acme" }));
-    assert!(aws.requests("PUT")[1].body.contains("newer"));
+    assert!(aws.stored()[1].body.contains("newer"));
 }
 
 #[test]
@@ -83,5 +83,5 @@ fn a_value_that_a_writer_sets_needs_a_copy_even_if_the_rules_once_built_the_like
     function.process(&table.records());
     table.patch(&item, "GSI1SK", json!("1"));
     function.process(&table.records()[2..]);
-    assert_eq!((&table.get(&item)["GSI1SK"], aws.requests("PUT").len()), (&json!({ "S": "2" }), 1));
+    assert_eq!((&table.get(&item)["GSI1SK"], aws.stored().len()), (&json!({ "S": "2" }), 1));
 }

@@ -2,6 +2,7 @@
 
 mod copies;
 mod events;
+mod example_keys;
 mod faults;
 mod global_tables;
 mod library;

@@ -103,7 +103,7 @@ fn a_change_of_type_is_kept_for_replay_while_repairs_are_withheld() {
     };
     let (function, _sandbox) = start(DOCS, &aws);
     assert_eq!(function.process(&[record(1, of_type("Archived"), of_type("Document"))]), None);
-    assert_eq!(Vec::from_iter(aws.requests("PUT").iter().map(|put| put.json()["stage"].clone())), ["repair"]);
+    assert_eq!(Vec::from_iter(aws.stored().iter().map(|put| put.json()["stage"].clone())), ["repair"]);
 }
 
 #[test]

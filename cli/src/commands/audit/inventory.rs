@@ -6,6 +6,8 @@ use typestamp_core::item::{Item, Value};
 use super::partitions::Partitions;
 use crate::census::{Attributes, Census, KeyShapes, Layout, Top};
 
+const MAX_ATTRIBUTE_NAMES: usize = 2_000;
+
 pub struct Inventory<'r> {
     pub census: Census<'r>,
     /// By declared type.
@@ -26,7 +28,7 @@ impl<'r> Inventory<'r> {
     pub fn new(layout: &'r Layout<'r>) -> Self {
         Self {
             census: Census::new(layout),
-            attributes: layout.rules.types.iter().map(|_| Attributes::default()).collect(),
+            attributes: layout.rules.types.iter().map(|_| Attributes::new(MAX_ATTRIBUTE_NAMES)).collect(),
             undeclared: Top::new(10_000),
             unknown_shapes: KeyShapes::new(500),
             partitions: Partitions::default(),

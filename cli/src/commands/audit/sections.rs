@@ -29,7 +29,10 @@ fn figures(audit: &Audit) -> [(String, &'static str); 4] {
 }
 
 pub fn report(audit: &Audit) -> Report {
-    let all = [types, contents, findings, bad_inputs, shapes, repairs, indexes, leftovers, reads, cost];
+    let all =
+        [types, contents, findings, bad_inputs, shapes, repairs, indexes, leftovers, reads, cost, |audit: &Audit| {
+            audit.verdict.section()
+        }];
     let sections = all.into_iter().filter_map(|section| section(audit)).collect();
     Report { title: "typestamp audit", lead: vec![audit.headline().into()], figures: figures(audit).into(), sections }
 }
@@ -53,13 +56,15 @@ fn contents(audit: &Audit) -> Option<Section> {
     types.sort_by_key(|&(.., items)| Reverse(items));
     let rows = types.into_iter().map(|(name, contents, all)| {
         let share = |items: u64| if items == all { String::new() } else { format!(" {}%", (items * 100 / all).max(1)) };
+        let others = all - contents.shapes.iter().map(|each| each.items).sum::<u64>();
         let shapes = contents.shapes.iter().map(|each| format!("{}{}", each.shape, share(each.items)));
+        let shapes = shapes.chain((others > 0).then(|| format!("others{}", share(others))));
         let own = contents.attributes.iter().filter(|each| !audit.key_names.contains(&each.name));
         let mut attributes: Vec<_> =
             own.map(|each| format!("{} ({}{})", each.name, each.kinds.join("/"), share(each.items))).collect();
         if attributes.len() > MAX_ATTRIBUTES {
             let more = attributes.drain(MAX_ATTRIBUTES..).count();
-            attributes.push(format!("and {more} more"));
+            attributes.push(format!("and {}{more} more", if contents.more_attributes { "over " } else { "" }));
         }
         (vec![name.clone(), Vec::from_iter(shapes).join(", "), attributes.join(", ")], [0.0; 2])
     });
@@ -85,7 +90,10 @@ fn shapes(audit: &Audit) -> Option<Section> {
         .unknown_shapes
         .iter()
         .map(|each| (vec![each.shape.clone(), audit.figure(each.items)], bar(each.items, 0)));
-    Section::chart("Key shapes that no type matches", &["shape", "items"], rows)
+    let others =
+        audit.findings.get(Finding::Unknown.name())? - audit.unknown_shapes.iter().map(|each| each.items).sum::<u64>();
+    let rest = (others > 0).then(|| (vec!["other shapes".to_owned(), audit.figure(others)], bar(others, 0)));
+    Section::chart("Key shapes that no type matches", &["shape", "items"], rows.chain(rest))
 }
 
 fn repairs(audit: &Audit) -> Option<Section> {

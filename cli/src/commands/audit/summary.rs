@@ -9,6 +9,7 @@ use typestamp_core::words::{count, counted};
 
 use super::Prices;
 use super::inventory::{Inventory, group_of_index};
+use crate::accepted::{Accepted, Complaint, Verdict};
 use crate::census::{AttributeUse, Census, Effect, Shape, Sums, read_units};
 use crate::source::Sample;
 
@@ -25,6 +26,8 @@ pub struct Audit {
     pub sampled: bool,
     #[serde(rename = "clean")]
     pub is_clean: bool,
+    #[serde(flatten)]
+    pub verdict: Verdict,
     pub items: u64,
     pub bytes: u64,
     pub items_without_keys: u64,
@@ -59,6 +62,9 @@ pub struct Audit {
 pub struct Contents {
     pub shapes: Vec<Shape>,
     pub attributes: Vec<AttributeUse>,
+    /// Whether its items have more names than are counted.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub more_attributes: bool,
 }
 
 #[derive(Serialize)]
@@ -184,7 +190,13 @@ fn above_zero<'n>(counts: impl Iterator<Item = (&'n str, u64)>) -> BTreeMap<Stri
 }
 
 impl Audit {
-    pub fn new(source: String, sample: Option<Sample>, inventory: &Inventory<'_>, prices: Prices) -> Self {
+    pub fn new(
+        source: String,
+        sample: Option<Sample>,
+        inventory: &Inventory<'_>,
+        prices: Prices,
+        accepted: &Accepted,
+    ) -> Self {
         let (census, rules) = (&inventory.census, inventory.census.layout.rules);
         let (all, declared) = (Sums::of(&census.sums), &census.sums[..rules.types.len()]);
         let by_type = || rules.slot_names().zip(declared);
@@ -195,7 +207,14 @@ impl Audit {
             rules.types.iter().zip(&inventory.attributes).filter(|(rule, _)| census.sums[rule.position].items > 0);
         let contents = present.map(|(rule, attributes)| {
             let shapes = &census.shapes[rule.position];
-            (rule.name.to_string(), Contents { shapes: shapes.most_frequent(8), attributes: attributes.ranked() })
+            (
+                rule.name.to_string(),
+                Contents {
+                    shapes: shapes.most_frequent(8),
+                    attributes: attributes.ranked(),
+                    more_attributes: attributes.is_cut,
+                },
+            )
         });
         let audit = Self {
             contents: contents.collect(),
@@ -203,6 +222,7 @@ impl Audit {
             source,
             sampled: sample.is_some(),
             is_clean: all.repairs == 0 && !found().any(|(finding, _)| finding.is_problem()),
+            verdict: accepted.judge(complaints(census)),
             items: all.items,
             bytes: all.bytes,
             items_without_keys: all.keyless,
@@ -267,6 +287,15 @@ impl Audit {
         });
         format!("{} in {}. {state}{observed}{sample}{keyless}", counted(self.items, "item"), self.source)
     }
+}
+
+fn complaints(census: &Census<'_>) -> Vec<Complaint> {
+    let by_input = census.unbuilt.keys().map(|unbuilt| Complaint::about(unbuilt.finding.name(), unbuilt.input));
+    let found =
+        Finding::ALL.iter().zip(&census.findings).filter(|(finding, found)| found.items > 0 && finding.is_problem());
+    let others = found.filter(|(finding, _)| census.unbuilt.keys().all(|unbuilt| unbuilt.finding != **finding));
+    let effects = census.effects().into_keys().map(|(effect, name)| Complaint::about(effect.into(), name));
+    by_input.chain(others.map(|(finding, _)| Complaint::of(finding.name()))).chain(effects).collect()
 }
 
 fn index_reports(census: &Census<'_>) -> Vec<IndexReport> {

@@ -1,5 +1,6 @@
 //! `typestamp backfill`: the function's guarded write, for the items that the stream never sees.
 
+mod chosen;
 mod journal;
 mod state;
 mod summary;
@@ -9,23 +10,27 @@ use std::path::PathBuf;
 use anyhow::Result;
 use aws_config::SdkConfig;
 use typestamp_core::rules::Rules;
+use typestamp_core::words::counted;
 use typestamp_engine::aws::AwsClock;
 use typestamp_engine::backfill::{Backfill, BackfillOptions};
 use typestamp_engine::distributed::{BackfillTask, Task};
 use typestamp_engine::journal::JournalHeader;
+use typestamp_engine::services::Table;
 use typestamp_engine::table_checks::problem_for_writes;
 use typestamp_engine::table_facts::{indexes, table_id};
 
 use crate::aws;
 use crate::commands::{Common, Status};
 use crate::jobs::{DEFAULT_SEGMENTS, JobArgs, Runner, StateMachine};
+use crate::output::note;
+use chosen::{ChosenItems, ChosenKeys};
 use state::BackfillState;
 use summary::Ran;
 
 /// Repair the items that are already in a table. Subscribers get no event from it, unless it replaces a type
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  typestamp backfill --table app --dry-run\n  typestamp backfill --table app --max-wcu 500 --allow-removals\n  typestamp backfill --table app --restamp User --allow-removals\n  typestamp backfill --table app --distributed --state-machine arn:aws:states:…"
+    after_help = "Examples:\n  typestamp backfill --table app --dry-run\n  typestamp backfill --table app --max-wcu 500 --allow-removals\n  typestamp backfill --table app --restamp User --allow-removals\n  typestamp backfill --table app --keys keys.jsonl\n  typestamp backfill --table app --distributed --state-machine arn:aws:states:…"
 )]
 pub struct Args {
     #[command(flatten)]
@@ -33,6 +38,12 @@ pub struct Args {
     /// Repair only this type; may be repeated
     #[arg(long = "type", value_name = "TYPE")]
     types: Vec<String>,
+    /// Repair only the item with this key, in plain JSON or DynamoDB JSON; may be repeated
+    #[arg(long, value_name = "JSON", conflicts_with_all = ["distributed", "segments"])]
+    key: Vec<String>,
+    /// Repair only the items in this file: that of `audit --keys` or --skipped, or a key on each line
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["distributed", "segments"])]
+    keys: Option<PathBuf>,
     /// Also repair items that lose attributes by it, such as stale index keys
     #[arg(long)]
     allow_removals: bool,
@@ -56,9 +67,10 @@ pub struct Args {
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = common.rules()?;
+    let keys = ChosenKeys::read(&rules, &args)?;
     let options = BackfillOptions {
         table: args.job.table.clone(),
-        segments: args.job.spread.segments.unwrap_or(DEFAULT_SEGMENTS),
+        segments: args.job.spread.segments.unwrap_or(if keys.is_some() { 1 } else { DEFAULT_SEGMENTS }),
         types: rules.declared_names(&args.types).map_err(anyhow::Error::msg)?,
         allow_removals: args.allow_removals,
         dry_run: args.job.dry_run,
@@ -72,11 +84,18 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             .await?;
     }
     let budget = args.job.budget(&table);
-    let runner = Runner::new(table.item_count().map(i64::unsigned_abs), ["scanned", "repaired"]);
+    let runner = Runner::new(
+        keys.as_ref().map(ChosenKeys::count).or(table.item_count().map(i64::unsigned_abs)),
+        ["scanned", "repaired"],
+    );
     let ran = if args.job.spread.distributed {
         run_distributed(&args, &rules, &options, &config, runner).await?
     } else {
-        let mut file = state::open(&args, &rules, BackfillState::new(&rules, &table, options.clone()))?;
+        let mut file = state::open(
+            &args,
+            &rules,
+            BackfillState::new(&rules, &table, options.clone(), keys.as_ref().map(ChosenKeys::digest)),
+        )?;
         let has_written_before = file.state.has_journaled();
         let place = if args.no_journal { None } else { state::choose_journal(&mut file, args.journal.as_deref())? };
         let header = JournalHeader::new(&rules, &options.table, table_id(&table));
@@ -85,9 +104,16 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             Some(place) => Some(journal::open(&config, place, header, clock, args.journal.is_some()).await?),
             None => None,
         };
+        let chosen = keys.as_ref().map(|keys| ChosenItems {
+            keys,
+            client: &client,
+            rules: &rules,
+            reads: &budget.reads,
+            absent: 0.into(),
+        });
         let job = Backfill {
             rules: &rules,
-            client: &client,
+            client: chosen.as_ref().map_or(&client as &dyn Table, |chosen| chosen),
             options: &options,
             indexes: &indexes(&table),
             budget: &budget,
@@ -99,6 +125,9 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         ended?;
         closed?;
         drop(runner);
+        if let Some(absent @ 1..) = chosen.map(|chosen| chosen.absent.get()) {
+            note!("warning: there is no item for {}", counted(absent, "key"));
+        }
         let state = if file.state.is_finished() && args.state.is_none() { file.remove()? } else { file.state };
         Ran { segments: state.segments, journal: place, has_written_before }
     };

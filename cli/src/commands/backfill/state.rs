@@ -30,16 +30,20 @@ pub struct BackfillState {
     /// The undos that were known when it began. A later one may have taken back what lies behind the cursors.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     undos: Vec<String>,
+    /// A digest of the keys, if it repairs only those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    keys: Option<String>,
 }
 
 impl BackfillState {
-    pub fn new(rules: &Rules, table: &TableDescription, options: BackfillOptions) -> Self {
+    pub fn new(rules: &Rules, table: &TableDescription, options: BackfillOptions, keys: Option<String>) -> Self {
         Self {
             version: Self::VERSION,
             rules: rules.repair_digest(),
             table_id: table_id(table),
             journal: None,
             undos: Vec::new(),
+            keys,
             segments: vec![Progress::default(); options.segments as usize],
             options,
         }
@@ -68,6 +72,7 @@ impl BackfillState {
             stored.table
         );
         ensure!(rules.has_repair_digest(&self.rules), "it was started under other rules");
+        ensure!(self.keys == wanted.keys, "it was started for other items; see --key and --keys");
         ensure!(stored.types == asked.types, "it was started with --type for {:?}", stored.types);
         ensure!(stored.restamp == asked.restamp, "it was started with --restamp for {:?}", stored.restamp);
         ensure!(
@@ -97,7 +102,9 @@ pub fn open(args: &Args, rules: &Rules, fresh: BackfillState) -> Result<StateFil
     if fresh.options.dry_run {
         return StateFile::create(None, fresh);
     }
-    let path = args.state.clone().unwrap_or_else(|| (file_name_for("backfill", &fresh.options.table) + ".json").into());
+    // So that one item can be repaired while a backfill of the table is unfinished.
+    let job = if fresh.keys.is_some() { "keys-backfill" } else { "backfill" };
+    let path = args.state.clone().unwrap_or_else(|| (file_name_for(job, &fresh.options.table) + ".json").into());
     let lock = Lock::take(&path, "backfill")?;
     let resumable = lock.read().and_then(|stored: Option<BackfillState>| {
         let unfinished = stored.filter(|stored| !stored.is_finished());

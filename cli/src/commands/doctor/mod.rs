@@ -1,5 +1,6 @@
 //! `typestamp doctor`: holds a live table and its wiring against the rules. It changes nothing.
 
+mod items;
 mod table;
 mod targets;
 mod wiring;
@@ -12,7 +13,7 @@ use typestamp_engine::table_checks::TableProblem;
 
 use crate::aws;
 use crate::commands::{Common, Status};
-use crate::output::{print_json, say};
+use crate::output::{print_json, say, shell_word};
 
 /// Check a table, its stream, the deployed processor and the targets against the rules
 #[derive(clap::Args)]
@@ -39,15 +40,18 @@ struct Check {
     status: Level,
     detail: String,
     remedy: Option<String>,
+    /// Of a few items, each as JSON text for `explain --key`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    keys: Vec<String>,
 }
 
 impl Check {
     fn ok(check: &'static str, detail: impl Into<String>) -> Self {
-        Self { check, status: Level::Ok, detail: detail.into(), remedy: None }
+        Self { check, status: Level::Ok, detail: detail.into(), remedy: None, keys: Vec::new() }
     }
 
     fn warn(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { check, status: Level::Warn, detail: detail.into(), remedy: Some(remedy.into()) }
+        Self { check, status: Level::Warn, detail: detail.into(), remedy: Some(remedy.into()), keys: Vec::new() }
     }
 
     fn fail(check: &'static str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
@@ -69,6 +73,10 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     checks.extend(wiring);
     let home = Location::of_arn(description.table_arn().unwrap_or_default());
     checks.extend(targets::checks(&config, &rules, home, &|name| aws::variable_of(deployed.as_ref(), name)).await);
+    let has_a_bucket = checks.iter().any(|check| check.check == "bucket" && check.status == Level::Ok);
+    if let Some(bucket) = aws::variable_of(deployed.as_ref(), "TYPESTAMP_BUCKET").filter(|_| has_a_bucket) {
+        checks.extend(items::checks(&config, &bucket, &args.table).await);
+    }
 
     let is_fine = checks.iter().all(|check| check.status != Level::Fail);
     if common.json {
@@ -78,6 +86,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     for check in &checks {
         let status = ["ok", "warn", "FAIL"][check.status as usize];
         say!("{status:<5} {:<11} {}", check.check, check.detail)?;
+        check.keys.iter().try_for_each(|key| say!("{:20} {}", "", shell_word(key)))?;
         check.remedy.iter().try_for_each(|remedy| say!("{:17} -> {}", "", remedy))?;
     }
     Ok(Status::fine_if(is_fine))

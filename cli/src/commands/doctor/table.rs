@@ -4,8 +4,8 @@ use aws_sdk_dynamodb::types::{StreamViewType, TableDescription};
 use typestamp_core::rules::Rules;
 use typestamp_core::stream::Op;
 use typestamp_engine::table_checks::{
-    SharedKey, index_problem, key_problem, replica_problem, shared_keys, time_to_live, time_to_live_problem,
-    written_key_problems,
+    SharedKey, index_problem, index_status_problem, key_problem, replica_problem, shared_keys, time_to_live,
+    time_to_live_problem, written_key_problems,
 };
 use typestamp_engine::table_facts::{Replication, TableFacts, schema_of};
 
@@ -34,7 +34,7 @@ pub fn checks(rules: &Rules, table: &TableDescription, facts: &TableFacts) -> Ve
         let types = rule.types.iter().map(|name| name.as_str()).collect::<Vec<_>>().join(", ");
         checks.push(Check::unless(
             "index",
-            index_problem(rule, table),
+            index_problem(rule, table).or_else(|| index_status_problem(&rule.name, table)),
             format!("{} has the keys of the rule for {types}", rule.name),
         ));
     }

@@ -2,30 +2,44 @@
 
 mod events;
 mod routes;
+mod stored;
 
 use std::io::{BufWriter, Write as _};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use typestamp_core::decide::{By, Decision, Finding, Repair, Unbuilt, decide};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::words::key_text;
+use typestamp_engine::retry::through_outages;
+use typestamp_engine::services::Table as _;
+use typestamp_engine::table_checks::key_problem;
 
+use crate::aws::LiveTable;
 use crate::commands::{Common, Status, route_named};
-use crate::output::{print_file, repair_text, write_line};
+use crate::item_keys::parse_key;
+use crate::output::{note, print_file, repair_text, say, write_line};
 use crate::source::{FileArgs, Source};
 use routes::Routing;
+use stored::Stored;
 
 /// Show each item's type, why it has it, and its repair. For a stream event, also the routes that take it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  typestamp explain events/mixed.json\n  echo '{\"PK\":\"WS#acme\",\"SK\":\"DOC#1\"}' | typestamp explain - --json"
+    after_help = "Examples:\n  typestamp explain events/mixed.json\n  echo '{\"PK\":\"WS#acme\",\"SK\":\"DOC#1\"}' | typestamp explain - --json\n  typestamp explain --table app --key '{\"PK\":\"WS#acme\",\"SK\":\"DOC#1\"}'"
 )]
 pub struct Args {
     /// Items as JSON, export lines, a scan's output, a stream event or a Workbench model; - is standard input
-    file: String,
+    #[arg(required_unless_present = "table", conflicts_with = "table")]
+    file: Option<String>,
+    /// Read one item of this table, and also say why it is in each index or not
+    #[arg(long, value_name = "NAME", requires = "key", conflicts_with = "route")]
+    table: Option<String>,
+    /// That item's key, in plain JSON or DynamoDB JSON
+    #[arg(long, value_name = "JSON", requires = "table")]
+    key: Option<String>,
     /// Print the events that this route would send for a stream event, one on each line, and nothing else
     #[arg(long, value_name = "NAME")]
     route: Option<String>,
@@ -44,14 +58,19 @@ struct Line<'a, Set> {
     bad_inputs: &'a [Unbuilt<'a>],
     #[serde(flatten)]
     routing: Option<&'a Routing<'a>>,
+    #[serde(flatten)]
+    stored: Option<&'a Stored>,
     /// The line that it would be if the observed rules were live, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     observed: Option<Box<RawValue>>,
 }
 
-pub fn run(common: &Common, args: &Args) -> Result<Status> {
+pub async fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = common.rules()?;
-    let mut source = Source::file(&args.file, &args.reading)?;
+    if let Some((table, key)) = args.table.as_ref().zip(args.key.as_ref()) {
+        return explain_stored(common, &rules, table, key).await;
+    }
+    let mut source = Source::file(args.file.as_deref().unwrap_or_default(), &args.reading, Some(&rules))?;
     if let Some(name) = &args.route {
         return print_events(&rules, name, &source);
     }
@@ -64,13 +83,40 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
         let observed = rules.observed.as_deref().map(|whole| Explained::of(whole, item, record)).transpose()?;
         let observed = observed.filter(|other| other.differs_from(&live));
         if common.json {
-            return Ok(writeln!(out, "{}", as_json(&live, observed.as_ref())?)?);
+            return Ok(writeln!(out, "{}", as_json(&live, observed.as_ref(), None)?)?);
         }
         let mut lines = in_words(&rules, item, &live.decision);
         lines.extend(live.routing.iter().flat_map(Routing::in_words).chain(observed.as_ref().map(observed_in_words)));
         Ok(lines.iter().try_for_each(|line| write_line(&mut out, line))?)
     })?;
     out.flush()?;
+    Ok(Status::Fine)
+}
+
+async fn explain_stored(common: &Common, rules: &Rules, table: &str, key: &str) -> Result<Status> {
+    let (key, table) = (parse_key(rules, key).context("cannot use --key")?, LiveTable::open(table, None).await?);
+    key_problem(rules, &table.description).map_or(Ok(()), Err)?;
+    let found = through_outages(async || table.client.get(&table.name, &key).await).await;
+    let Some(json) = found.map_err(|fault| anyhow!("cannot read the item: {}", fault.in_full()))? else {
+        note!(
+            "{} has no item {}. It was never written, was deleted, or has expired.",
+            table.name,
+            key_text(&Item::parse(&key)?, rules.table.keys())
+        );
+        return Ok(Status::Problems);
+    };
+    let item = Item::parse(&json)?;
+    let live = Explained::of(rules, &item, None)?;
+    let observed = rules.observed.as_deref().map(|whole| Explained::of(whole, &item, None)).transpose()?;
+    let observed = observed.filter(|other| other.differs_from(&live));
+    let stored = Stored::examine(rules, &table, &item, &live.decision).await;
+    if common.json {
+        print_file(&as_json(&live, observed.as_ref(), Some(&stored))?)?;
+        return Ok(Status::Fine);
+    }
+    let mut lines = in_words(rules, &item, &live.decision);
+    lines.extend(stored.in_words().into_iter().chain(observed.as_ref().map(observed_in_words)));
+    lines.iter().try_for_each(|line| say!("{line}"))?;
     Ok(Status::Fine)
 }
 
@@ -113,9 +159,10 @@ impl<'r, 'a> Explained<'r, 'a> {
 fn as_json(
     Explained { decision, routing }: &Explained<'_, '_>,
     observed: Option<&Explained<'_, '_>>,
+    stored: Option<&Stored>,
 ) -> Result<String> {
     let Decision { class, repair, unbuilt, .. } = decision;
-    let observed = observed.map(|outcome| as_json(outcome, None)).transpose()?;
+    let observed = observed.map(|outcome| as_json(outcome, None, None)).transpose()?;
     Ok(serde_json::to_string(&Line {
         r#type: class.name(),
         by: class.by.map(By::name),
@@ -124,6 +171,7 @@ fn as_json(
         findings: class.findings.iter().map(Finding::name).collect(),
         bad_inputs: unbuilt,
         routing: routing.as_ref(),
+        stored,
         observed: observed.map(RawValue::from_string).transpose()?,
     })?)
 }

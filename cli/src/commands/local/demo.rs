@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use aws_sdk_dynamodb::types::AttributeValue;
 use serde_json::{Value, json};
 use typestamp_core::item::from_plain;
@@ -10,7 +10,7 @@ use typestamp_core::rules::Rules;
 
 use super::options::Options;
 use super::show::{heading, show_items};
-use super::stack::{Pumped, Stack};
+use super::stack::Stack;
 use crate::commands::Status;
 use crate::output::say;
 use crate::report::print_table;
@@ -47,10 +47,14 @@ pub async fn demo() -> Result<Status> {
 
     heading("5. What subscribers got: one event for each write, and none for a repair.")?;
     let mut received = BTreeMap::<_, u32>::new();
-    documents.events.iter().chain(&rentals.events).for_each(|event| *received.entry(event).or_default() += 1);
+    documents
+        .events
+        .iter()
+        .chain(&rentals.events)
+        .for_each(|sent| *received.entry((&sent.route, sent.kind())).or_default() += 1);
     let rows: Vec<_> = received
         .into_iter()
-        .map(|((route, kind), times)| vec![route.clone(), kind.clone(), times.to_string()])
+        .map(|((route, kind), times)| vec![route.clone(), kind.to_owned(), times.to_string()])
         .collect();
     print_table(&["route", "event", "count"], rows)?;
     super::mistake::show().await?;
@@ -58,22 +62,13 @@ pub async fn demo() -> Result<Status> {
 }
 
 async fn start(table: &str, rules: &str) -> Result<Stack> {
-    let key_types = ["S".to_owned()];
-    Stack::start(
-        Rules::parse(rules, table)?,
-        &Options { table, port: 0, key_types: &key_types, indexes: &[], watch: None },
-    )
-    .await
+    Stack::start(Rules::parse(rules, table)?, &Options::of_demo(table)).await
 }
 
 async fn settle(stack: &mut Stack) -> Result<()> {
-    loop {
-        match stack.pump().await? {
-            Pumped::Batch => {}
-            Pumped::Nothing => return Ok(()),
-            Pumped::Stuck(reason) => bail!(reason),
-        }
-    }
+    stack.settle().await?;
+    let happenings = std::mem::take(&mut stack.happenings);
+    Ok(happenings.iter().flat_map(|happening| happening.in_words(stack.rules())).try_for_each(|line| say!("{line}"))?)
 }
 
 async fn write(stack: &mut Stack, items: &[Value]) -> Result<()> {

@@ -1,90 +1,120 @@
-//! A dynoxide table made from the rules, served on loopback, with its stream.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! A dynoxide table, served on a port of its own, with its stream.
 
 use anyhow::{Context as _, Result};
-use dynoxide::Database;
+use dynoxide::actions::get_records::Record;
+use dynoxide::storage::Storage;
+use dynoxide::{Database, DynoxideError};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 use typestamp_core::rules::Rules;
 
-use super::options::Options;
-use crate::index_definition::{KeyTypes, attribute_definitions, global_index, key_schema};
+use super::definition::{definition, stream_specification};
+use super::options::{LOOPBACK, Options, listen};
+
+const RECORDS_AT_ONCE: usize = 1_000;
 
 pub struct Embedded {
     database: Database,
     pub name: String,
     pub url: String,
-    pub indexes: BTreeSet<String>,
-    stream: Value,
-    iterator: Value,
+    definition: Value,
+    /// It names the table, and so outlives one that is deleted and created again.
+    iterator: Option<String>,
+    pub stream: String,
+}
+
+/// A stream record as Lambda would pass it.
+pub struct StreamRecord {
+    pub sequence: String,
+    /// It stays text, since a `serde_json::Value` cannot hold every attribute name.
+    pub json: String,
 }
 
 fn request<T: DeserializeOwned>(json: Value) -> Result<T> {
     Ok(serde_json::from_value(json)?)
 }
 
-pub async fn listen(port: u16) -> Result<(TcpListener, String)> {
-    let listener = TcpListener::bind(("127.0.0.1", port)).await;
-    let listener = listener.with_context(|| format!("cannot listen on port {port}; choose another with --port"))?;
-    let url = format!("http://{}", listener.local_addr()?);
-    Ok((listener, url))
-}
-
-fn create_table_input(rules: &Rules, options: &Options<'_>) -> Value {
-    let (name, key_types) = (options.table, options.key_types);
-    let mut types: KeyTypes<'_> =
-        rules.table.keys().zip(key_types.iter().map(String::as_str).chain(std::iter::repeat("S"))).collect();
-    let mut indexes = BTreeMap::new();
-    for rule in &rules.indexes {
-        indexes.entry(rule.name.as_str()).or_insert_with(|| global_index(rule, &rules.table.partition_key, &mut types));
-    }
-    for index in options.indexes {
-        indexes.entry(index.name.as_str()).or_insert_with(|| {
-            index.keys.iter().for_each(|key| _ = types.entry(key).or_insert("S"));
-            let schema = key_schema(index.keys.iter().map(String::as_str), index.partition_key_count);
-            json!({ "IndexName": index.name, "KeySchema": schema, "Projection": { "ProjectionType": "ALL" } })
-        });
-    }
-    let mut input = json!({
-        "TableName": name,
-        "BillingMode": "PAY_PER_REQUEST",
-        "KeySchema": key_schema(rules.table.keys(), 1),
-        "AttributeDefinitions": attribute_definitions(&types),
-        "StreamSpecification": { "StreamEnabled": true, "StreamViewType": "NEW_AND_OLD_IMAGES" },
-    });
-    if !indexes.is_empty() {
-        input["GlobalSecondaryIndexes"] = indexes.into_values().collect();
-    }
-    input
+/// To number a record, dynoxide looks for its stream's highest number. Without an index, that reads them all.
+fn database_with_an_indexed_stream() -> Result<Database> {
+    let (storage, folder) = (Storage::memory()?, tempfile::tempdir()?);
+    let index = "CREATE INDEX stream_order ON _stream_records (table_name, CAST(sequence_number AS INTEGER))";
+    storage.conn().execute_batch(index)?;
+    // A `Database` gives no access to its connection, but takes a snapshot.
+    let (snapshot, database) = (folder.path().join("empty.db").display().to_string(), Database::memory()?);
+    storage.vacuum_into(&snapshot)?;
+    database.restore_from(&snapshot)?;
+    Ok(database)
 }
 
 impl Embedded {
     pub async fn start(rules: &Rules, options: &Options<'_>) -> Result<Self> {
-        let database = Database::memory()?;
-        let created = request(create_table_input(rules, options)).and_then(|input| Ok(database.create_table(input)?));
-        let stream =
-            serde_json::to_value(created.context("cannot create the table")?)?["TableDescription"]["LatestStreamArn"]
-                .take();
-        let mut described = serde_json::to_value(database.describe_stream(request(json!({ "StreamArn": stream }))?)?)?;
-        let shard = described["StreamDescription"]["Shards"][0]["ShardId"].take();
-        let from_start = json!({ "StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON" });
-        let iterator = database.get_shard_iterator(request(from_start)?)?.shard_iterator.into();
-        let (listener, url) = listen(options.port).await?;
+        let (database, (listener, url)) = (database_with_an_indexed_stream()?, listen(LOOPBACK, 0).await?);
         tokio::spawn(dynoxide::server::serve_on(listener, database.clone()));
-        let of_rules = rules.indexes.iter().map(|rule| rule.name.to_string());
-        let indexes = of_rules.chain(options.indexes.iter().map(|index| index.name.clone())).collect();
-        Ok(Self { database, name: options.table.to_owned(), url, indexes, stream, iterator })
+        let (name, definition) = (options.table.to_owned(), definition(rules, options)?);
+        let mut table = Self { database, name, url, definition, iterator: None, stream: String::new() };
+        table.create_if_deleted()?;
+        Ok(table)
+    }
+
+    /// Null while it is deleted.
+    pub fn description(&self) -> Result<Value> {
+        match self.database.describe_table(request(json!({ "TableName": self.name }))?) {
+            Err(DynoxideError::ResourceNotFoundException(_)) => Ok(Value::Null),
+            described => Ok(serde_json::to_value(described?)?["Table"].take()),
+        }
+    }
+
+    pub fn create_if_deleted(&mut self) -> Result<()> {
+        if self.description()?.is_null() {
+            let created = request(self.definition.clone()).and_then(|input| Ok(self.database.create_table(input)?));
+            created.context("cannot create the table")?;
+        }
+        self.follow_the_stream()
+    }
+
+    /// After any call that may have changed the table. The processor needs a stream, whatever the caller asked for.
+    pub fn follow_the_stream(&mut self) -> Result<()> {
+        let mut table = self.description()?;
+        if table.is_null() {
+            return Ok(());
+        } else if table["StreamSpecification"]["StreamEnabled"] != true {
+            let update = json!({ "TableName": self.name, "StreamSpecification": stream_specification() });
+            self.database.update_table(request(update)?)?;
+            table = self.description()?;
+        }
+        self.stream = table["LatestStreamArn"].as_str().unwrap_or_default().to_owned();
+        if self.iterator.is_none() {
+            let described =
+                serde_json::to_value(self.database.describe_stream(request(json!({ "StreamArn": self.stream }))?)?)?;
+            let shard = &described["StreamDescription"]["Shards"][0]["ShardId"];
+            let from_start = json!({ "StreamArn": self.stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON" });
+            self.iterator = self.database.get_shard_iterator(request(from_start)?)?.shard_iterator;
+        }
+        Ok(())
     }
 
     /// `item` is DynamoDB JSON.
     pub fn put(&self, item: &str) -> Result<()> {
-        let item: Value = serde_json::from_str(item)?;
-        self.database
-            .put_item(request(json!({ "TableName": self.name, "Item": item }))?)
-            .context("the table refuses an item")?;
-        Ok(())
+        let put = serde_json::from_str(&format!(r#"{{"TableName":{},"Item":{item}}}"#, json!(self.name)))?;
+        self.database.put_item(put).map(drop).context("the table refuses an item")
+    }
+
+    pub fn delete_all(&self) -> Result<()> {
+        let table = self.description()?;
+        let keys = Vec::from_iter(
+            table["KeySchema"].as_array().into_iter().flatten().filter_map(|key| key["AttributeName"].as_str()),
+        );
+        loop {
+            let items = self.database.scan(request(json!({ "TableName": self.name }))?)?.items.unwrap_or_default();
+            if items.is_empty() {
+                return Ok(());
+            }
+            for mut item in items {
+                item.retain(|name, _| keys.contains(&name.as_str()));
+                self.database.delete_item(request(json!({ "TableName": self.name, "Key": item }))?)?;
+            }
+        }
     }
 
     /// Deletes what has outlived its time to live.
@@ -92,15 +122,32 @@ impl Embedded {
         Ok(self.database.sweep_ttl().map(drop)?)
     }
 
-    /// The next records, as Lambda would pass them.
-    pub fn records(&mut self, most: usize) -> Result<Vec<Value>> {
-        let page = self.database.get_records(request(json!({ "ShardIterator": self.iterator, "Limit": most }))?)?;
-        self.iterator = page.next_shard_iterator.into();
-        let with_source = |record| {
-            let mut record = serde_json::to_value(record)?;
-            record["eventSourceARN"] = self.stream.clone();
-            Ok(record)
-        };
-        page.records.into_iter().map(with_source).collect()
+    /// All records since the last call.
+    pub fn new_records(&mut self) -> Result<Vec<StreamRecord>> {
+        #[derive(Serialize)]
+        struct WithSource<'r> {
+            #[serde(flatten)]
+            record: &'r Record,
+            #[serde(rename = "eventSourceARN")]
+            source: &'r str,
+        }
+        let mut records = Vec::new();
+        loop {
+            let page = match self
+                .database
+                .get_records(request(json!({ "ShardIterator": self.iterator, "Limit": RECORDS_AT_ONCE }))?)
+            {
+                Err(DynoxideError::ResourceNotFoundException(_)) => return Ok(records),
+                page => page?,
+            };
+            self.iterator = page.next_shard_iterator.or(self.iterator.take());
+            for record in &page.records {
+                let json = serde_json::to_string(&WithSource { record, source: &self.stream })?;
+                records.push(StreamRecord { sequence: record.dynamodb.sequence_number.clone(), json });
+            }
+            if page.records.len() < RECORDS_AT_ONCE {
+                return Ok(records);
+            }
+        }
     }
 }

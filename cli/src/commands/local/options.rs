@@ -1,24 +1,28 @@
 //! What a local stack is started with, and how it is reached.
 
+use anyhow::{Context as _, Result};
 use aws_config::retry::RetryConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_sdk_dynamodb::config::{Credentials, SharedCredentialsProvider};
-use typestamp_core::schema::IndexSchema;
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+pub const LOOPBACK: &str = "127.0.0.1";
 
 pub struct Options<'o> {
     pub table: &'o str,
-    pub port: u16,
+    /// Empty for those of the model, or else strings.
     pub key_types: &'o [String],
-    /// Those that the table has, beside the ones that the rules name.
-    pub indexes: &'o [IndexSchema],
+    /// The table of a model, as `CreateTable` takes it.
+    pub model: Option<&'o Value>,
     /// The port of `cargo lambda watch`.
     pub watch: Option<u16>,
 }
 
 impl<'o> Options<'o> {
-    /// On free ports, with string keys.
+    /// With string keys.
     pub fn of_demo(table: &'o str) -> Self {
-        Self { table, port: 0, key_types: &[], indexes: &[], watch: None }
+        Self { table, key_types: &[], model: None, watch: None }
     }
 }
 
@@ -32,4 +36,13 @@ pub fn loopback(url: &str) -> SdkConfig {
         .retry_config(RetryConfig::disabled())
         .endpoint_url(url)
         .build()
+}
+
+/// Also gives the URL.
+pub async fn listen(host: &str, port: u16) -> Result<(TcpListener, String)> {
+    let listener = TcpListener::bind((host, port)).await;
+    let listener =
+        listener.with_context(|| format!("cannot listen on {host}:{port}; choose another with --host or --port"))?;
+    let url = format!("http://{}", listener.local_addr()?);
+    Ok((listener, url))
 }

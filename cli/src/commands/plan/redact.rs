@@ -27,7 +27,8 @@ pub fn redact(plan: &mut Plan, rules: &Rules) {
                 // Many items share a partition key, so a word that ends one may be somebody's name.
                 let ends_the_partition_key = each.shape.split(" / ").next().is_some_and(|key| key.ends_with(word));
                 let is_in_capitals = word.chars().all(|letter| letter.is_ascii_uppercase() || "_-$".contains(letter));
-                each.items >= ITEMS_OF_A_LABEL && is_in_capitals && !ends_the_partition_key
+                let is_of_electrodb = each.shape.contains('$') && (word.starts_with('$') || word.ends_with('_'));
+                each.items >= ITEMS_OF_A_LABEL && (is_of_electrodb || (is_in_capitals && !ends_the_partition_key))
             };
             let masked = |part: &str| {
                 let word = part.trim_end_matches(is_no_letter);

@@ -12,6 +12,7 @@ use crate::report::{Cell, Report, Section};
 pub fn report(plan: &Plan) -> Report {
     let all_of = |plan| [changes(plan), Vec::from_iter(shapes(plan)), consequences(plan)].into_iter().flatten();
     let mut sections = Vec::from_iter(all_of(plan));
+    sections.extend(plan.verdict.section());
     if !plan.has_old_rules {
         let hint = "Give --from or --function to also see orphaned attributes, and routes that gain or lose items.";
         sections.push(Section::default().noting(Some(hint)));
@@ -35,11 +36,18 @@ fn verdict(plan: &Plan) -> String {
         None => counted(plan.counts.repairs, "item"),
     };
     let harm = match (plan.counts.is_harmless(), plan.sampled) {
+        (false, _) if plan.has_old_rules && plan.verdict.fails.is_empty() && plan.verdict.accepted.is_empty() => {
+            "The change of rules loses no value. What is listed below is due under the old rules too."
+        }
         (false, _) => "Values would be lost, left stale or stay wrong: read on.",
         (true, false) => "No value is replaced or removed.",
         (true, true) => "No value of the sample is replaced or removed.",
     };
-    let leak = if plan.has_a_misspelt_omit() { " A route would send what it is meant to omit." } else { "" };
+    let leak = match (plan.has_a_misspelt_omit(), plan.shown.is_empty()) {
+        (true, _) => " A route would send what it is meant to omit.",
+        (false, false) => " A route would send what it has hidden until now.",
+        (false, true) => "",
+    };
     format!("The rules would write to {repairs}. {harm}{leak}")
 }
 
@@ -84,7 +92,13 @@ fn changes(plan: &Plan) -> Vec<Section> {
             "These stay, and nothing keeps them right any more. To remove an index's keys, keep its rule with retire = true.",
         ),
     ];
-    let mut sections = Vec::from_iter(unmatched_omits(plan));
+    let shown = plan
+        .shown
+        .iter()
+        .flat_map(|(route, names)| names.iter().map(|name| vec![Cell::Data(route.clone()), Cell::Data(name.clone())]));
+    let mut sections =
+        Vec::from_iter(section("Shown, and hidden until now", &["route", "attribute"], shown.collect(), ""));
+    sections.extend(unmatched_omits(plan));
     sections.extend(effects.into_iter().flat_map(|(effect, title, note)| effect_section(plan, effect, title, note)));
     sections.extend(wrong_types(plan));
     sections.extend(effect_section(plan, Effect::Set, "Set where there was no value", ""));
@@ -109,6 +123,10 @@ fn unmatched_omits(plan: &Plan) -> Option<Section> {
 }
 
 fn effect_section(plan: &Plan, effect: Effect, title: &'static str, note: &str) -> Option<Section> {
+    let due_anyway = plan.due_anyway.get(&effect).and_then(|counts| counts.values().max());
+    let excuse = due_anyway
+        .map(|&items| format!(" The old rules do the same on {}, which fails nothing.", counted(items, "item")));
+    let note = &format!("{note}{}", excuse.unwrap_or_default());
     if plan.examples.is_empty() {
         let counts = plan.counts.of(effect).iter();
         let rows = counts.map(|(attribute, &items)| vec![Cell::Data(attribute.clone()), figure(plan, items)]);

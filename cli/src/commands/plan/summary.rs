@@ -1,6 +1,6 @@
 //! The plan. Serialised, it is the `--json` output.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value as Json, json};
@@ -8,8 +8,9 @@ use typestamp_core::rules::Rules;
 use typestamp_core::schema::Schema;
 use typestamp_core::undo::Key;
 
-use super::changes::Changes;
+use super::changes::{Changes, OTHER_NAMES};
 use super::omits::{OmitCensus, UnmatchedOmit};
+use crate::accepted::{Accepted, Complaint, MISTYPED, Verdict};
 use crate::census::{Effect, Example, Prices, Sums, read_units};
 use crate::index_definition::{KeyTypes, attribute_definitions, global_index};
 use crate::source::Sample;
@@ -22,6 +23,12 @@ pub struct Plan {
     /// Of the items that were read.
     #[serde(flatten)]
     pub counts: Counts,
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// By kind of change and attribute, how many of those items the old rules change in the same way.
+    pub due_anyway: BTreeMap<Effect, BTreeMap<String, u64>>,
+    /// By route, the attributes that it would show and hid before.
+    pub shown: BTreeMap<String, BTreeSet<String>>,
     pub sampled: bool,
     /// The same counts for the whole source, if this is a sample of a source that tells its size.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -152,10 +159,21 @@ impl Plan {
         sample: Option<Sample>,
         schema: Option<&Schema>,
         prices: Prices,
+        accepted: &Accepted,
     ) -> Self {
-        let rules = changes.rules();
-        let examples = changes.census.effects().into_iter().flat_map(|((effect, name), examples)| {
-            examples.iter().map(move |example| EffectExample {
+        let (rules, mut due_anyway) = (changes.rules(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        for (what @ (effect, name), all) in
+            changes.census.effects().into_iter().filter(|((effect, _), _)| *effect != Effect::Set)
+        {
+            if let items @ 1.. = all.items - changes.harms.get(&what).map_or(0, |harm| harm.items) {
+                due_anyway.entry(effect).or_default().insert(name.to_owned(), items);
+            }
+        }
+        let unmatched_omits = Vec::from_iter(changes.omits.iter().filter_map(OmitCensus::unmatched));
+        let shown = changes.newly_shown.iter().filter(|(_, names)| !names.is_empty());
+        let examples = changes.census.effects().into_iter().flat_map(|((effect, name), all)| {
+            // Those that the run fails for say more.
+            changes.harms.get(&(effect, name)).unwrap_or(all).iter().map(move |example| EffectExample {
                 effect,
                 attribute: name.to_owned(),
                 example: example.clone(),
@@ -164,13 +182,16 @@ impl Plan {
         Self {
             source: source.to_owned(),
             counts: Counts::new(changes, prices, |count| count),
+            verdict: accepted.judge(complaints(changes, &unmatched_omits)),
+            due_anyway,
+            shown: shown.map(|(route, names)| ((*route).to_owned(), names.clone())).collect(),
             sampled: sample.is_some(),
             estimate: sample
                 .filter(|sample| sample.of.is_some())
                 .map(|sample| Counts::new(changes, prices, |count| sample.scale(count))),
             examples: examples.collect(),
             wrong_types: wrong_types(changes),
-            unmatched_omits: changes.omits.iter().filter_map(OmitCensus::unmatched).collect(),
+            unmatched_omits,
             types: type_reports(changes),
             missing_indexes: schema.and_then(|schema| missing_indexes(rules, schema)),
             observed: None,
@@ -180,6 +201,15 @@ impl Plan {
             key_names: rules.table.keys().map(str::to_owned).collect(),
         }
     }
+}
+
+fn complaints(changes: &Changes<'_>, omits: &[UnmatchedOmit]) -> Vec<Complaint> {
+    let harms = changes.harms.keys().map(|&(effect, name)| Complaint::about(effect.into(), name));
+    let mistyped = changes.harmful_types.iter().map(|stored| Complaint::about(MISTYPED, stored));
+    let shown = changes.newly_shown.values().flatten().map(|name| Complaint::about("shown", name));
+    let misspelt =
+        omits.iter().filter(|omit| !omit.items_have.is_empty()).map(|omit| Complaint::about("omit", &omit.omit));
+    harms.chain(mistyped).chain(shown).chain(misspelt).collect()
 }
 
 fn wrong_types(changes: &Changes<'_>) -> Vec<WrongType> {
@@ -198,7 +228,10 @@ fn wrong_types(changes: &Changes<'_>) -> Vec<WrongType> {
             items,
             keys: Vec::new(),
         };
-        names.ranked().into_iter().take(SHAPES_SHOWN).map(wrong)
+        let mut ranked = names.ranked();
+        let others =
+            ranked.drain(ranked.len().min(SHAPES_SHOWN)..).map(|(_, items)| items).sum::<u64>() + names.forgotten;
+        ranked.into_iter().chain((others > 0).then_some((OTHER_NAMES, others))).map(wrong)
     });
     declared.chain(undeclared).collect()
 }

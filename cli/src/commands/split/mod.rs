@@ -54,7 +54,7 @@ enum Format {
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let (rules, out) = (common.rules()?, &args.out);
-    let source = Source::open(&args.source).await?;
+    let source = Source::open(&args.source, Some(&rules)).await?;
     let staging = Staging::begin(out)?;
     let folders = Folders::new(staging.folders());
     let start = || Buffers { allows_removals: args.allow_removals, ..Buffers::default() };

@@ -44,7 +44,7 @@ pub fn convert(folders: &[Folder]) -> Result<()> {
 }
 
 fn each_item(file: &Path, visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
-    Source::file(file.to_str().context("the output folder's name must be UTF-8")?, &FileArgs::default())?
+    Source::file(file.to_str().context("the output folder's name must be UTF-8")?, &FileArgs::default(), None)?
         .each_in_order(visit)
 }
 

@@ -4,6 +4,7 @@
 //! what the rules need. `sam`, `cloudformation` and `terraform` each write the result in one form.
 
 mod cloudformation;
+mod limits;
 mod packages;
 mod routes;
 mod sam;
@@ -63,6 +64,10 @@ pub fn run(common: &Common, args: &Args) -> Result<Status> {
     let rules = checked_rules(common, args)?;
     let mut template = Template::beside_an_existing_table(args.architecture)?;
     let variables = routes::add(&mut template, &rules, args.stack == Form::Cdk)?;
+    if args.stack == Form::Sam {
+        limits::check_parameters(&template)?;
+    }
+    limits::check_processor(&rules, &variables)?;
     let (name, text) = match args.stack {
         Form::Sam => ("template.yaml", sam::render(&template)?),
         Form::Terraform => ("main.tf.json", terraform::render(&cloudformation::from_sam(template)?)?),

@@ -51,7 +51,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let rules = live.with_observed();
     let mut seen = Vec::new();
     if args.source.is_given() {
-        seen = seen::read(rules, route, Source::open(&args.source).await?)?;
+        seen = seen::read(rules, route, Source::open(&args.source, Some(rules)).await?)?;
     }
     let model = if args.client { Model::of_items(rules, &seen) } else { Model::new(rules, route, &seen)? };
     let text = match args.lang {

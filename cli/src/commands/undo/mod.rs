@@ -70,6 +70,9 @@ pub struct Args {
     /// Take back only this attribute, and the other keys of its index; may be repeated
     #[arg(long = "attribute", value_name = "NAME")]
     attributes: Vec<String>,
+    /// Take back only the repairs of this type, as the wrong rules saw it; may be repeated
+    #[arg(long = "type", value_name = "TYPE")]
+    types: Vec<String>,
     /// A folder for the worklist and progress, to resume from. It is removed at the end [default: typestamp-undo-NAME]
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,

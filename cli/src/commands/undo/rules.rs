@@ -73,7 +73,7 @@ impl GivenRules {
         }
         let mut deployed = Vec::new();
         for processor in processors.iter().filter(|_| args.stream) {
-            deployed.push(processor.rules().await?);
+            deployed.extend(Some(processor.rules().await?).filter(Rules::writes_anything));
         }
         let has_run = |named: &Rules| deployed.is_empty() || deployed.iter().any(|deployed| are_alike(deployed, named));
         let is_clear = args.all || corrected.is_some() || !args.wrong.is_empty() || named.as_ref().is_none_or(has_run);
@@ -112,7 +112,9 @@ impl GivenRules {
         if args.stream && wrong.is_empty() {
             bail!("cannot tell which rules made the repairs on the stream; {REMEDY}");
         }
-        let rules = UndoRules { corrected, wrong };
+        let judges = Vec::from_iter(wrong.iter().chain(corrected.iter().filter(|_| wrong.is_empty())));
+        let types = args.types.iter().map(|name| type_among(&judges, name)).collect::<Result<_>>()?;
+        let rules = UndoRules { corrected, wrong, types };
         tell(&rules);
         Ok(Chosen { rules, is_a_guess })
     }
@@ -122,7 +124,18 @@ fn are_alike(one: &Rules, other: &Rules) -> bool {
     one.repair_digest() == other.repair_digest()
 }
 
-pub fn tell(UndoRules { corrected, wrong }: &UndoRules) {
+fn type_among(judges: &[&Rules], name: &str) -> Result<String> {
+    let Some(first) = judges.first() else {
+        bail!("--type needs the rules that made the repairs; name them with --wrong")
+    };
+    let declared = judges.iter().find_map(|rules| rules.type_named(name)).map_or_else(|| first.declared(name), Ok);
+    Ok(declared.map_err(anyhow::Error::msg).context("--type takes a type of the wrong rules")?.name.to_string())
+}
+
+pub fn tell(UndoRules { corrected, wrong, types }: &UndoRules) {
+    if !types.is_empty() {
+        note!("Looking only at the items that were repaired as {}.", types.join(" or "));
+    }
     if !wrong.is_empty() {
         note!("The wrong rules are those of {}.", Vec::from_iter(wrong.iter().map(Rules::origin)).join(", and of "));
     }

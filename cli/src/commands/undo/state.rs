@@ -43,6 +43,8 @@ pub struct Sources {
     all: bool,
     since: Option<String>,
     attributes: Vec<String>,
+    #[serde(default)]
+    types: Vec<String>,
 }
 
 impl Sources {
@@ -56,6 +58,7 @@ impl Sources {
             all: args.all,
             since: args.since.clone(),
             attributes: args.attributes.clone(),
+            types: args.types.clone(),
         }
     }
 
@@ -82,6 +85,8 @@ impl Sources {
             Some("other rules in typestamp.toml".to_owned())
         } else if !is_same_start {
             Some(as_options("--since", self.since.as_slice()))
+        } else if self.types != given.types {
+            Some(as_options("--type", &self.types))
         } else {
             (self.attributes != given.attributes).then(|| as_options("--attribute", &self.attributes))
         }

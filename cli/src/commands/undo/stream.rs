@@ -9,7 +9,7 @@ use aws_sdk_dynamodb::types::{StreamViewType, TableDescription};
 use aws_sdk_dynamodbstreams::Client;
 use aws_sdk_dynamodbstreams::types::{AttributeValue, Record, Shard};
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
+use jiff::{SignedDuration, Timestamp};
 use typestamp_core::item::Item;
 use typestamp_core::time::parse_iso;
 use typestamp_core::undo::{Step, StreamChange};
@@ -28,9 +28,7 @@ const MOMENT: SignedDuration = SignedDuration::from_secs(10);
 const SHARDS_AT_ONCE: usize = 32;
 
 pub fn parse_since(text: &str, now: Timestamp) -> Result<Timestamp> {
-    let ago = || {
-        now.checked_sub(text.parse::<Span>().ok()?.abs().to_duration(SpanRelativeTo::days_are_24_hours()).ok()?).ok()
-    };
+    let ago = || now.checked_sub(crate::flags::span(text.trim_start_matches('-').trim_end_matches(" ago")).ok()?).ok();
     let since = parse_iso(text).or_else(ago).with_context(|| {
         format!("--since {text} is no time; write one such as 2026-01-05T09:30:00Z, or a span such as 90m")
     })?;

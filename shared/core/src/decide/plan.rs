@@ -29,7 +29,7 @@ pub struct Unbuilt<'r> {
 }
 
 impl<'r> Unbuilt<'r> {
-    fn new(key: &'r str, BadInput { error, name }: BadInput<'r>) -> Self {
+    pub(super) fn new(key: &'r str, BadInput { error, name }: BadInput<'r>) -> Self {
         let finding = if error == KeyError::Missing { Finding::MissingInput } else { Finding::IllegalKey };
         Self { finding, input: name, key }
     }

@@ -4,6 +4,7 @@
 
 mod diff;
 mod message;
+mod newly_shown;
 mod outcome;
 mod routed;
 mod routing;
@@ -13,6 +14,7 @@ mod telling_keys;
 
 pub use diff::Diff;
 pub use message::{Form, Message};
+pub use newly_shown::RouteChange;
 pub use outcome::{BuiltEarlier, NOTHING_EARLIER, Outcome, process, routes_having};
 pub use routed::{Delivery, RoutedChange, SentBy, TypedImage};
 pub use routing::Skip;

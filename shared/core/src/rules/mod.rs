@@ -11,7 +11,7 @@ use toml::de::DeValue;
 use syntax::{Node, Reader};
 
 pub use model::*;
-pub use name::{Name, is_nearly};
+pub use name::{Name, did_you_mean, is_nearly};
 pub use problem::{Problem, RulesError};
 #[cfg(feature = "schema")]
 pub use syntax::json_schema;

@@ -36,7 +36,7 @@ impl fmt::Display for Name {
     }
 }
 
-pub(crate) fn did_you_mean<'k>(word: &str, known: impl Iterator<Item = &'k str>) -> Option<String> {
+pub fn did_you_mean<'k>(word: &str, known: impl Iterator<Item = &'k str>) -> Option<String> {
     let word: String = word.to_lowercase().chars().take(80).collect();
     let scored = known.map(|candidate| (strsim::damerau_levenshtein(&word, &candidate.to_lowercase()), candidate));
     let (_, closest) = scored.min()?;

@@ -9,7 +9,7 @@ use crate::rules::Rules;
 
 type Attributes = BTreeMap<String, Canonical>;
 
-fn attributes_of(item: &Item<'_>) -> Attributes {
+pub(super) fn attributes_of(item: &Item<'_>) -> Attributes {
     item.attributes().iter().map(|each| (each.name.to_string(), each.value.canonical())).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, attributes_of};
 use super::history::Attribute;
 use super::{History, Key};
 use crate::decide::{Expected, GuardedWrite, Write, built_keys, classify};
@@ -37,6 +37,8 @@ pub struct Scope<'s> {
     pub corrected: Option<&'s Rules>,
     /// The rules that made the repairs, where they are known.
     pub wrong: &'s [Rules],
+    /// Only the items that were repaired as one of these types. Empty for all.
+    pub types: &'s [String],
 }
 
 /// Attributes that stay as they are, with the values that they had before the repairs. `None` is absent.
@@ -69,6 +71,9 @@ pub struct Restoration {
 impl History {
     /// `item` is from a consistent read, and `None` when it is deleted.
     pub fn restoration(&self, item: Option<&Item<'_>>, scope: Scope<'_>) -> Result<Restoration, Malformed> {
+        if !scope.types.is_empty() && !self.was_repaired_as_one_of(item, scope)? {
+            return Ok(Restoration::default());
+        }
         let Some(item) = item else {
             // After a partial undo, nobody needs to hear of each deleted item that a right rule had stamped.
             let is_listed = scope.corrected.is_none() || self.attributes.values().any(|each| each.original.is_some());
@@ -122,6 +127,21 @@ impl History {
             }
         }
         Ok(restoration)
+    }
+
+    /// The item is judged with the values that the repairs left, since a writer may have changed or deleted it.
+    fn was_repaired_as_one_of(&self, item: Option<&Item<'_>>, scope: Scope<'_>) -> Result<bool, Malformed> {
+        let mut attributes = item.map_or_else(|| self.key.clone(), attributes_of);
+        for (name, each) in &self.attributes {
+            let written = each.left_by_us.iter().flatten().find(|left| Some(*left) != each.original.as_ref());
+            attributes.extend(written.map(|value| (name.clone(), value.clone())));
+        }
+        let json = item_json(&attributes);
+        let repaired = Item::parse(&json)?;
+        let mut judges = scope.wrong.iter().chain(scope.corrected.filter(|_| scope.wrong.is_empty()));
+        Ok(judges.any(|rules| {
+            classify(rules, &repaired).name().is_some_and(|name| scope.types.iter().any(|wanted| wanted == name))
+        }))
     }
 
     fn skipped_whole(&self, why: Why) -> Restoration {

@@ -247,7 +247,7 @@ fn a_partial_undo_leaves_what_the_corrected_rules_agree_with_even_when_it_has_go
     let repair = || [journaled(json!({ "status": "open", "day": "mon" }), 1, Some(true))];
     let partly = |corrected: &str, wrong: &[Rules], now: &Json| {
         let corrected = Rules::parse(corrected, "corrected").unwrap();
-        undone_within(&repair(), now.clone(), Scope { corrected: Some(&corrected), wrong, time_to_live: None })
+        undone_within(&repair(), now.clone(), Scope { corrected: Some(&corrected), wrong, ..Scope::default() })
     };
     let (fresh, stale) = (with_keys("open", "mon", "mon"), with_keys("open", "tue", "mon"));
     let (other_key, other_stamp) = (RULES.replace("{day}", "D#{day}"), RULES.replace("\"T\"", "\"Type\""));
@@ -271,7 +271,7 @@ fn a_partial_undo_does_not_bring_back_the_keys_of_a_former_type() {
     entry.repair.digests = [&before, &after].map(|item| Item::parse(&doc(item.clone())).unwrap().digest());
     let (steps, corrected) = ([vec![Step::Write(entry)]], rules());
     assert_eq!(undone(&steps, after.clone(), None), (before, None));
-    let scope = Scope { corrected: Some(&corrected), wrong: &[rules()], time_to_live: None };
+    let scope = Scope { corrected: Some(&corrected), wrong: &[rules()], ..Scope::default() };
     assert_eq!(undone_within(&steps, after.clone(), scope), (after, None));
 }
 

@@ -73,11 +73,12 @@ impl DynamoDb {
     }
 
     async fn scan_page(&self, table: &str, request: ScanRequest<'_>, is_consistent: bool) -> Result<Page, Fault> {
-        let ScanRequest { segment, after, limit } = request;
+        let ScanRequest { segment, after, limit, index } = request;
         let request = self
             .0
             .scan()
             .table_name(table)
+            .set_index_name(index.map(str::to_owned))
             .segment(segment.number.cast_signed())
             .total_segments(segment.of.cast_signed())
             .set_limit(limit.map(u32::cast_signed))

@@ -56,7 +56,10 @@ impl<'s> Job for Backfill<'s> {
 
     async fn read(&self, segment: Segment, progress: &Progress) -> Result<Self::Page, Fault> {
         let after = progress.cursor.as_deref();
-        PageWrites::new(*self, read_page(self.client, &self.budget.reads, &self.options.table, segment, after).await?)
+        PageWrites::new(
+            *self,
+            read_page(self.client, &self.budget.reads, (&self.options.table, None), segment, after).await?,
+        )
     }
 
     async fn work(&self, page: &Self::Page) -> Result<(), Fault> {

@@ -12,6 +12,7 @@ use super::known_tables::KnownTable;
 use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::Mode;
+use crate::examples::Trouble;
 use crate::metrics::{Metric, Scope};
 use crate::retry::{Fault, RetryPolicy};
 use crate::send::{Outbox, Sender};
@@ -20,6 +21,7 @@ pub async fn run(run: &Run<'_>, queue: &Queue, position: usize, deadline: Option
     let (engine, scope, jobs) = (run.engine, Scope::Route(position), queue.records.len());
     if !engine.settings.routes {
         run.count(scope, Metric::DeliveriesWithheld, jobs as u64);
+        (0..jobs).for_each(|job| run.note(Trouble::EventWithheld, run.record(queue, job)));
         return (0..jobs).for_each(|job| run.finish(queue, job, Ok(())));
     }
     let (route, target) = (&engine.rules.routes[position], &*engine.services.targets[position]);

@@ -8,6 +8,7 @@ mod breaker;
 mod built_values;
 mod copies;
 mod deliveries;
+mod example_keys;
 mod finished_work;
 mod known_tables;
 mod observed;
@@ -71,6 +72,7 @@ pub struct Engine {
     brake: RefCell<Brake>,
     finished_work: RefCell<FinishedWork>,
     built_values: RefCell<BuiltValues>,
+    examples_stored: example_keys::LastStored,
     origin: Origin,
     tables: KnownTables,
     /// One per route, like `send_concurrency`.
@@ -118,6 +120,7 @@ impl Engine {
             brake: RefCell::default(),
             finished_work: RefCell::default(),
             built_values: RefCell::default(),
+            examples_stored: RefCell::default(),
             origin: Origin::new(settings.table.clone()),
             tables: KnownTables::default(),
             breakers: rules.routes.iter().map(|_| Breaker::default()).collect(),
@@ -159,6 +162,7 @@ impl Engine {
         if tokio::time::timeout_at(deadline, lanes(&run, Some(deadline))).await.is_err() {
             tracing::warn!("out of time: the rest of the batch is left to the next invocation");
         }
+        Box::pin(example_keys::store(&run, deadline)).await;
         let unfinished = run.earliest_unfinished();
         self.finished_work.borrow_mut().update(&batch.records, unfinished, run.done());
         let checkpoint = unfinished.map(|position| sequence_at_or_before(&batch.records, position)).transpose()?;

@@ -15,6 +15,7 @@ use super::planning::{Planner, Spared};
 use super::quarantining;
 use super::run::{Queue, Run};
 use super::triage::{Mode, Record};
+use crate::examples::Trouble;
 use crate::guarded::Cost;
 use crate::metrics::{Metric, Scope, Withholding};
 use crate::repair::{NoLog, RepairResult, Repairer};
@@ -59,6 +60,7 @@ impl<'w> Repairs<'w> {
         if let Some(problem) = &table.problem {
             // Holding the shard would also stop the events. A backfill makes up for the repairs.
             self.run.counters.borrow_mut().add_withheld(record.slot, Withholding::Table(problem.to_string()), []);
+            self.run.note(Trouble::RepairWithheld, record);
             // No backfill can, for the keys of a former type: only this record shows them.
             if record.leaves_keys_behind && engine.services.bucket.is_some() {
                 let reason = Fault::new(Cause::Configuration, problem.to_string());
@@ -174,10 +176,14 @@ impl<'w> Repairs<'w> {
             }
             RepairResult::Withheld { slot, repair } => {
                 run.counters.borrow_mut().add_withheld(slot, Withholding::SwitchedOff, repair.touched());
+                run.note(Trouble::RepairWithheld, record);
                 let set: Vec<_> = repair.set.iter().map(|(name, _)| name).collect();
                 tracing::debug!(sequence = &*record.envelope.sequence, ?set, remove = ?repair.remove, "would write");
             }
-            RepairResult::Blocked(finding) => run.counters.borrow_mut().add_finding(record.slot, finding),
+            RepairResult::Blocked(finding) => {
+                run.counters.borrow_mut().add_finding(record.slot, finding);
+                run.note(Trouble::Finding(finding), record);
+            }
             // No later record shows which keys the former type left behind.
             RepairResult::KeptChanging if record.leaves_keys_behind => {
                 return Err(Fault::new(Cause::Transient, "the item keeps changing"));
@@ -189,7 +195,9 @@ impl<'w> Repairs<'w> {
 
     fn note_spared(&self, record: &Record<'_, '_>, spared: Spared<'_>, is_unfinished: bool) -> Result<(), Fault> {
         match (self.run.mode, spared.first()) {
-            (Mode::Stream, _) => {
+            (Mode::Stream, None) => Ok(()),
+            (Mode::Stream, Some(_)) => {
+                self.run.note(Trouble::RepairWithheld, record);
                 self.run.counters.borrow_mut().add_withheld_parts(record.slot, spared);
                 Ok(())
             }

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use super::Engine;
 use super::triage::{Batch, Mode, Record};
+use crate::examples::Trouble;
 use crate::metrics::{Counters, Metric, Scope};
 use crate::quarantine::Stage;
 use crate::retry::{Cause, Fault};
@@ -43,6 +44,8 @@ pub struct Run<'b> {
     pub records: &'b [Record<'b, 'b>],
     pub mode: Mode,
     pub counters: RefCell<Counters>,
+    /// What the lanes found, with each record's position.
+    pub troubles: RefCell<Vec<(Trouble, usize)>>,
     /// The earliest record that was given up. The stream brings it again with all that follows, so
     /// nothing after it starts.
     first_given_up: Cell<usize>,
@@ -84,6 +87,7 @@ impl<'b> Run<'b> {
             records,
             mode,
             counters: RefCell::new(Counters::new(&engine.rules)),
+            troubles: RefCell::default(),
             first_given_up: Cell::new(first_given_up.unwrap_or(usize::MAX)),
             undecodable: queue(Stage::Decode, &undecodable, false),
             repairs: queue(Stage::Repair, &batch.repairs, false),
@@ -133,6 +137,10 @@ impl<'b> Run<'b> {
         self.counters.borrow_mut().add(scope, metric, count);
     }
 
+    pub fn note(&self, trouble: Trouble, record: &Record<'_, '_>) {
+        self.troubles.borrow_mut().push((trouble, record.position));
+    }
+
     pub fn earliest_unfinished(&self) -> Option<usize> {
         self.queues().filter_map(|queue| queue.open().next().map(|job| queue.records[job])).min()
     }
@@ -159,6 +167,7 @@ impl<'b> Run<'b> {
         for record in finished {
             counters.add(Scope::Type(record.slot), Metric::Records, 1);
             counters.add(Scope::Type(record.slot), record.counts_as, 1);
+            counters.add(Scope::Type(record.slot), Metric::LeftOutOfIndex, record.is_left_out.into());
             record.findings.iter().for_each(|finding| counters.add_finding(record.slot, finding));
             if let Some((would, counters)) = record.observed.as_ref().zip(counters.observed.as_mut()) {
                 would.repair.iter().for_each(|&slot| counters.add(Scope::Type(slot), Metric::WritesObserved, 1));

@@ -25,10 +25,16 @@ pub enum Mode {
 
 pub struct Record<'r, 'a> {
     pub envelope: Envelope<'a>,
+    /// In its batch.
+    pub position: usize,
+    /// The item's, in DynamoDB JSON. Empty when the record cannot be decoded.
+    pub keys: &'a str,
     /// `None` when the record cannot be decoded.
     pub item: Option<ItemId>,
     pub slot: usize,
     pub findings: Findings,
+    /// Whether this change leaves its item out of an index that should have it.
+    pub is_left_out: bool,
     /// Which of the four kinds of finished record it counts as.
     pub counts_as: Metric,
     pub made: Move,
@@ -94,6 +100,9 @@ pub fn triage<'r, 'a>(engine: &'r Engine, payload: &'a str, mode: Mode) -> Resul
             Ok(change) => triage.add_change(envelope, change),
             Err(fault) => Record {
                 envelope,
+                position: triage.batch.records.len(),
+                keys: "",
+                is_left_out: false,
                 item: None,
                 slot: rules.unknown_slot(),
                 findings: Findings::default(),
@@ -148,6 +157,11 @@ impl<'r, 'a> Triage<'r, 'a> {
         };
         Record {
             envelope,
+            position,
+            keys: change.keys.json(),
+            // The record of our own repair would count the item a second time.
+            is_left_out: !outcome.diff.silent
+                && outcome.decision.iter().zip(&change.new).any(|(it, new)| it.is_left_out_of_an_index(rules, new)),
             item: Some(item),
             slot: outcome.class().map_or(rules.unknown_slot(), |class| class.slot(rules)),
             findings: outcome.findings,

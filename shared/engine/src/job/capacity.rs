@@ -64,6 +64,14 @@ impl Rate {
         Self::new(Access::Read, given, Capacity::of_table(table, Access::Read), MAX_DEFAULT_READ_UNITS)
     }
 
+    /// For a Scan of an index. A local one has the table's capacity.
+    pub fn for_reads_of_index(table: &TableDescription, name: &str, given: Option<f64>) -> Self {
+        let global = table.global_secondary_indexes().iter().find(|index| index.index_name() == Some(name));
+        let Some(index) = global else { return Self::for_reads(table, given) };
+        let capacity = Capacity::of(name, Access::Read, index.provisioned_throughput(), index.on_demand_throughput());
+        Self::new(Access::Read, given, capacity, MAX_DEFAULT_READ_UNITS)
+    }
+
     /// A throttled index throttles the table's own writes, so the smallest capacity counts.
     pub fn for_writes(table: &TableDescription, given: Option<f64>) -> Self {
         let of_indexes = table.global_secondary_indexes().iter().filter_map(|index| {

@@ -17,7 +17,7 @@ use crate::services::Segment;
 
 pub use capacity::{Rate, segments_within};
 pub use progress::{Counts, Progress, Reason, Skipped};
-pub use scan::{page_limit, read_page};
+pub use scan::{KEYS_AT_ONCE, page_limit, read_items, read_page};
 
 /// What the segments in one process may use between them.
 pub struct Budget {

@@ -29,6 +29,7 @@ pub enum Metric {
     Stamps,
     IndexEntries,
     IndexExits,
+    LeftOutOfIndex,
     LostRaces,
     WriteUnits,
     WritesPaused,
@@ -51,7 +52,8 @@ const fn column_of(finding: Finding) -> usize {
 }
 
 /// The columns that `template.yaml` has an alarm on.
-const ALARMING: [usize; 6] = [
+const ALARMING: [usize; 7] = [
+    Metric::LeftOutOfIndex as usize,
     Metric::Quarantined as usize,
     Metric::WritesPaused as usize,
     Metric::WritesWithheld as usize,

@@ -58,7 +58,7 @@ impl Job for Seed<'_> {
         let after = progress.cursor.as_deref();
         if after != Some(SCANNED) {
             self.budget.reads.spend(0.0).await;
-            let request = ScanRequest { segment, after, limit: Some(self.items_a_page()) };
+            let request = ScanRequest { segment, after, limit: Some(self.items_a_page()), index: None };
             let scanned = through_outages(async || self.client.scan_consistently(&self.options.table, request).await);
             let scanned = scanned.await?;
             self.budget.reads.charge(scanned.read_units);

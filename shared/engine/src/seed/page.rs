@@ -9,15 +9,14 @@ use typestamp_core::process::SinceSent;
 use super::Seed;
 use super::sending::{SeedChange, SeedEvent};
 use super::unconfirmed::SentKey;
-use crate::job::{Reason, Skipped};
-use crate::retry::{Cause, Fault, through_outages};
-use crate::services::{ManyItems, Page};
+use crate::job::{KEYS_AT_ONCE, Reason, Skipped, read_items};
+use crate::retry::{Cause, Fault};
+use crate::services::Page;
 
 /// After these, an item waits for the next page, so that it holds up no other.
 const MAX_SENDS: u32 = 4;
 /// In one segment. More than this is no accident of single items.
 const MAX_LEFT: usize = 1_000;
-const KEYS_A_CALL: usize = 100;
 
 /// An item as the route has it. `None` if it is gone, or is not the route's.
 type Image = Option<String>;
@@ -197,34 +196,15 @@ impl Seed<'_> {
         item.project(self.route.rules.table.keys())
     }
 
-    async fn read_some_of(&self, keys: &[String]) -> Result<ManyItems, Fault> {
-        // Each costs a unit at least, also where there is no item.
-        self.budget.reads.spend(keys.len() as f64).await;
-        let answer =
-            self.client.get_many(&self.options.table, &Vec::from_iter(keys.iter().map(String::as_str))).await?;
-        self.budget.reads.charge((answer.read_units - keys.len() as f64).max(0.0));
-        if answer.unread.len() == keys.len() {
-            return Err(Fault::new(Cause::Throttled, "DynamoDB read none of the items"));
-        }
-        Ok(answer)
-    }
-
     async fn read_again(&self, keys: Vec<String>) -> Result<Vec<(String, Image)>, Fault> {
-        let (calls, found) = (Vec::from_iter(keys.chunks(KEYS_A_CALL)), RefCell::new(HashMap::new()));
+        let (calls, found) = (Vec::from_iter(keys.chunks(KEYS_AT_ONCE)), RefCell::new(HashMap::new()));
         let read = async |call: usize| {
-            let mut wanted = calls[call].to_vec();
-            while !wanted.is_empty() {
-                // Only the rest is asked for again. Its retries are used up here, so no later one starts from the top.
-                let answer = through_outages(async || self.read_some_of(&wanted).await).await;
-                let answer = answer.map_err(|fault| fault.with_cause(Cause::Configuration))?;
-                for json in answer.items {
-                    let (key, is_the_routes) = {
-                        let item = Item::parse(&json)?;
-                        (self.key_of(&item), self.route.class_of(&item).is_some())
-                    };
-                    found.borrow_mut().insert(key, is_the_routes.then_some(json));
-                }
-                wanted = answer.unread;
+            for json in read_items(self.client, &self.budget.reads, &self.options.table, calls[call]).await? {
+                let (key, is_the_routes) = {
+                    let item = Item::parse(&json)?;
+                    (self.key_of(&item), self.route.class_of(&item).is_some())
+                };
+                found.borrow_mut().insert(key, is_the_routes.then_some(json));
             }
             Ok(())
         };

@@ -1,10 +1,13 @@
 //! A Lambda function, invoked synchronously: a queued invocation can be lost or overtaken.
 
+use std::collections::BTreeMap;
+
 use std::cell::Cell;
 
 use aws_config::SdkConfig;
 use aws_smithy_types::Blob;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use typestamp_core::item::write_joined;
 use typestamp_core::process::Message;
 
@@ -77,8 +80,9 @@ impl Tooling for Lambda {
     fn stand_in(&self, request: &StandInRequest<'_>) -> Option<StandInAnswer> {
         let function =
             percent_encoding::percent_decode_str(request.path.strip_suffix("/invocations")?).decode_utf8_lossy();
-        let call: Value = serde_json::from_slice(request.body).ok()?;
-        let events = call["events"].as_array()?.iter().map(|event| (function.to_string(), event.to_string()));
+        // As text, since a `Value` would round long numbers.
+        let call: BTreeMap<&str, Vec<&RawValue>> = serde_json::from_slice(request.body).ok()?;
+        let events = call.get("events")?.iter().map(|event| (function.to_string(), event.to_string()));
         Some(StandInAnswer { events: events.collect(), body: "null".to_owned() })
     }
 }

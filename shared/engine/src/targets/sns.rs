@@ -56,7 +56,11 @@ impl Tooling for Sns {
     }
 
     fn stand_in(&self, request: &StandInRequest<'_>) -> Option<StandInAnswer> {
-        if !request.body.starts_with(b"Action=PublishBatch") {
+        if request.body.starts_with(b"Action=GetTopicAttributes") {
+            let body =
+                "<GetTopicAttributesResponse><GetTopicAttributesResult/></GetTopicAttributesResponse>".to_owned();
+            return Some(StandInAnswer { body, ..StandInAnswer::default() });
+        } else if !request.body.starts_with(b"Action=PublishBatch") {
             return None;
         }
         let fields: Vec<_> = form_urlencoded::parse(request.body).collect();

@@ -15,6 +15,8 @@ pub struct UndoRules {
     pub corrected: Option<Rules>,
     /// Those that made the repairs, as far as they are known.
     pub wrong: Vec<Rules>,
+    /// Of `--type`. Empty for all.
+    pub types: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -22,6 +24,8 @@ struct Texts {
     version: u32,
     corrected: Option<String>,
     wrong: Vec<String>,
+    #[serde(default)]
+    types: Vec<String>,
 }
 
 impl UndoRules {
@@ -30,19 +34,20 @@ impl UndoRules {
     pub fn text(&self) -> String {
         let text = |rules: &Rules| rules.source().to_owned();
         let (corrected, wrong) = (self.corrected.as_ref().map(text), self.wrong.iter().map(text).collect());
-        json_line(&Texts { version: WORKLIST_VERSION, corrected, wrong })
+        json_line(&Texts { version: WORKLIST_VERSION, corrected, wrong, types: self.types.clone() })
     }
 
     pub async fn read(worklist: &dyn Folder) -> Result<Self, Fault> {
-        let Texts { corrected, wrong, .. } = read_file(worklist, Self::FILE).await?;
+        let Texts { corrected, wrong, types, .. } = read_file(worklist, Self::FILE).await?;
         let parse = |text: &String| Rules::parse(text, Self::FILE).map_err(damaged);
         Ok(Self {
             corrected: corrected.as_ref().map(parse).transpose()?,
             wrong: wrong.iter().map(parse).collect::<Result<_, _>>()?,
+            types,
         })
     }
 
     pub fn scope<'s>(&'s self, time_to_live: Option<&'s str>) -> Scope<'s> {
-        Scope { time_to_live, corrected: self.corrected.as_ref(), wrong: &self.wrong }
+        Scope { time_to_live, corrected: self.corrected.as_ref(), wrong: &self.wrong, types: &self.types }
     }
 }

@@ -67,6 +67,8 @@ pub struct Division {
     pub missed: usize,
     /// Rows of the second set that hold something of it.
     pub wrongly_taken: usize,
+    /// Another attribute that divides them as well.
+    pub rival: Option<String>,
 }
 
 impl Division {
@@ -78,7 +80,7 @@ impl Division {
     }
 }
 
-/// A tenth of each set may go against it, so that a rule that nearly holds can still be shown as a comment.
+/// A tenth of each set may go against it, so that a rule that nearly holds can still be offered.
 pub fn division(first: &[&Row<'_>], second: &[&Row<'_>], is_usable: impl Fn(&str) -> bool) -> Option<Division> {
     if first.len().min(second.len()) < FEWEST_ROWS {
         return None;
@@ -86,7 +88,11 @@ pub fn division(first: &[&Row<'_>], second: &[&Row<'_>], is_usable: impl Fn(&str
     let names = &readable_names(first) | &readable_names(second);
     let divisions = names.into_iter().filter(|name| is_usable(name)).map(|name| divide_by(name, [first, second]));
     let fitting = divisions.filter(|each| each.missed * 10 <= first.len() && each.wrongly_taken * 10 <= second.len());
-    fitting.min_by_key(|each| (each.missed + each.wrongly_taken, each.is_complete()))
+    let (mut fitting, errors) = (Vec::from_iter(fitting), |each: &Division| each.missed + each.wrongly_taken);
+    fitting.sort_by_key(|each| (errors(each), each.is_complete()));
+    let mut fitting = fitting.into_iter();
+    let best = fitting.next()?;
+    Some(Division { rival: fitting.next().filter(|next| errors(next) == errors(&best)).map(|next| next.name), ..best })
 }
 
 fn divide_by(name: String, sets: [&[&Row<'_>]; 2]) -> Division {
@@ -105,7 +111,8 @@ fn divide_by(name: String, sets: [&[&Row<'_>]; 2]) -> Division {
             .fold([0; 2], |sum, (_, more)| [sum[0] + more[0], sum[1] + more[1]]);
         counts.insert(Content::Anything, present);
     }
-    let mut division = Division { name, inside: Vec::new(), outside: Vec::new(), missed: 0, wrongly_taken: 0 };
+    let mut division =
+        Division { name, inside: Vec::new(), outside: Vec::new(), missed: 0, wrongly_taken: 0, rival: None };
     for (content, [first, second]) in counts {
         if first > second {
             division.inside.push(content);

@@ -34,6 +34,8 @@ pub struct Input<'r> {
     /// It is one of the table's keys, or a part of one, so it never changes.
     pub is_of_the_key: bool,
     pub is_text: bool,
+    /// Of a capture: the attributes that repeat it. A key may be labelled after one of them.
+    pub copies: Vec<String>,
     pub values: Vec<Option<Operand<'r>>>,
 }
 
@@ -64,7 +66,7 @@ fn add_value(names: &mut BTreeSet<String>, path: String, value: Value<'_>, depth
     }
 }
 
-/// `matching` has the type alone, with its `match`. A capture hides the attribute of its name.
+/// `matching` has the type alone, with its `match`.
 pub fn of_rows<'r>(
     rows: &[&'r Row<'r>],
     matching: &Rules,
@@ -74,19 +76,45 @@ pub fn of_rows<'r>(
     let classes: Vec<_> = rows.iter().map(|row| classify(matching, &row.item)).collect();
     let captured = captures.iter().map(|name| {
         let values = classes.iter().map(|class| class.captured(name).map(|text| Operand::untyped(text.to_owned())));
-        Input { name: name.clone(), is_of_the_key: true, is_text: true, values: values.collect() }
+        Input { name: name.clone(), is_of_the_key: true, is_text: true, copies: Vec::new(), values: values.collect() }
     });
     let names = readable_names(rows).into_iter().filter(|name| is_usable(name) && !captures.contains(name));
     let stored = names.map(|name| Input {
         is_of_the_key: matching.table.is_key(&name),
         is_text: rows.iter().filter_map(|row| row.item.read(&name)).any(|value| value.kind() == Kind::S),
         values: rows.iter().map(|row| Operand::of(row.item.read(&name)?)).collect(),
+        copies: Vec::new(),
         name,
     });
-    captured.chain(stored).collect()
+    let mut inputs = Vec::from_iter(captured);
+    let captures = inputs.len();
+    for mut input in stored {
+        let repeats =
+            |is_same: fn(&str, &str) -> bool| inputs[..captures].iter().any(|capture| input.repeats(capture, is_same));
+        if !repeats(|one, other| one == other) {
+            input.is_of_the_key |= repeats(|one, other| one.to_lowercase() == other.to_lowercase());
+            inputs.push(input);
+        } else if !input.is_text {
+            // Filters for numbers and times need the attribute itself.
+            inputs.push(Input { is_of_the_key: true, ..input });
+        } else if let Some(capture) =
+            inputs[..captures].iter_mut().find(|capture| input.repeats(capture, |one, other| one == other))
+        {
+            capture.copies.push(input.name);
+        }
+    }
+    inputs
 }
 
 impl Input<'_> {
+    /// Whether it is the capture's text wherever it is there, and that is on most rows.
+    fn repeats(&self, capture: &Self, is_same: fn(&str, &str) -> bool) -> bool {
+        let pairs = || {
+            self.values.iter().zip(&capture.values).filter_map(|(own, captured)| own.as_ref().zip(captured.as_ref()))
+        };
+        2 * pairs().count() >= self.values.len() && pairs().all(|(own, captured)| is_same(&own.text, &captured.text))
+    }
+
     pub fn filtered(&self, row: usize, filters: &[Filter]) -> Option<String> {
         let operand = filters.iter().try_fold(self.values[row].clone()?, |operand, filter| filter.apply(operand))?;
         Some(operand.text.into_owned())

@@ -2,6 +2,7 @@
 
 mod condition;
 mod inputs;
+mod rivals;
 mod rule;
 mod template;
 

@@ -10,6 +10,7 @@ use typestamp_core::words::counted;
 
 use super::condition::{Content, Division, MAX_VALUES, division, holds_none_of, holds_one_of};
 use super::inputs;
+use super::rivals::hidden_condition;
 use super::template::{Guess, Search};
 use crate::draft::{Draft, Proposal};
 use crate::keys::tokens::Row;
@@ -122,7 +123,16 @@ impl<'p> Proposer<'p> {
         };
         proposal.rule = [head, body].concat();
         let thin = cases.iter().flat_map(|case| &case.guesses).find_map(|guess| guess.doubt.clone());
-        proposal.doubt = thin.or(proposal.doubt.take()).or_else(|| self.try_out(&mut proposal));
+        let is_editable =
+            |(key, guess): &(&String, &Guess)| !is_named_like_an_index_key(key) && !guess.looks_like_a_key();
+        let editable = proposal.keys.iter().zip(&cases[0].guesses).find(is_editable);
+        let editable = editable
+            .map(|(key, _)| format!("`{key}` may be the application's own, with a default that people can edit"));
+        let Some(rules) = self.with_rule(&proposal.rule) else {
+            proposal.withdraw("`typestamp check` would refuse it");
+            return Some(proposal);
+        };
+        proposal.doubt = proposal.doubt.take().or_else(|| self.try_out(&rules)).or(editable).or(thin);
         Some(proposal)
     }
 
@@ -142,6 +152,8 @@ impl<'p> Proposer<'p> {
             inputs: &inputs,
             varies_elsewhere: &varies_elsewhere,
             type_name: self.name,
+            sorts_as_text: rows[0].get(key).is_some_and(|value| value.kind() == Kind::S)
+                && self.draft.indexes.iter().any(|index| index.sort_keys().iter().any(|sort_key| sort_key == key)),
         }
         .run()
     }
@@ -214,7 +226,7 @@ impl<'p> Proposer<'p> {
         let Some(found) = found else {
             let stray =
                 format!("{} sampled items are outside the index, and no one attribute tells why", kept_out.len());
-            proposal.doubt = (!kept_out.is_empty()).then_some(stray);
+            proposal.doubt = if kept_out.is_empty() { hidden_condition(&case.rows) } else { Some(stray) };
             return always;
         };
         if let stray @ 1.. = found.missed {
@@ -223,6 +235,9 @@ impl<'p> Proposer<'p> {
                 found.name
             ));
         }
+        let (name, rival) = (&found.name, found.rival.as_ref());
+        proposal.doubt = rival
+            .map(|rival| format!("the sample does not tell whether `{name}` or `{rival}` keeps an item in the index"));
         let when = holds_one_of(&found.name, &found.inside);
         match found.is_complete() {
             true => [vec![format!("when = {when}")], always].concat(),
@@ -239,35 +254,27 @@ impl<'p> Proposer<'p> {
         row.label.is_some() || !self.draft.types[self.name].is_stored
     }
 
-    /// Runs the rule on the sample, and notes what it would do. Returns why it must be left out, if it must.
+    /// Runs the rule on the sample. Any write to an index's keys changes what a Query answers, so it is a doubt.
     ///
     /// A key that differs may be stale, or be built in a way that no rule here can say, such as from a local day or a
     /// name without its accents. The items cannot tell which, so only their owner may switch such a rule on.
-    fn try_out(&self, proposal: &mut Proposal) -> Option<String> {
-        let Some(rules) = self.with_rule(&proposal.rule) else {
-            return Some("`typestamp check` refuses it".to_owned());
-        };
-        let (mut changed, mut kept_out, mut older) = (Rows::new(), Rows::new(), 0);
+    fn try_out(&self, rules: &Rules) -> Option<String> {
+        let (mut changed, mut added) = (Rows::new(), Rows::new());
         for &row in &self.rows {
-            let repair = decide(&rules, &row.item).repair;
+            let repair = decide(rules, &row.item).repair;
             if !repair.remove.is_empty() || repair.set.iter().any(|(key, _)| row.get(key).is_some()) {
                 changed.push(row);
-            } else if !repair.is_empty() && self.is_as_meant(row) {
-                kept_out.push(row);
             } else if !repair.is_empty() {
-                older += 1;
+                added.push(row);
             }
         }
         let sampled = counted(self.rows.len() as u64, "sampled item");
-        proposal
-            .notes
-            .extend((older > 0).then(|| format!("Of {sampled}, {older} without a type would enter the index.")));
         let (rows, what, remedy) = match changed.is_empty() {
             false => (changed, "change the keys of", "If those keys are stale"),
-            true => (kept_out, "add to the index", "If they belong there"),
+            true => (added, "add to the index", "If they belong there"),
         };
         let first = such_as(self.draft, rows.first()?);
-        Some(format!("it would {what} {} of {sampled}{first}. {remedy}, take the rule in", rows.len()))
+        Some(format!("it would {what} {} of {sampled}{first}. {remedy}, take `observe` out", rows.len()))
     }
 }
 

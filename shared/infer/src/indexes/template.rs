@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use typestamp_core::rules::Filter;
 
 use super::inputs::Input;
+use super::rivals::hidden_filter;
 use crate::keys::pattern::literal;
 use crate::keys::pieces::{is_capitals, is_word};
 use crate::names::plain;
@@ -27,6 +28,8 @@ pub struct Search<'s> {
     /// Whether an attribute has other values on items of this type outside these rows.
     pub varies_elsewhere: &'s dyn Fn(&str) -> bool,
     pub type_name: &'s str,
+    /// Whether the key is a string by which the index sorts.
+    pub sorts_as_text: bool,
 }
 
 #[derive(Clone)]
@@ -67,6 +70,11 @@ impl Guess {
     /// The attribute that the key is a plain copy of, if it is one.
     pub fn copied(&self) -> Option<&str> {
         matches!(&self.pieces[..], [Piece::Field(field)] if !field.contains('|')).then(|| self.inputs[0].as_str())
+    }
+
+    /// Whether it has what only a key has, and no name, slug or address that people may edit.
+    pub fn looks_like_a_key(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Text(text) if text.contains(['#', '|'])))
     }
 
     pub fn is_composed(&self) -> bool {
@@ -146,6 +154,7 @@ impl Search<'_> {
         for candidate in believed.iter().take(TRIES_A_PLACE) {
             let mut next = guess.clone();
             next.doubt = next.doubt.or_else(|| self.doubt_about(candidate, &believed));
+            next.doubt = next.doubt.or_else(|| hidden_filter(candidate.input, &candidate.filters, self.sorts_as_text));
             next.inputs.push(candidate.input.name.clone());
             next.pieces.push(Piece::Field(
                 candidate
@@ -196,9 +205,11 @@ impl Search<'_> {
         let widths = places.iter().take(TELLING_ROWS).map(run).filter(|&width| width > 0).collect();
         let mut found = Vec::new();
         for input in self.inputs {
-            let last_name = plain(input.name.rsplit('.').next().unwrap_or_default());
-            let is_labelled =
-                !label.is_empty() && [&label, &format!("{label}id"), &format!("{label}key")].contains(&&last_name);
+            let is_the_label = |name: &String| {
+                [label.clone(), format!("{label}id"), format!("{label}key")]
+                    .contains(&plain(name.rsplit('.').next().unwrap_or_default()))
+            };
+            let is_labelled = !label.is_empty() && input.copies.iter().chain([&input.name]).any(is_the_label);
             let fitting = input
                 .filters_to_try(&widths, self.casing.as_ref())
                 .into_iter()
@@ -285,7 +296,7 @@ impl Search<'_> {
     }
 }
 
+/// By the sum over all rows, so that a filter gains nothing by dropping the short keys that it does not fit.
 fn rank(candidate: &Candidate<'_>) -> (Reverse<usize>, Reverse<usize>) {
-    let explained = candidate.after.iter().map(|(_, offset)| offset).sum::<usize>() / candidate.after.len().max(1);
-    (Reverse(explained), Reverse(candidate.after.len()))
+    (Reverse(candidate.after.iter().map(|(_, offset)| offset).sum()), Reverse(candidate.after.len()))
 }

@@ -1,4 +1,8 @@
-//! Names a shape's ids: after the attribute that each equals, or else after the word before it.
+//! Names a shape's ids: after the word before each, or else after the attribute that it equals.
+//!
+//! In a template a capture hides the attribute of its name, which may be spelled otherwise or be edited. So none has one's name.
+
+use std::collections::BTreeSet;
 
 use super::pattern::{KeyPart, Shape};
 use super::pieces::Class;
@@ -13,7 +17,8 @@ pub fn is_simple_name(name: &str) -> bool {
     name != "_" && !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
 }
 
-pub fn name_captures(shape: &mut Shape, rows: &[Row<'_>], keys: &[String]) {
+/// `attributes` are the names in the whole table, in plain letters.
+pub fn name_captures(shape: &mut Shape, rows: &[Row<'_>], keys: &[String], attributes: &BTreeSet<String>) {
     let rows: Vec<_> =
         shape.rows.iter().step_by(shape.rows.len().div_ceil(MAX_ROWS).max(1)).map(|&row| &rows[row]).collect();
     let mut names: Vec<Option<String>> = Vec::new();
@@ -28,22 +33,15 @@ pub fn name_captures(shape: &mut Shape, rows: &[Row<'_>], keys: &[String]) {
             .find(|word| is_simple_name(word));
         let is_free = |name: &str| !names.iter().flatten().any(|taken| taken == name);
         let mut equal = equal_attributes(shape, &rows, position, prefix.len());
-        equal.retain(|name| is_free(name) && !keys.iter().any(|key| key == name) && !is_named_like_an_index_key(name));
-        equal.sort_by_key(|name| word.as_ref().is_none_or(|word| !plain(name).starts_with(word)));
+        equal.retain(|name| !keys.iter().any(|key| key == name) && !is_named_like_an_index_key(name));
         let stem = match class {
-            Class::Time => "time".to_owned(),
             Class::Version => "version".to_owned(),
-            _ => word.unwrap_or("id".to_owned()),
+            Class::Time => equal.first().map_or("time", |name| name).to_owned(),
+            _ => word.or(equal.first().map(ToString::to_string)).unwrap_or("id".to_owned()),
         };
-        // In a template a capture hides the attribute of its name.
-        let hides_nothing = |name: &String| is_free(name) && rows.iter().all(|row| row.get(name).is_none());
-        let mut invented =
+        let mut candidates =
             [stem.clone(), format!("{stem}_key")].into_iter().chain((2..).map(|number| format!("{stem}{number}")));
-        let name = equal
-            .first()
-            .filter(|_| *class != Class::Version)
-            .map(ToString::to_string)
-            .or_else(|| invented.find(hides_nothing));
+        let name = candidates.find(|name| is_free(name) && !attributes.contains(&plain(name)));
         names.push(name);
     }
     shape.names = names;

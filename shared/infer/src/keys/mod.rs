@@ -3,6 +3,7 @@
 pub mod captures;
 pub mod electro;
 pub mod families;
+pub mod inner_words;
 pub mod pattern;
 pub mod pieces;
 pub mod separate;

@@ -16,6 +16,8 @@ pub enum KeyPart {
     },
     /// The same text as the token at this position.
     Same(usize),
+    /// Fixed texts with an id between each two, as in `order-…-line-…`. The first and the last may be empty.
+    Outline(Vec<String>),
 }
 
 #[derive(Debug, Clone)]
@@ -40,10 +42,20 @@ impl KeyPart {
         if let Self::Word(word) = self { Some(word.as_str()).filter(|word| !word.is_empty()) } else { None }
     }
 
+    pub fn fixed_texts(&self) -> impl Iterator<Item = &str> {
+        let texts = match self {
+            Self::Word(text) | Self::Id { prefix: text, .. } => std::slice::from_ref(text),
+            Self::Outline(texts) => texts,
+            Self::Same(_) => &[],
+        };
+        texts.iter().map(String::as_str).filter(|text| !text.is_empty())
+    }
+
     fn takes(&self, row: &Row<'_>, position: usize) -> bool {
         let token = &row.tokens[position];
         match self {
             Self::Word(word) => token == word,
+            Self::Outline(texts) => fits(texts, token),
             Self::Same(earlier) => *token == row.tokens[*earlier],
             Self::Id { prefix, class } => token.strip_prefix(prefix).is_some_and(|id| {
                 !id.is_empty()
@@ -78,9 +90,7 @@ impl Shape {
 
     /// Whether anything in it is fixed.
     pub fn is_telling(&self) -> bool {
-        self.parts
-            .iter()
-            .any(|part| part.word().is_some() || matches!(part, KeyPart::Id { prefix, .. } if !prefix.is_empty()))
+        self.parts.iter().flat_map(KeyPart::fixed_texts).next().is_some()
     }
 
     /// The word just before a position, in the same key.
@@ -122,6 +132,10 @@ impl Shape {
             }
             KeyPart::Word(word) => literal(word),
             KeyPart::Same(_) => "{_}".to_owned(),
+            KeyPart::Outline(texts) => {
+                let id = up_to_own.as_ref().map_or("{_}".to_owned(), |regex| format!("{{_:{regex}}}"));
+                Vec::from_iter(texts.iter().map(|text| literal(text))).join(&id)
+            }
         };
         let pieces = self.span(key).map(|position| match &parts[position] {
             KeyPart::Same(earlier) => hole(&self.parts[*earlier], names.get(*earlier).and_then(Option::as_ref)),
@@ -129,6 +143,15 @@ impl Shape {
         });
         toml_string(&pieces.collect::<Vec<_>>().join(&literal(&own_separator.to_string())))
     }
+}
+
+fn fits(outline: &[String], token: &str) -> bool {
+    let [first, inner @ .., last] = outline else { return false };
+    let ids = token.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
+    let after = |rest: &'_ str, text: &String| rest.match_indices(text.as_str()).map(|(at, _)| at).find(|&at| at > 0);
+    let last_id =
+        ids.and_then(|ids| inner.iter().try_fold(ids, |rest, text| Some(&rest[after(rest, text)? + text.len()..])));
+    last_id.is_some_and(|id| !id.is_empty())
 }
 
 pub fn tag_before(parts: &[KeyPart], lengths: [usize; 2], position: usize) -> Option<&str> {

@@ -55,12 +55,15 @@ pub fn cut(mut text: &str, separator: char) -> Vec<String> {
     }
 }
 
-/// Could be a fixed word of a key: no digits, but for a version such as `v2`.
+/// Could be a fixed word of a key: it has no digits.
 pub fn is_word(text: &str) -> bool {
-    let is_version =
-        text.strip_prefix(['v', 'V']).is_some_and(|rest| rest.len() == 1 && Class::of(rest) == Class::Digits);
     let is_spelled = text.len() <= 32 && text.chars().all(|letter| letter.is_alphabetic() || "_-$\"!".contains(letter));
-    is_version || (is_spelled && text.contains(char::is_alphabetic))
+    is_spelled && text.contains(char::is_alphabetic)
+}
+
+/// As `v2` is. It is a value, however few there are.
+pub fn is_a_version(text: &str) -> bool {
+    text.strip_prefix(['v', 'V']).is_some_and(|rest| Class::of(rest) == Class::Digits)
 }
 
 pub fn is_capitals(text: &str) -> bool {
@@ -88,4 +91,16 @@ pub fn cut_electro(key: &str) -> Vec<String> {
         }
     }
     tokens
+}
+
+/// Runs of letters and digits, and each mark between them. A uuid or a time stays whole.
+pub fn cut_at_marks(mut text: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while let Some(first) = text.chars().next() {
+        let run = text.find(|letter: char| !letter.is_alphanumeric()).unwrap_or(text.len());
+        let (piece, rest) = text.split_at(UNIT.find(text).map_or(run.max(first.len_utf8()), |unit| unit.len()));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
 }

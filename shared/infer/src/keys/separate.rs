@@ -16,7 +16,11 @@ pub fn labels<'r>(rows: &'r [Row<'_>], of: &[usize]) -> BTreeMap<&'r str, usize>
 /// Narrower ways to read one id.
 type Reading = fn(&Row<'_>, usize) -> Option<KeyPart>;
 
-const READINGS: [Reading; 5] = [
+const READINGS: [Reading; 6] = [
+    // A history often keeps its latest version under this number, as a type of its own.
+    |row, position| {
+        Some(KeyPart::Word(row.tokens[position].clone())).filter(|_| row.tokens[position].eq_ignore_ascii_case("v0"))
+    },
     |row, position| Some(KeyPart::Word(row.tokens[position].clone())).filter(|_| is_capitals(&row.tokens[position])),
     |row, position| Some(KeyPart::id(prefix(&row.tokens[position])?, Class::Any)),
     |row, position| (0..position).find(|&earlier| row.tokens[earlier] == row.tokens[position]).map(KeyPart::Same),
@@ -69,7 +73,7 @@ fn is_no_accident(rows: &[Row<'_>], group: &[usize], part: &KeyPart, position: u
             distinct(&|row| row.tokens[..row.lengths[0]].concat()) >= if is_capitals(word) { 2 } else { 3 }
         }
         KeyPart::Id { prefix, .. } if prefix.is_empty() => tokens >= 3,
-        KeyPart::Id { .. } | KeyPart::Same(_) => tokens >= 2,
+        KeyPart::Id { .. } | KeyPart::Same(_) | KeyPart::Outline(_) => tokens >= 2,
     }
 }
 
@@ -99,7 +103,16 @@ pub fn exclude_narrower(rows: &[Row<'_>], shapes: &mut [Shape]) {
 pub fn is_odd_variant(rows: &[Row<'_>], rare: &Shape, common: &Shape) -> bool {
     const RARER_BY: usize = 20;
     let is_rare = common.rows.len() >= 5 && (rare.rows.len() == 1 || rare.rows.len() * RARER_BY <= common.rows.len());
-    let words = |shape: &Shape| BTreeSet::from_iter(shape.parts.iter().filter_map(KeyPart::word).map(str::to_owned));
+    let words = |shape: &Shape| {
+        BTreeSet::from_iter(
+            shape
+                .parts
+                .iter()
+                .filter(|part| !matches!(part, KeyPart::Id { .. }))
+                .flat_map(KeyPart::fixed_texts)
+                .map(str::to_owned),
+        )
+    };
     let adds_no_tag =
         || words(rare).difference(&words(common)).all(|word| !is_capitals(word) && !word.starts_with('$'));
     let (own, theirs) = (labels(rows, &rare.rows), labels(rows, &common.rows));

@@ -6,7 +6,7 @@ use typestamp_core::item::Value;
 
 use super::electro::Labels;
 use super::pattern::{KeyPart, Shape, tag_before};
-use super::pieces::{Class, is_capitals, is_word, prefix};
+use super::pieces::{Class, is_a_version, is_capitals, is_word, prefix};
 use super::tokens::{Row, group, likeness};
 use crate::names::{is_named_like_a_type, is_named_like_an_index_key};
 
@@ -111,6 +111,7 @@ impl Learner<'_> {
         let words: BTreeSet<_> = node.tokens.keys().copied().filter(|token| is_word(token)).collect();
         let is_a_leading_word = in_partition_key && !node.ends_key;
         let words = &words - &self.values_of_an_attribute(node, &words);
+        let words = &(&words - &odd_ids(node, &words)) - &codes(node, &words);
         let words = if is_a_leading_word { words } else { without_names(node, words) };
         let are_fixed = self.look_fixed(node, &words, in_partition_key);
         if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) { words } else { BTreeSet::new() }
@@ -223,7 +224,43 @@ impl Learner<'_> {
     }
 }
 
-/// Many lower-case words on items with the very same attributes are people's names or the like. So are many versions.
+/// Among many ids, a few happen to have no digit. Each is of a partition or two, whose items are like the others.
+fn odd_ids<'n>(node: &Node<'n>, words: &BTreeSet<&'n str>) -> BTreeSet<&'n str> {
+    const PARTITIONS_OF_A_WORD: usize = 3;
+    let is_an_id = |token: &str| !token.is_empty() && !is_word(token);
+    let ids = node.tokens.keys().filter(|token| is_an_id(token)).count();
+    if ids < ROWS_OF_A_CONSTANT || ids < words.len() || !(node.follows_a_word || node.ends_key) {
+        return BTreeSet::new();
+    }
+    let by_token = group(0..node.rows.len(), |row| node.rows[row].tokens[node.position].as_str());
+    let of_ids = by_token.iter().filter(|(token, _)| is_an_id(token)).flat_map(|(_, rows)| rows);
+    let usual = BTreeSet::from_iter(of_ids.map(|&row| node.rows[row].names()));
+    let is_odd = |word: &&str| {
+        let rows = || by_token[word].iter().map(|&row| node.rows[row]);
+        let is_usual = |row: &Row<'_>| usual.iter().take(4 * FEW).any(|names| likeness(names, &row.names()) >= 0.8);
+        let partitions = BTreeSet::from_iter(rows().map(|row| &row.tokens[..row.lengths[0]]));
+        partitions.len() < PARTITIONS_OF_A_WORD && rows().all(is_usual)
+    };
+    words.iter().copied().filter(is_odd).collect()
+}
+
+/// Countries, languages and currencies: short words of one length, on items with the very same attributes of their own.
+fn codes<'n>(node: &Node<'n>, words: &BTreeSet<&'n str>) -> BTreeSet<&'n str> {
+    const FEWEST_CODES: usize = 4;
+    let mut alike = BTreeMap::<_, BTreeSet<&str>>::new();
+    for row in &node.rows {
+        let is_a_code = |word: &&&str| word.split(['-', '_']).all(|part| (2..=3).contains(&part.len()));
+        let types = Vec::from_iter(row.texts().filter(|(name, _)| is_named_like_a_type(name)).map(|(_, text)| text));
+        if let Some(word) =
+            words.get(row.tokens[node.position].as_str()).filter(is_a_code).filter(|_| row.names().len() > 2)
+        {
+            alike.entry((word.len(), row.names(), types)).or_default().insert(word);
+        }
+    }
+    alike.into_values().filter(|codes| codes.len() >= FEWEST_CODES).flatten().collect()
+}
+
+/// Many lower-case words on items with the very same attributes are people's names or the like.
 fn without_names<'n>(node: &Node<'n>, words: BTreeSet<&'n str>) -> BTreeSet<&'n str> {
     let mut alike = BTreeMap::<_, BTreeSet<&str>>::new();
     for row in &node.rows {
@@ -240,8 +277,10 @@ fn without_names<'n>(node: &Node<'n>, words: BTreeSet<&'n str>) -> BTreeSet<&'n 
 fn have_prefixes(ids: &[&str]) -> bool {
     let ids: Vec<_> = ids.iter().filter(|id| Class::of(id) == Class::Any).collect();
     let prefixes: Option<BTreeSet<_>> = ids.iter().map(|id| prefix(id)).collect();
-    let is_numbered =
-        |id: &&&str| prefix(id).is_some_and(|word| word.len() >= 3 && Class::of(&id[word.len()..]) == Class::Digits);
+    let is_numbered = |id: &&&str| {
+        is_a_version(id)
+            || prefix(id).is_some_and(|word| word.len() >= 3 && Class::of(&id[word.len()..]) == Class::Digits)
+    };
     prefixes.is_some_and(|prefixes| {
         prefixes.len() <= FEW && (2 * prefixes.len() <= ids.len() || ids.iter().all(is_numbered))
     })

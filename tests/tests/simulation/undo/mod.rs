@@ -121,7 +121,7 @@ async fn run_undo(world: &Shared, parts: u32, saved: &mut Progress, stop: impl F
     let undo = Undo {
         client: &fake,
         table: "sim",
-        scope: Scope { corrected, wrong: std::slice::from_ref(&*wrong), time_to_live: None },
+        scope: Scope { corrected, wrong: std::slice::from_ref(&*wrong), ..Scope::default() },
         dry_run: false,
         worklist: &fake,
         parts,

@@ -58,10 +58,14 @@ const KINDS: [Kind; 8] = [
         ]),
         ("aws_s3_bucket_lifecycle_configuration", &[
             ("bucket", Owner),
-            ("rule.id", Property("/LifecycleConfiguration/Rules/0/Id")),
-            ("rule.status", Property("/LifecycleConfiguration/Rules/0/Status")),
-            ("rule.filter.prefix", Property("/LifecycleConfiguration/Rules/0/Prefix")),
-            ("rule.expiration.days", Property("/LifecycleConfiguration/Rules/0/ExpirationInDays")),
+            ("rule.0.id", Property("/LifecycleConfiguration/Rules/0/Id")),
+            ("rule.0.status", Property("/LifecycleConfiguration/Rules/0/Status")),
+            ("rule.0.filter.prefix", Property("/LifecycleConfiguration/Rules/0/Prefix")),
+            ("rule.0.expiration.days", Property("/LifecycleConfiguration/Rules/0/ExpirationInDays")),
+            ("rule.1.id", Property("/LifecycleConfiguration/Rules/1/Id")),
+            ("rule.1.status", Property("/LifecycleConfiguration/Rules/1/Status")),
+            ("rule.1.filter.prefix", Property("/LifecycleConfiguration/Rules/1/Prefix")),
+            ("rule.1.expiration.days", Property("/LifecycleConfiguration/Rules/1/ExpirationInDays")),
         ]),
     ] },
     Kind { cloudformation: "AWS::Lambda::Function", reference: "function_name", parts: &[

@@ -20,8 +20,7 @@ pub fn translate(translator: &Translator<'_>, name: &str, resource: &Value, reso
         let block = &mut resources[kind][name.to_snake_case()];
         for (path, source) in *arguments {
             if let Some(expression) = take(translator, name, source, &mut properties)? {
-                // A dot leads into a nested block.
-                *path.split('.').fold(&mut *block, |block, name| &mut block[name]) = interpolated(&expression);
+                *path.split('.').fold(&mut *block, nested) = interpolated(&expression);
             }
         }
         if is_retained {
@@ -31,6 +30,15 @@ pub fn translate(translator: &Translator<'_>, name: &str, resource: &Value, reso
     ensure!(is_empty(&properties), "these properties of {name} have no form in Terraform: {properties}");
     resources[parts[0].0][name.to_snake_case()]["depends_on"] = awaited(translator.template, resource)?.into();
     Ok(())
+}
+
+/// A step of an argument's path: a nested block's name, or the position of one that is repeated.
+fn nested<'b>(block: &'b mut Value, step: &str) -> &'b mut Value {
+    let Ok(position) = step.parse::<usize>() else { return &mut block[step] };
+    let mut repeated = block.as_array().cloned().unwrap_or_default();
+    repeated.resize(repeated.len().max(position + 1), Value::Null);
+    *block = repeated.into();
+    &mut block[position]
 }
 
 /// Whether it must outlive the stack. Terraform cannot leave a resource behind, but it can refuse to destroy one.

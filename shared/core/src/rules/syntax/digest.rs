@@ -2,6 +2,7 @@
 //!
 //! The text that is hashed is written by hand because it is a stored format: no library upgrade may change it.
 
+use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::observe::cut_observed;
@@ -23,6 +24,29 @@ impl Rules {
     /// Whether a stored [`Self::repair_digest`] is of these rules. Files of 0a888c1 may hold it in a second form.
     pub fn has_repair_digest(&self, stored: &str) -> bool {
         stored == self.repair_digest() || stored == fingerprint(&[&(self.canonical_repairs() + "meaning 2")])
+    }
+
+    /// Whether both give the same items the same keys in this index. Other indexes, and the routes, may differ.
+    pub fn builds_index_like(&self, other: &Self, index: &str) -> bool {
+        self.canonical_index(index) == other.canonical_index(index)
+    }
+
+    fn canonical_index(&self, index: &str) -> String {
+        let (mut live, mut canonical) = (self.tree(), String::new());
+        cut_observed(&mut live);
+        let section = |name: &str| live.get(name).map(Spanned::get_ref);
+        ["table", "depth"].into_iter().filter_map(section).for_each(|value| write(&mut canonical, value));
+        let is_its_rule =
+            |rule: &&DeValue<'_>| rule.get("name").and_then(|name| name.get_ref().as_str()) == Some(index);
+        let rules = section("indexes").and_then(DeValue::as_array).into_iter().flatten().map(Spanned::get_ref);
+        rules.filter(is_its_rule).for_each(|rule| write(&mut canonical, rule));
+        for name in self.indexes.iter().filter(|rule| rule.name.as_str() == index).flat_map(|rule| &rule.types) {
+            section("types")
+                .and_then(|types| types.get(name.as_str()))
+                .iter()
+                .for_each(|rule| write(&mut canonical, rule.get_ref()));
+        }
+        canonical
     }
 
     fn canonical_repairs(&self) -> String {

@@ -1,0 +1,70 @@
+//! What the files of one source share while they are read.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::{Result, ensure};
+use typestamp_core::item::Item;
+
+use super::table_choice::TableChoice;
+use crate::output::note;
+
+#[derive(Default)]
+pub struct Reading {
+    pub table: TableChoice,
+    /// The table's keys, as the rules name them. Empty for a command that has no rules.
+    pub keys: Vec<String>,
+    has_an_item: AtomicBool,
+    has_the_keys: AtomicBool,
+    has_a_page_that_goes_on: AtomicBool,
+    has_a_last_page: AtomicBool,
+    has_a_filtered_page: AtomicBool,
+}
+
+/// What a page of a scan says of the rest.
+pub struct ScanPage {
+    pub goes_on: bool,
+    pub is_filtered: bool,
+}
+
+impl Reading {
+    pub fn new(table: Option<String>, keys: Vec<String>) -> Self {
+        Self { table: TableChoice::new(table), keys, ..Self::default() }
+    }
+
+    pub fn note_item(&self, item: &Item<'_>) {
+        if !self.has_the_keys.load(Relaxed) {
+            self.has_an_item.store(true, Relaxed);
+            self.has_the_keys.fetch_or(self.keys.iter().all(|key| item.get(key).is_some()), Relaxed);
+        }
+    }
+
+    pub fn note_page(&self, ScanPage { goes_on, is_filtered }: ScanPage) {
+        if goes_on { &self.has_a_page_that_goes_on } else { &self.has_a_last_page }.store(true, Relaxed);
+        self.has_a_filtered_page.fetch_or(is_filtered, Relaxed);
+    }
+
+    /// Whether the files say that the table has more than they hold.
+    pub fn is_a_part(&self) -> bool {
+        self.has_a_filtered_page.load(Relaxed) || self.lacks_the_last_page()
+    }
+
+    fn lacks_the_last_page(&self) -> bool {
+        self.has_a_page_that_goes_on.load(Relaxed) && !self.has_a_last_page.load(Relaxed)
+    }
+
+    /// After the last item. `is_whole` is false if the command itself stopped early.
+    pub fn finish(&self, source: &str, is_whole: bool) -> Result<()> {
+        self.table.check_found()?;
+        ensure!(
+            self.has_the_keys.load(Relaxed) || !self.has_an_item.load(Relaxed),
+            "no item of {source} has {}, which the rules name as the table's keys; correct [table] in the rules, or give the right source",
+            self.keys.join(" and ")
+        );
+        if is_whole && self.is_a_part() {
+            let why = if self.lacks_the_last_page() { "says that more pages follow" } else { "had a filter" };
+            note!("warning: {source} is only a part of the table, since its scan {why}. For all of it, give --table");
+        }
+        Ok(())
+    }
+}

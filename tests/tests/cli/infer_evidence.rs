@@ -1,0 +1,131 @@
+//! What a draft must not conclude from a sample that also fits something else.
+
+use serde_json::{Value, json};
+
+use crate::{drafted, explain, with};
+
+/// The types that a draft from these items gives them, in the order of their first use.
+fn types_of(items: Vec<Value>) -> (Vec<Value>, String) {
+    let (sandbox, draft) = drafted(items.clone(), "");
+    let mut types = Vec::new();
+    for line in explain(&sandbox, items) {
+        types.extend((!types.contains(&line["type"])).then(|| line["type"].clone()));
+    }
+    (types, draft)
+}
+
+#[test]
+fn an_id_a_version_and_a_code_make_no_types() {
+    type Build = fn(usize) -> Value;
+    let cases: [(Build, &str); 5] = [
+        (
+            |number| json!({ "PK": if number < 2 { "THING#ABC_DEF".to_owned() } else { format!("THING#{}", number / 2) }, "SK": format!("PART#{number}") }),
+            "ThingPart",
+        ),
+        (
+            |number| json!({ "PK": format!("GRANT#{}", number / 5), "SK": format!("v{}#{number}", number % 5) }),
+            "GrantItem",
+        ),
+        (|number| json!({ "PK": format!("PAGE#{}", number / 3), "SK": format!("V{}", number % 3) }), "PageItem"),
+        (
+            |number| json!({ "PK": format!("SKU#{}", number / 5), "SK": format!("{}#{number}", ["US", "DE", "FR", "JP", "BR"][number % 5]), "price": 1 }),
+            "SkuItem",
+        ),
+        (
+            |number| json!({ "PK": format!("USER#{}", number / 4), "SK": format!("FILE#f{number}.{}", ["jpg", "png"][number % 2]) }),
+            "UserFile",
+        ),
+    ];
+    for (build, name) in cases {
+        let (types, draft) = types_of((0..100).map(build).collect());
+        assert_eq!(types, [name], "{draft}");
+    }
+}
+
+#[test]
+fn words_are_found_behind_any_separator() {
+    for [one, other] in [
+        ["*_PROFILE", "*_SETTINGS"],
+        ["*.profile", "*.settings"],
+        ["X#*:line:*", "X#*:note:*"],
+        ["X#order-*", "X#order-*-line-*"],
+    ] {
+        let item = |number: usize| {
+            let own = if other.contains("order") { ["total", "quantity"][number % 2] } else { "at" };
+            json!({ "PK": format!("ORG#{}", number / 10), "SK": ([one, other][number % 2].replace('*', &(100 + number / 2).to_string())), own: 1 })
+        };
+        let (types, draft) = types_of((0..60).map(item).collect());
+        assert!(types.len() == 2 && !types.contains(&Value::Null), "{draft}");
+    }
+}
+
+#[test]
+fn a_stub_gets_no_type_whether_the_sample_has_one_or_not() {
+    let keys = |number: usize| json!({ "pk": format!("$chat#userid_u{}", number % 9), "sk": format!("$session_1#sessionid_s{number}") });
+    let unmarked = |number: usize| {
+        with(keys(number), json!({ "userId": format!("U{}", number % 9), "title": "a", "seenAt": number }))
+    };
+    let stub = |number: usize| with(keys(number), json!({ "seenAt": number }));
+    for stubs in [0, 6] {
+        let whole = (0..40).map(|number| with(unmarked(number), json!({ "__edb_e__": "session", "__edb_v__": "1" })));
+        let (sandbox, draft) = drafted(whole.chain((40..40 + stubs).map(stub)), "");
+        let stamps = Vec::from_iter(
+            explain(&sandbox, [stub(90), unmarked(91)]).iter().map(|line| line["set"].as_object().unwrap().len()),
+        );
+        assert_eq!(stamps, [0, 2], "{draft}");
+        sandbox.write(
+            "typestamp.toml",
+            draft + "[[indexes]]\nname = 'i'\ntypes = ['session']\nkeys = { ipk = '{userId}' }",
+        );
+        assert_eq!(explain(&sandbox, [unmarked(91)])[0]["set"]["ipk"]["S"], "U1", "no capture hides the attribute");
+    }
+}
+
+#[test]
+fn a_rule_with_a_rival_is_only_observed_and_says_which() {
+    type Build = fn(usize) -> Value;
+    let cases: [(Build, Option<&str>); 6] = [
+        (|number| json!({ "rank": number, "GSI1SK": format!("RANK#{number}") }), None),
+        (
+            |number| json!({ "rank": 100 + number, "GSI1SK": format!("RANK#{}", 100 + number) }),
+            Some("whether a shorter one is padded"),
+        ),
+        (
+            |number| json!({ "email": format!("a{number}@b.c"), "GSI1SK": format!("A#a{number}@b.c") }),
+            Some("`{email|lower}`"),
+        ),
+        (
+            |number| json!({ "status": "open", "rank": number, "GSI1SK": format!("RANK#{number}") }),
+            Some("the same `status`"),
+        ),
+        (
+            |number| match number % 2 {
+                0 => json!({ "status": "open", "isPaid": false, "rank": number, "GSI1SK": format!("RANK#{number}") }),
+                _ => json!({ "status": "done", "isPaid": true, "rank": number }),
+            },
+            Some("`status` or `isPaid`"),
+        ),
+        (
+            |number| {
+                if number > 55 {
+                    json!({ "rank": number, "EntityType": null })
+                } else {
+                    json!({ "rank": number, "GSI1SK": format!("RANK#{number}") })
+                }
+            },
+            Some("would add to the index 5"),
+        ),
+    ];
+    for (build, rival) in cases {
+        let item = |number| {
+            with(json!({ "PK": format!("TEAM#t{}", 17 * number), "SK": "META", "EntityType": "Team" }), build(number))
+        };
+        let (sandbox, draft) = drafted((1..=60).map(item), "--indexes");
+        assert!(
+            draft.contains(rival.unwrap_or("\"RANK#{rank}\"")) && draft.contains("\nobserve = true") == rival.is_some(),
+            "{draft}"
+        );
+        sandbox.write("typestamp.toml", draft.replace("\nobserve = true", ""));
+        sandbox.typestamp("check").exits(0);
+    }
+}
