@@ -14,12 +14,12 @@ BOTH = (ROOT / "examples/new-key-format.toml").read_text().split("[[examples]]")
 BEFORE = BOTH[: BOTH.rindex("[[indexes]]")]
 RETIRED = BOTH.replace('name = "GSI1"', 'name = "GSI1"\nretire = true')
 AFTER = BOTH[: BOTH.index("[[indexes]]")] + BOTH[BOTH.rindex("[[indexes]]") :]
-PARTITIONS = {"GSI1": "OPEN", "GSI2": "STATUS#open"}
+PARTITIONS = {"GSI1": "WS#acme", "GSI2": "OPEN#acme"}
 
 
 def document(number: int) -> Item:
     status = "closed" if number % 4 == 3 else "open"
-    return {"PK": f"WS#{number}", "SK": f"DOC#{number}", "status": status, "updatedAt": "0"}
+    return {"PK": "WS#acme", "SK": f"DOC#{number}", "status": status, "updatedAt": "0"}
 
 
 OPEN = sorted(str(item["SK"]) for item in map(document, range(DOCUMENTS)) if item["status"] == "open")

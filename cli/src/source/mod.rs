@@ -139,7 +139,7 @@ impl Source {
         if let Some(rules) = rules {
             let found = Vec::from_iter(table.schema.keys.iter().map(String::as_str));
             let problem = rules.table.key_mismatch(&found);
-            ensure!(rules.table.keys().all(|key| found.contains(&key)), "{problem}; correct [table] in the rules");
+            ensure!(found.contains(&rules.table.partition_key.as_str()), "{problem}; correct [table] in the rules");
         }
         note!("{}", table.rate);
         Ok(scan(&table, None, &table.reads, args.segments))

@@ -1,20 +1,25 @@
 //! What the files of one source share while they are read.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use typestamp_core::item::Item;
+use typestamp_core::text::printable;
 
 use super::table_choice::TableChoice;
 use crate::output::note;
+
+const NAMES_SHOWN: usize = 20;
 
 #[derive(Default)]
 pub struct Reading {
     pub table: TableChoice,
     /// The table's keys, as the rules name them. Empty for a command that has no rules.
     pub keys: Vec<String>,
-    has_an_item: AtomicBool,
+    /// Of the first item, to show what the keys may be.
+    first_names: OnceLock<Vec<String>>,
     has_the_keys: AtomicBool,
     has_a_page_that_goes_on: AtomicBool,
     has_a_last_page: AtomicBool,
@@ -34,7 +39,8 @@ impl Reading {
 
     pub fn note_item(&self, item: &Item<'_>) {
         if !self.has_the_keys.load(Relaxed) {
-            self.has_an_item.store(true, Relaxed);
+            self.first_names
+                .get_or_init(|| item.attributes().iter().map(|each| printable(&each.name).into_owned()).collect());
             self.has_the_keys.fetch_or(self.keys.iter().all(|key| item.get(key).is_some()), Relaxed);
         }
     }
@@ -56,11 +62,15 @@ impl Reading {
     /// After the last item. `is_whole` is false if the command itself stopped early.
     pub fn finish(&self, source: &str, is_whole: bool) -> Result<()> {
         self.table.check_found()?;
-        ensure!(
-            self.has_the_keys.load(Relaxed) || !self.has_an_item.load(Relaxed),
-            "no item of {source} has {}, which the rules name as the table's keys; correct [table] in the rules, or give the right source",
-            self.keys.join(" and ")
-        );
+        if let Some(names) = self.first_names.get().filter(|_| !self.has_the_keys.load(Relaxed)) {
+            let more = if names.len() > NAMES_SHOWN { ", …" } else { "" };
+            bail!(
+                "no item of {source} has {}, which the rules name as the table's keys; correct [table] in the rules\n\
+                 One item's attributes are {}{more}.",
+                self.keys.join(" and "),
+                names[..names.len().min(NAMES_SHOWN)].join(", ")
+            );
+        }
         if is_whole && self.is_a_part() {
             let why = if self.lacks_the_last_page() { "says that more pages follow" } else { "had a filter" };
             note!("warning: {source} is only a part of the table, since its scan {why}. For all of it, give --table");

@@ -146,6 +146,7 @@ fn an_item_is_never_taken_for_a_container_that_it_resembles() {
         }
     }
     sandbox.write("items", json!({ "ModelName": "a key", "DataModel": ["v1"] }).to_string());
+    sandbox.write("typestamp.toml", "[table]\npartition_key = 'ModelName'");
     assert_eq!(sandbox.typestamp("audit items --json").json()["items"], 1);
 }
 

@@ -103,7 +103,7 @@ fn a_rule_with_a_rival_is_only_observed_and_says_which() {
                 0 => json!({ "status": "open", "isPaid": false, "rank": number, "GSI1SK": format!("RANK#{number}") }),
                 _ => json!({ "status": "done", "isPaid": true, "rank": number }),
             },
-            Some("`status` or `isPaid`"),
+            Some("`isPaid` or `status`"),
         ),
         (
             |number| {

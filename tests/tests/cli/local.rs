@@ -144,7 +144,7 @@ fn it_answers_the_commands_as_a_stack_would() {
     assert_eq!(keys, [json!({ "PK": "?", "SK": "it's" }), json!({ "PK": "WS#acme", "SK": "DOC#1" })]);
     sandbox.typestamp("undo --table docs --stream").exits(2).notes("local-processor has its writes on");
     sandbox.typestamp("seed --table docs --route all").exits(0);
-    assert_eq!(Vec::from_iter(local.settle().iter().map(|sent| sent["route"].clone())), ["all", "all"]);
+    assert_eq!(Vec::from_iter(local.settle().iter().map(|sent| sent["route"].clone())), ["all"]);
 }
 
 #[test]

@@ -81,11 +81,12 @@ fn the_policy_names_each_resource_and_grants_no_more_than_the_rules_need() {
     let bucket_key = key(&["kms:Decrypt", "kms:GenerateDataKey"], "s3", "arn", json!([bucket, format!("{bucket}/*")]));
     let processor = json!([stream, store, list, repair, checks, table_key, bucket_key, queue, bus]);
     assert_eq!(statements(" --bucket aside"), processor);
-    let scan = json!([["dynamodb:Scan"], [table], null]);
+    let scan = json!([["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Scan"], [table], null]);
+    let indexes = json!([["dynamodb:Query", "dynamodb:Scan"], [format!("{table}/index/*")], null]);
     let export = json!([["dynamodb:DescribeExport"], [format!("{table}/export/*")], null]);
     assert_eq!(
         statements(" --role backfill --function f"),
-        json!([scan, export, repair, checks, find, ask, table_key])
+        json!([scan, indexes, export, repair, checks, find, ask, table_key])
     );
     let get = json!([["dynamodb:GetItem"], [table], null]);
     let read = json!([["s3:GetObject"], under(&["quarantine/", "aws/lambda/", "replayed/"]), null]);

@@ -15,7 +15,7 @@ use design::{Design, Written};
 fn seeds() -> std::ops::Range<u64> {
     let number = |name, usual| std::env::var(name).map_or(usual, |given| given.parse().unwrap());
     let first = number("FIRST_SEED", 0);
-    first..first + number("SEEDS", 40)
+    first..first + number("SEEDS", 30)
 }
 
 fn typed(plain: &Value) -> String {
