@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use typestamp_core::item::Scanner;
 use typestamp_core::schema::Schema;
 
-use super::form::{Form, elements, form_of, members};
+use super::form::{Form, Members, elements, form_of, members};
 use super::reading::{Reading, ScanPage};
 use super::workbench;
 
@@ -83,7 +83,7 @@ impl<'a> Found<'a> {
             Form::Record => self.add_record(json)?,
             Form::Workbench(tables) => self.add_model(tables)?,
             Form::BatchWrite(requests) => self.add_requests(requests)?,
-            Form::BatchGet(tables) => self.add_responses(tables)?,
+            Form::Tables(tables) => self.add_tables(tables)?,
             Form::Description(table) => self.definition = serde_json::from_str(table).ok(),
             Form::Template(resources) => self.add_template(resources)?,
             Form::Unreadable(what) => bail!(what),
@@ -110,8 +110,8 @@ impl<'a> Found<'a> {
         Ok(())
     }
 
-    fn add_responses(&mut self, tables: &'a str) -> Result<()> {
-        for (table, list) in members(tables)? {
+    fn add_tables(&mut self, tables: Members<'a>) -> Result<()> {
+        for (table, list) in tables {
             if self.takes(&table) {
                 self.items.extend(elements(list)?.into_iter().map(Cow::from));
             }

@@ -18,8 +18,8 @@ pub enum Form<'a> {
     Workbench(&'a str),
     /// Table names, each with its list of requests.
     BatchWrite(&'a str),
-    /// Table names, each with its list of items.
-    BatchGet(&'a str),
+    /// Table names, each with its list of items, as in the answer to `BatchGetItem`.
+    Tables(Members<'a>),
     /// The input of `CreateTable`, or a table as DynamoDB describes it.
     Description(&'a str),
     /// The `Resources` of a CloudFormation template.
@@ -109,16 +109,17 @@ pub fn form_of<'a>(json: &'a str, all: &Members<'a>, keys: &[String]) -> Form<'a
         Form::Records(records)
     } else if member("dynamodb").is_some_and(|change| has(change, "Keys")) {
         Form::Record
-    } else if let Some(list) = list_of_items(all, keys) {
-        Form::Items(list)
+    } else if let Some(form) = lists_of_items(all, keys) {
+        form
     } else if let Some(requests) =
         [member("RequestItems"), Some(json)].into_iter().flatten().find(|it| are_lists_of(it, is_a_request))
     {
         Form::BatchWrite(requests)
     } else if let Some(tables) = member("Responses")
         .filter(|tables| member("UnprocessedKeys").is_some() || are_lists_of(tables, is_a_typed_item))
+        .and_then(|tables| members(tables).ok())
     {
-        Form::BatchGet(tables)
+        Form::Tables(tables)
     } else if let Some(table) =
         [member("Table"), member("TableDescription"), Some(json)].into_iter().flatten().find(is_a_table)
     {
@@ -137,14 +138,22 @@ fn are_records(list: &str, all: &Members<'_>) -> bool {
     list.starts_with('[') && (is_alone || all_of(list, |record| has(record, "dynamodb") || has(record, "eventSource")))
 }
 
-fn list_of_items<'a>(all: &Members<'a>, keys: &[String]) -> Option<&'a str> {
+fn lists_of_items<'a>(all: &Members<'a>, keys: &[String]) -> Option<Form<'a>> {
     let is_of_a_scan = all.iter().any(|(name, _)| SCAN_MEMBERS.contains(&name.as_str()))
         || all.iter().all(|(name, value)| value.starts_with('[') || name == "Count");
     let is_a_keyed_item = |json: &str| members(json).is_ok_and(|members| has_the_keys(&members, keys));
-    let mut lists = all.iter().filter(|(_, value)| value.starts_with('['));
+    let lists = all.iter().filter(|(_, value)| value.starts_with('['));
     let is_named_so = |name: &str| name.eq_ignore_ascii_case("items");
     let named = lists.clone().find(|(name, list)| is_named_so(name) && (is_of_a_scan || all_of(list, is_a_typed_item)));
-    named.or_else(|| lists.find(|(_, list)| all_of(list, is_a_keyed_item))).map(|(_, list)| *list)
+    if let Some((_, list)) = named {
+        return Some(Form::Items(list));
+    }
+    let keyed: Members<'a> = lists.filter(|(_, list)| all_of(list, is_a_keyed_item)).cloned().collect();
+    match keyed[..] {
+        [] => None,
+        [(_, list)] => Some(Form::Items(list)),
+        _ => Some(Form::Tables(keyed)),
+    }
 }
 
 fn is_of_a_template(resources: &str) -> bool {

@@ -40,6 +40,14 @@ fn a_batch_write_request_gives_its_puts() {
 }
 
 #[test]
+fn several_lists_of_items_in_one_object_are_several_tables() {
+    let sandbox = Sandbox::new(DOCS);
+    sandbox.write("dump.json", json!({ "taken": "today", "docs": docs(0..3), "other": docs(0..2) }).to_string());
+    sandbox.typestamp("audit dump.json").exits(2).notes("2 tables: docs, other; pick one with --model-table");
+    assert_eq!(counted(&sandbox, "dump.json --model-table other"), 2);
+}
+
+#[test]
 fn the_tables_of_a_workbench_model_are_never_merged() {
     let keys = json!({ "PartitionKey": { "AttributeName": "PK" }, "SortKey": { "AttributeName": "SK" } });
     let table = |name: &str, items| json!({ "TableName": name, "KeyAttributes": keys, "TableData": docs(items) });
