@@ -6,6 +6,7 @@ use std::io::BufRead as _;
 use std::path::Path;
 
 use anyhow::{Context as _, Result, bail, ensure};
+use aws_sdk_dynamodb::types::TableDescription;
 use typestamp_core::decide::stored_entry;
 use typestamp_core::item::{Item, Scanner, from_plain};
 use typestamp_core::rules::Rules;
@@ -34,6 +35,18 @@ pub fn parse_key(rules: &Rules, text: &str) -> Result<String> {
         bail!("this is no key of the table; write JSON such as '{{{}}}'", members.join(","));
     };
     Ok(key)
+}
+
+/// DynamoDB refuses a whole batch for one such key.
+pub fn check_key(table: &TableDescription, key: &str) -> Result<()> {
+    for attribute in Item::parse(key)?.attributes() {
+        let (name, value) = (&attribute.name, attribute.value);
+        let defined = table.attribute_definitions().iter().find(|each| each.attribute_name == *name);
+        let (wanted, given) = (defined.map_or("S", |each| each.attribute_type.as_str()), value.kind().tag());
+        ensure!(wanted == given, "a key gives `{name}` as {given}, and the table has it as {wanted}; correct that key");
+        ensure!(value.text().is_none_or(|text| !text.is_empty()), "a key's `{name}` is empty; correct that key");
+    }
+    Ok(())
 }
 
 /// One on each line.

@@ -68,6 +68,11 @@ pub async fn look_again<S>(
     }
 }
 
+/// A signed item cannot, nor one that would grow too large.
+pub fn can_be_repaired(rules: &Rules, item: &Item<'_>) -> bool {
+    decide(rules, item).blocked_by().is_none()
+}
+
 /// Holds back the scanned items that would fail the run, and counts them once they have had their time.
 pub struct SecondLook<'s> {
     table: &'s LiveTable,
@@ -80,8 +85,14 @@ pub struct SecondLook<'s> {
 }
 
 impl<'s> SecondLook<'s> {
-    pub fn new(table: &'s LiveTable, rules: &'s Rules, args: &RecheckArgs, processor: Option<&Processor>) -> Self {
-        let is_repaired = processor.is_some_and(|it| it.is_repairing() && it.description.repairs_like(rules));
+    pub async fn new(
+        table: &'s LiveTable,
+        rules: &'s Rules,
+        args: &RecheckArgs,
+        processor: Option<&Processor>,
+    ) -> Self {
+        let is_repaired = processor.is_some_and(|it| it.is_repairing() && it.description.repairs_like(rules))
+            && matches!(table.problem_for_repairs(rules).await, Ok(None));
         Self { table, rules, patience: args.patience(table, processor), is_repaired, held: Mutex::default() }
     }
 
@@ -142,7 +153,7 @@ impl<'s> SecondLook<'s> {
             let now = Item::parse(image)?;
             if !would_fail(&now) {
                 cleared.push(image.clone());
-            } else if self.is_repaired && now.digest() != before.digest() {
+            } else if self.is_repaired && now.digest() != before.digest() && can_be_repaired(self.rules, &now) {
                 // A busy item is behind at any look. This write's record has yet to bring its repair.
                 cleared.push(decide(self.rules, &now).repair.applied_to(&now));
             } else {

@@ -8,10 +8,12 @@ use aws_config::SdkConfig;
 use aws_sdk_dynamodb::types::{Select, TableDescription};
 use typestamp_core::decide::stored_entry;
 use typestamp_core::item::Item;
+use typestamp_core::rules::Rules;
 use typestamp_core::schema::Schema;
 use typestamp_engine::aws::{DynamoDb, TABLE_ERRORS, call_once, item_to_sdk};
 use typestamp_engine::job::{Rate, read_items};
 use typestamp_engine::retry::{RateLimiter, through_outages};
+use typestamp_engine::table_checks::{TableProblem, problem_for_writes};
 use typestamp_engine::table_facts::schema_of;
 
 use super::{config, open_table};
@@ -34,6 +36,11 @@ impl LiveTable {
         let (rate, schema) = (Rate::for_reads(&description, max_rcu), schema_of(&description));
         let reads = Arc::new(RateLimiter::new(rate.units_per_second));
         Ok(Self { config, client, name: name.to_owned(), description, schema, rate, reads })
+    }
+
+    /// Why the processor would withhold repairs by these rules.
+    pub async fn problem_for_repairs(&self, rules: &Rules) -> Result<Option<TableProblem>> {
+        Ok(problem_for_writes(rules, &self.description, &self.client.read_facts(&self.name).await?))
     }
 
     /// As DynamoDB JSON in which equal keys read alike.

@@ -30,7 +30,9 @@ impl KeyShapes {
                 self.shape.push_str(" / ");
             }
             match item.get(key).and_then(Value::string) {
-                Some(text) if is_of_electrodb(&text) => write_electrodb_outline(&mut self.shape, &text, item),
+                Some(text) if is_of_electrodb(&text) => {
+                    write_electrodb_outline(&mut self.shape, &text, position > 0, item)
+                }
                 Some(text) => write_outline(&mut self.shape, &text, table.separator),
                 None => self.shape.push('*'),
             }
@@ -63,10 +65,15 @@ fn is_of_electrodb(key: &str) -> bool {
 }
 
 /// Its keys label each value, and name the entity before its version: `$shop#orderid_*`, `$order_*#lineid_*`.
-fn write_electrodb_outline(out: &mut String, key: &str, item: &Item<'_>) {
+fn write_electrodb_outline(out: &mut String, key: &str, is_sort_key: bool, item: &Item<'_>) {
     let entity = item.get("__edb_e__").and_then(Value::string).unwrap_or_default();
     for (position, segment) in key.split('#').take(MAX_SEGMENTS).enumerate() {
-        let whole = segment.rsplit_once('_').filter(|(name, _)| position == 0 || name.eq_ignore_ascii_case(&entity));
+        // In a sort key with a collection, the entity comes second.
+        let is_an_entity = |&(name, version): &(&str, &str)| match entity.is_empty() {
+            true => is_sort_key && position == 1 && version.len() == 1 && version.as_bytes()[0].is_ascii_digit(),
+            false => name.eq_ignore_ascii_case(&entity),
+        };
+        let whole = segment.rsplit_once('_').filter(|cut| position == 0 || is_an_entity(cut));
         match whole.or(segment.split_once('_')) {
             Some((label, _)) => out.extend([if position > 0 { "#" } else { "" }, label, "_*"]),
             None if position == 0 => out.push_str(segment),
@@ -94,7 +101,9 @@ fn write_outline(out: &mut String, key: &str, separator: char) {
                     && (USUAL_WORDS.contains(&segment) || segments.peek().is_some_and(|next| !is_capitals(next)))
             }
             false => {
-                segment.len() <= 32 && segment.chars().all(|letter| letter.is_alphabetic() || "_-$".contains(letter))
+                let is_of_a_uuid = separator == '-' && segment.chars().all(|letter| letter.is_ascii_hexdigit());
+                let is_spelled = segment.chars().all(|letter| letter.is_alphabetic() || "_-$".contains(letter));
+                segment.len() <= 32 && is_spelled && (segment.is_empty() || !is_of_a_uuid)
             }
         };
         if is_kept {
@@ -110,6 +119,11 @@ fn write_outline(out: &mut String, key: &str, separator: char) {
 fn write_inner_words(out: &mut String, segment: &str, mut follows_a_word: bool) {
     let is_a_mark = |letter: char| !letter.is_alphanumeric();
     let has_three_letters = segment.as_bytes().windows(3).any(|bytes| bytes.iter().all(u8::is_ascii_alphabetic));
+    // `u17`, as in an adjacency list.
+    let letters = segment.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    if !follows_a_word && letters.len() == 1 && segment.len() > 1 && letters.starts_with(char::is_alphabetic) {
+        return out.extend([letters, "*"]);
+    }
     if !has_three_letters || segment.contains(['@', ' ']) {
         return out.push('*');
     }
@@ -128,7 +142,7 @@ fn write_inner_words(out: &mut String, segment: &str, mut follows_a_word: bool) 
             Some(before) => {
                 is_capitals(word)
                     || CLEAR_MARKS.contains(&before)
-                    || (before == '_' && mark.is_none() && word.len() > 3)
+                    || (before == '_' && mark.is_none() && (word.len() > 3 || has_an_id))
             }
         };
         let is_kept = is_a_word && stands_out && !follows_a_word;
@@ -169,6 +183,9 @@ mod tests {
             ("Order17", "Order*"),
             ("17_PROFILE", "*_PROFILE"),
             ("ORG#17:team:red", "ORG#*:team:*"),
+            ("u17", "u*"),
+            ("USER#u17", "USER#*"),
+            ("v3_acl", "*_acl"),
             ("ann.lee", "*"),
             ("abcdefab-face-4bad-8fed-deadbeefcafe", "*"),
             ("01JXABCDEFGH7", "*"),

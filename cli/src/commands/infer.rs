@@ -36,15 +36,17 @@ pub struct Args {
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let Args { source, partition_key, sort_key, type_field, separator, indexes, show_items } = args;
-    let source = Source::open(&source, None).await?;
+    let keys = partition_key.iter().flat_map(|partition_key| [partition_key].into_iter().chain(&sort_key));
+    let source = Source::open_with_keys(&source, keys.cloned().collect()).await?;
     let (name, schema, sample) = (source.name.clone(), source.schema.clone(), Sample::default());
-    source.fold(
+    let (_, part) = source.fold_sample(
         || (),
         |(), item| {
             sample.add(item);
             Ok(())
         },
     )?;
+    let name = if part.is_some() { format!("a part of {name}") } else { name };
     let options = Options { partition_key, sort_key, type_field, separator, indexes, show_items };
     let inferred = infer(&name, sample, schema.as_ref(), &options)?;
     if common.json {

@@ -21,16 +21,18 @@ pub struct Found<'a> {
     pub definition: Option<Value>,
     /// The deletes of a `batch-write-item` request, which are no items.
     pub deletes: usize,
+    file: &'a str,
     reading: &'a Reading,
     names_a_table: bool,
 }
 
-pub fn read<'a>(text: &'a str, reading: &'a Reading) -> Result<Found<'a>> {
+pub fn read<'a>(file: &'a str, text: &'a str, reading: &'a Reading) -> Result<Found<'a>> {
     let mut found = Found {
         items: Vec::new(),
         records: BTreeMap::new(),
         definition: None,
         deletes: 0,
+        file,
         reading,
         names_a_table: false,
     };
@@ -64,6 +66,14 @@ fn not_json(error: &serde_json::Error, before: &str) -> anyhow::Error {
     }
 }
 
+/// Whether a page says that more follow, in the words of DynamoDB or of a client library.
+fn goes_on(page: &str) -> bool {
+    const MARKS: [&str; 5] = ["lastevaluatedkey", "lastkey", "nexttoken", "cursor", "unprocessedkeys"];
+    let is_set = |mark: &str| !["null", "\"\""].contains(&mark) && !members(mark).is_ok_and(|all| all.is_empty());
+    let is_a_mark = |name: &str| MARKS.contains(&name.to_lowercase().replace('_', "").as_str());
+    members(page).is_ok_and(|all| all.iter().any(|(name, value)| is_a_mark(name) && is_set(value)))
+}
+
 fn text_in<'a>(object: &'a str, name: &str) -> Option<Cow<'a, str>> {
     Scanner::new(Scanner::member_of(object, name)?).string().ok()
 }
@@ -83,7 +93,7 @@ impl<'a> Found<'a> {
             Form::Record => self.add_record(json)?,
             Form::Workbench(tables) => self.add_model(tables)?,
             Form::BatchWrite(requests) => self.add_requests(requests)?,
-            Form::Tables(tables) => self.add_tables(tables)?,
+            Form::Tables(tables) => self.add_tables(json, tables)?,
             Form::Description(table) => self.definition = serde_json::from_str(table).ok(),
             Form::Template(resources) => self.add_template(resources)?,
             Form::Unreadable(what) => bail!(what),
@@ -98,19 +108,22 @@ impl<'a> Found<'a> {
 
     fn add_page(&mut self, page: &'a str, list: &'a str) -> Result<()> {
         let (member, items) = (|name| Scanner::member_of(page, name), elements(list)?);
-        let is_set = |mark: &str| !["null", "\"\""].contains(&mark) && !members(mark).is_ok_and(|all| all.is_empty());
         let number = |name| member(name).and_then(|number| number.parse::<usize>().ok());
-        self.reading.note_page(ScanPage {
-            goes_on: ["LastEvaluatedKey", "NextToken"].into_iter().filter_map(member).any(is_set),
-            is_filtered: number("ScannedCount") > number("Count").or(Some(items.len())),
-        });
+        self.reading.note_page(
+            self.file,
+            ScanPage {
+                goes_on: goes_on(page),
+                is_filtered: number("ScannedCount") > number("Count").or(Some(items.len())),
+            },
+        );
         self.items.extend(items.into_iter().map(Cow::from));
         let table = ["createTable", "Table"].into_iter().find_map(member);
         self.definition = table.and_then(|table| serde_json::from_str(table).ok()).or(self.definition.take());
         Ok(())
     }
 
-    fn add_tables(&mut self, tables: Members<'a>) -> Result<()> {
+    fn add_tables(&mut self, page: &str, tables: Members<'a>) -> Result<()> {
+        self.reading.note_page(self.file, ScanPage { goes_on: goes_on(page), is_filtered: false });
         for (table, list) in tables {
             if self.takes(&table) {
                 self.items.extend(elements(list)?.into_iter().map(Cow::from));
@@ -130,8 +143,8 @@ impl<'a> Found<'a> {
         Ok(())
     }
 
-    fn add_requests(&mut self, requests: &'a str) -> Result<()> {
-        for (table, list) in members(requests)? {
+    fn add_requests(&mut self, requests: Members<'a>) -> Result<()> {
+        for (table, list) in requests {
             for request in if self.takes(&table) { elements(list)? } else { Vec::new() } {
                 match Scanner::member_of(request, "PutRequest") {
                     Some(put) => {

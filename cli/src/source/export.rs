@@ -203,7 +203,7 @@ async fn schema_of_dump(name: &str, store: &Store, descriptions: &[&String]) -> 
         folder()
     );
     let text = store.text(first).await.with_context(|| format!("cannot read {}", store.name(first)))?;
-    let schema = document::read(&text, &Reading::default()).map(|found| found.schema());
+    let schema = document::read(first, &text, &Reading::default()).map(|found| found.schema());
     schema.with_context(|| format!("cannot read {}", store.name(first)))
 }
 

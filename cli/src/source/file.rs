@@ -100,7 +100,7 @@ pub fn contents(name: &str, mut text: Text, reading: &Reading) -> Result<Content
     limited.read_to_end(&mut head).map_err(unreadable)?;
     ensure!(limited.limit() > 0, "a JSON document may be up to 256 MiB; put one item on each line, which has no limit");
     let whole = as_text(head)?;
-    let found = document::read(&whole, reading)?;
+    let found = document::read(name, &whole, reading)?;
     if found.deletes > 0 {
         note!("warning: skipped {} of {}", counted(found.deletes as u64, "DeleteRequest"), name);
     }

@@ -17,7 +17,7 @@ pub enum Form<'a> {
     Record,
     Workbench(&'a str),
     /// Table names, each with its list of requests.
-    BatchWrite(&'a str),
+    BatchWrite(Members<'a>),
     /// Table names, each with its list of items, as in the answer to `BatchGetItem`.
     Tables(Members<'a>),
     /// The input of `CreateTable`, or a table as DynamoDB describes it.
@@ -68,6 +68,24 @@ fn all_of(list: &str, test: impl Fn(&str) -> bool) -> bool {
     elements(list).is_ok_and(|all| !all.is_empty() && all.into_iter().all(test))
 }
 
+fn any_of(list: &str, test: impl Fn(&str) -> bool) -> bool {
+    elements(list).is_ok_and(|all| all.into_iter().any(test))
+}
+
+fn lists_of_requests(object: &str) -> Option<Members<'_>> {
+    let is_a_request = |request: &str| has(request, "PutRequest") || has(request, "DeleteRequest");
+    let mut lists = members(object).ok()?;
+    lists.retain(|(_, list)| all_of(list, is_a_request) || elements(list).is_ok_and(|all| all.is_empty()));
+    lists.iter().any(|(_, list)| all_of(list, is_a_request)).then_some(lists)
+}
+
+/// `Items` beside their `Count`, as a scan gives them.
+fn counted_items<'a>(all: &Members<'a>) -> Option<&'a str> {
+    let member = |wanted: &str| all.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
+    let count = member("Count")?.parse().ok();
+    member("Items").filter(|list| elements(list).ok().map(|items| items.len()) == count)
+}
+
 /// Whether the object has lists by table name, of which some element passes the test and none fails it.
 fn are_lists_of(object: &str, test: impl Fn(&str) -> bool) -> bool {
     let is_empty = |list: &str| elements(list).is_ok_and(|all| all.is_empty());
@@ -92,17 +110,17 @@ fn has_the_keys(members: &Members<'_>, keys: &[String]) -> bool {
 
 /// An item may have an attribute of any name, such as `Items` or `DataModel`. But it also has the table's `keys`.
 pub fn form_of<'a>(json: &'a str, all: &Members<'a>, keys: &[String]) -> Form<'a> {
-    if has_the_keys(all, keys) {
+    // A script's dump may say what its `partitionKey` is.
+    if has_the_keys(all, keys) && (!keys.is_empty() || counted_items(all).is_none()) {
         return if is_of_data_pipeline(all) { Form::Unreadable(DATA_PIPELINE) } else { Form::Item };
     }
     let member = |wanted: &str| all.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     let is_a_table = |table: &&str| {
         Scanner::member_of(table, "KeySchema").is_some_and(|schema| all_of(schema, |key| has(key, "KeyType")))
     };
-    let is_a_request = |request: &str| has(request, "PutRequest") || has(request, "DeleteRequest");
     let is_modelled = |table: &str| ["KeyAttributes", "TableData", "TableFacets"].iter().any(|name| has(table, name));
     if let Some(tables) = member("DataModel")
-        .filter(|tables| all_of(tables, is_modelled) || (*tables == "[]" && member("ModelMetadata").is_some()))
+        .filter(|tables| any_of(tables, is_modelled) || (*tables == "[]" && member("ModelMetadata").is_some()))
     {
         Form::Workbench(tables)
     } else if let Some(records) = member("Records").filter(|records| are_records(records, all)) {
@@ -112,7 +130,7 @@ pub fn form_of<'a>(json: &'a str, all: &Members<'a>, keys: &[String]) -> Form<'a
     } else if let Some(form) = lists_of_items(all, keys) {
         form
     } else if let Some(requests) =
-        [member("RequestItems"), Some(json)].into_iter().flatten().find(|it| are_lists_of(it, is_a_request))
+        [member("RequestItems"), Some(json)].into_iter().flatten().find_map(lists_of_requests)
     {
         Form::BatchWrite(requests)
     } else if let Some(tables) = member("Responses")
@@ -140,15 +158,16 @@ fn are_records(list: &str, all: &Members<'_>) -> bool {
 
 fn lists_of_items<'a>(all: &Members<'a>, keys: &[String]) -> Option<Form<'a>> {
     let is_of_a_scan = all.iter().any(|(name, _)| SCAN_MEMBERS.contains(&name.as_str()))
-        || all.iter().all(|(name, value)| value.starts_with('[') || name == "Count");
+        || all.iter().all(|(name, value)| value.starts_with('[') || name == "Count")
+        || counted_items(all).is_some();
     let is_a_keyed_item = |json: &str| members(json).is_ok_and(|members| has_the_keys(&members, keys));
     let lists = all.iter().filter(|(_, value)| value.starts_with('['));
     let is_named_so = |name: &str| name.eq_ignore_ascii_case("items");
     let named = lists.clone().find(|(name, list)| is_named_so(name) && (is_of_a_scan || all_of(list, is_a_typed_item)));
-    if let Some((_, list)) = named {
+    let keyed: Members<'a> = lists.filter(|(_, list)| all_of(list, is_a_keyed_item)).cloned().collect();
+    if let Some((_, list)) = named.filter(|(_, list)| keyed.is_empty() || any_of(list, |_| true)) {
         return Some(Form::Items(list));
     }
-    let keyed: Members<'a> = lists.filter(|(_, list)| all_of(list, is_a_keyed_item)).cloned().collect();
     match keyed[..] {
         [] => None,
         [(_, list)] => Some(Form::Items(list)),
@@ -178,10 +197,15 @@ fn is_of_data_pipeline(all: &Members<'_>) -> bool {
 fn unreadable(all: &Members<'_>) -> Option<&'static str> {
     let member = |wanted: &str| all.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     let has_all = |names: &[&str]| names.iter().all(|name| member(name).is_some());
+    let is_of_a_transaction = |list: &str| {
+        any_of(list, |action| ["Put", "Update", "Delete", "Get", "Item"].iter().any(|name| has(action, name)))
+    };
     Some(if is_of_data_pipeline(all) || member("name") == Some("\"DynamoDB-export\"") {
         DATA_PIPELINE
     } else if has_all(&["Keys"]) && member("Metadata").is_some_and(|metadata| has(metadata, "WriteTimestampMicros")) {
         "this is an incremental export, which holds changes and not the table; make a full export in DYNAMODB_JSON format"
+    } else if ["TransactItems", "Responses"].into_iter().filter_map(member).any(is_of_a_transaction) {
+        "this is a transaction or its answer, which typestamp does not read; give the items alone, one on each line"
     } else if has_all(&["Count", "ScannedCount"]) {
         "this is the answer to a scan that only counts; scan without --select COUNT"
     } else if member("TableNames").is_some_and(|names| names.starts_with('[')) {

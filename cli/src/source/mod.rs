@@ -123,12 +123,20 @@ pub struct Source {
 impl Source {
     /// With rules, the source must have their table's keys.
     pub async fn open(args: &SourceArgs, rules: Option<&Rules>) -> Result<Self> {
-        let reading = args.file.reading(rules);
+        Self::open_for(args, args.file.reading(rules), rules).await
+    }
+
+    /// For a command without rules. `keys` are those that its flags name, the partition key first.
+    pub async fn open_with_keys(args: &SourceArgs, keys: Vec<String>) -> Result<Self> {
+        Self::open_for(args, Arc::new(Reading::with_keys_of_flags(args.file.model_table.clone(), keys)), None).await
+    }
+
+    async fn open_for(args: &SourceArgs, reading: Arc<Reading>, rules: Option<&Rules>) -> Result<Self> {
         let source = match (&args.table, args.source.as_deref().unwrap_or_default()) {
             (Some(name), _) => Self::of_table(name, args, rules).await?,
             (None, url) if url.starts_with("s3://") => export::on_s3(url, reading, args.filtered_export).await?,
             (None, path) if export::is_export(path) => export::in_folder(path, reading).await?,
-            (None, path) => Self::file(path, &args.file, rules)?,
+            (None, path) => Self::one_file(path, reading)?,
         };
         Ok(Self { sample: args.sample, ..source })
     }
@@ -146,7 +154,11 @@ impl Source {
     }
 
     pub fn file(path: &str, args: &FileArgs, rules: Option<&Rules>) -> Result<Self> {
-        let source = file::open(path, args.reading(rules));
+        Self::one_file(path, args.reading(rules))
+    }
+
+    fn one_file(path: &str, reading: Arc<Reading>) -> Result<Self> {
+        let source = file::open(path, reading);
         Ok(Self { is_one_file: true, ..source.with_context(|| format!("cannot read {path}"))? })
     }
 

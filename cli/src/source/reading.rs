@@ -1,8 +1,8 @@
 //! What the files of one source share while they are read.
 
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, bail};
 use typestamp_core::item::Item;
@@ -16,13 +16,14 @@ const NAMES_SHOWN: usize = 20;
 #[derive(Default)]
 pub struct Reading {
     pub table: TableChoice,
-    /// The table's keys, as the rules name them. Empty for a command that has no rules.
+    /// The table's keys, as the rules or the flags name them. Empty if nothing does.
     pub keys: Vec<String>,
+    are_keys_of_flags: bool,
     /// Of the first item, to show what the keys may be.
     first_names: OnceLock<Vec<String>>,
     has_the_keys: AtomicBool,
-    has_a_page_that_goes_on: AtomicBool,
-    has_a_last_page: AtomicBool,
+    /// The name of the last file with a page, and whether its last page says that more follow.
+    last_page: Mutex<(String, bool)>,
     has_a_filtered_page: AtomicBool,
 }
 
@@ -37,6 +38,10 @@ impl Reading {
         Self { table: TableChoice::new(table), keys, ..Self::default() }
     }
 
+    pub fn with_keys_of_flags(table: Option<String>, keys: Vec<String>) -> Self {
+        Self { are_keys_of_flags: true, ..Self::new(table, keys) }
+    }
+
     pub fn note_item(&self, item: &Item<'_>) {
         if !self.has_the_keys.load(Relaxed) {
             self.first_names
@@ -45,8 +50,12 @@ impl Reading {
         }
     }
 
-    pub fn note_page(&self, ScanPage { goes_on, is_filtered }: ScanPage) {
-        if goes_on { &self.has_a_page_that_goes_on } else { &self.has_a_last_page }.store(true, Relaxed);
+    pub fn note_page(&self, file: &str, ScanPage { goes_on, is_filtered }: ScanPage) {
+        let mut last = self.last_page.lock().unwrap_or_else(PoisonError::into_inner);
+        // Files are read side by side, and `10.json` follows `9.json`.
+        if (file.len(), file) >= (last.0.len(), &last.0) {
+            *last = (file.to_owned(), goes_on);
+        }
         self.has_a_filtered_page.fetch_or(is_filtered, Relaxed);
     }
 
@@ -56,7 +65,7 @@ impl Reading {
     }
 
     fn lacks_the_last_page(&self) -> bool {
-        self.has_a_page_that_goes_on.load(Relaxed) && !self.has_a_last_page.load(Relaxed)
+        self.last_page.lock().unwrap_or_else(PoisonError::into_inner).1
     }
 
     /// After the last item. `is_whole` is false if the command itself stopped early.
@@ -64,8 +73,12 @@ impl Reading {
         self.table.check_found()?;
         if let Some(names) = self.first_names.get().filter(|_| !self.has_the_keys.load(Relaxed)) {
             let more = if names.len() > NAMES_SHOWN { ", …" } else { "" };
+            let remedy = match self.are_keys_of_flags {
+                true => "so that is no key; name the keys with --partition-key and --sort-key",
+                false => "which the rules name as the table's keys; correct [table] in the rules",
+            };
             bail!(
-                "no item of {source} has {}, which the rules name as the table's keys; correct [table] in the rules\n\
+                "no item of {source} has {}, {remedy}\n\
                  One item's attributes are {}{more}.",
                 self.keys.join(" and "),
                 names[..names.len().min(NAMES_SHOWN)].join(", ")

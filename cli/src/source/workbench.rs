@@ -1,7 +1,7 @@
 //! A table of a NoSQL Workbench model: its keys and indexes, and its items as DynamoDB would have them.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -41,9 +41,14 @@ fn key_schema(keys: &Value, types: &mut BTreeMap<String, Value>) -> Vec<Value> {
 }
 
 pub fn items(table: &str) -> Result<Vec<Cow<'_, str>>> {
-    let mut items = Vec::new();
+    let (mut items, mut seen) = (Vec::new(), HashSet::new());
     for holder in [table].into_iter().chain(list_in(table, "TableFacets")?) {
-        for item in list_in(holder, "TableData")? {
+        let listed = list_in(holder, "TableData")?;
+        let digest = |item: &str| Item::parse(item).ok().map(|item| item.digest());
+        // A facet may repeat items of the table, or of another facet.
+        let new = Vec::from_iter(listed.into_iter().filter(|item| digest(item).is_none_or(|it| !seen.contains(&it))));
+        seen.extend(new.iter().filter_map(|item| digest(item)));
+        for item in new {
             items.push(if Item::parse(item).is_ok() {
                 item.into()
             } else {

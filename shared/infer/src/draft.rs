@@ -9,7 +9,7 @@ use typestamp_core::schema::{IndexSchema, Schema};
 use super::keys::captures::name_captures;
 use super::keys::electro::Labels;
 use super::keys::families::Families;
-use super::keys::inner_words::split_by_inner_words;
+use super::keys::inner_words::{split_by_inner_words, split_by_repeats};
 use super::keys::pattern::Shape;
 use super::keys::separate::{exclude_narrower, is_odd_variant, labels, split_by_label};
 use super::keys::shapes::Learner;
@@ -72,6 +72,8 @@ pub struct Draft<'a> {
     pub depth: Option<(Vec<String>, Vec<String>)>,
     pub uses_depth: bool,
     pub indexes: Vec<IndexSchema>,
+    /// Whether the source describes the table. Otherwise the indexes are guessed from the names of attributes.
+    pub knows_the_indexes: bool,
     pub proposals: Vec<Proposal>,
     pub has_live_indexes: bool,
     pub shows_items: bool,
@@ -91,6 +93,7 @@ fn rows_and_shapes<'a>(
     rows.sort_by(|one, other| one.tokens.cmp(&other.tokens));
     let shapes = Learner { rows: &rows, keys, labels: Labels::learn(&rows) }.shapes();
     let mut shapes = Vec::from_iter(shapes.into_iter().flat_map(|shape| split_by_inner_words(&rows, keys, shape)));
+    shapes = shapes.into_iter().flat_map(|shape| split_by_repeats(&rows, keys, shape)).collect();
     shapes.sort_by_key(|shape| std::cmp::Reverse(shape.rows.len()));
     shapes.truncate(MAX_SHAPES);
     (rows, shapes)
@@ -123,6 +126,7 @@ impl<'a> Draft<'a> {
             separator: families.main_separator,
             types: stored.into_iter().map(stored_type).collect(),
             indexes: table_indexes::indexes(schema, &rows, keys),
+            knows_the_indexes: schema.is_some(),
             ignored: bookkeeping.iter().map(|(_, weight)| weight).sum(),
             uses_depth: depth.is_some(),
             has_live_indexes: options.indexes,

@@ -22,12 +22,17 @@ pub fn is_named_like_a_type(name: &str) -> bool {
 }
 
 pub static DERIVED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(?:(?i:((?:gs|ls|ix|idx|index)i?[-_]?\d*)[-_]?(pk|sk|hash|range|partitionkey|sortkey))|(.+?)[-_]?(PK|SK)|(.+)[-_](pk|sk))$").expect("a valid regex")
+    Regex::new(r"^(?:(?i:((?:gs|ls|ix|idx|index)i?[-_]?\d*)[-_]?(pk|sk|hash|range|partitionkey|sortkey))|(.*[^A-Z_-])(PK|SK)|(.+)[-_](?i:(pk|sk)))$").expect("a valid regex")
 });
 
 /// Other index keys are the application's own data, which a rule would remove.
 pub fn is_named_like_an_index_key(name: &str) -> bool {
     DERIVED.is_match(name)
+}
+
+/// As `GSI1PK` is. A name like `ownerPK` may as well be a reference to another item.
+pub fn is_surely_an_index_key(name: &str) -> bool {
+    DERIVED.captures(name).is_some_and(|found| found.get(1).is_some())
 }
 
 /// `Doc` is short for `Document`. `User` is not for `UserAdmin`, where another word follows, nor `car` for `cart`.

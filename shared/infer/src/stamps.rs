@@ -53,29 +53,20 @@ pub fn settings(draft: &Draft<'_>, name: &str) -> Vec<String> {
         );
     }
     let mut lines = Vec::from_iter((!stamps.is_empty()).then(|| format!("also_stamp = {{ {} }}", stamps.join(", "))));
-    let exist = |names: &[&str]| {
-        format!(
-            "{{ {} }}",
-            Vec::from_iter(names.iter().map(|name| format!("{} = {{ exists = true }}", toml_key(name)))).join(", ")
-        )
-    };
-    let (reason, alternatives) = match attribute {
+    let (reason, required) = match attribute {
         TOOLBOX_ENTITY => (
             "# DynamoDB-Toolbox throws on an item that has its type but lacks a required attribute.",
-            vec![on_every_row(draft, name, &rows)],
+            on_every_row(draft, name, &rows),
         ),
         _ => (
             "# An update after a delete leaves a stub, which is to get no type.",
-            signs_of_a_whole_item(draft, name, attribute, &rows),
+            signs_of_a_whole_item(draft, name, &rows),
         ),
     };
-    let condition =
-        match &Vec::from_iter(alternatives.iter().filter(|names| !names.is_empty()).map(|names| exist(names)))[..] {
-            [] => return lines,
-            [only] => only.clone(),
-            several => format!("[{}]", several.join(", ")),
-        };
-    lines.extend([reason.to_owned(), format!("stamp_when = {condition}")]);
+    if !required.is_empty() {
+        let tests = Vec::from_iter(required.iter().map(|name| format!("{} = {{ exists = true }}", toml_key(name))));
+        lines.extend([reason.to_owned(), format!("stamp_when = {{ {} }}", tests.join(", "))]);
+    }
     lines
 }
 
@@ -92,13 +83,8 @@ pub fn doubt_once_repaired(draft: &Draft<'_>, name: &str, rules: &Rules) -> Opti
     draft.rows_of(name).iter().any(stays_incomplete).then_some(doubt)
 }
 
-/// Alternatives, each of attributes that the type's whole items all have, and that no sampled stub has together.
-fn signs_of_a_whole_item<'r>(
-    draft: &Draft<'_>,
-    name: &str,
-    type_attribute: &str,
-    typed: &[&'r Row<'_>],
-) -> Vec<Vec<&'r str>> {
+/// Attributes that the type's whole items all have, and that no sampled stub has together.
+fn signs_of_a_whole_item<'r>(draft: &Draft<'_>, name: &str, typed: &[&'r Row<'_>]) -> Vec<&'r str> {
     const ENOUGH: usize = 3;
     let mut usual = on_every_row(draft, name, typed);
     usual.retain(|name| !is_named_like_an_index_key(name) && !name.starts_with('_'));
@@ -113,21 +99,13 @@ fn signs_of_a_whole_item<'r>(
     };
     usual.sort_by_cached_key(|name| (is_often_updated(name, typed[0]), !is_in_the_keys(name)));
 
-    // A library shows whatever has its mark. Elsewhere, the sample's stubs tell how careful to be.
-    let is_of_a_library =
-        draft.libraries.iter().any(|library| library.type_attribute.as_deref() == Some(type_attribute));
-    let lasting = Vec::from_iter(usual.iter().copied().filter(|name| !is_often_updated(name, typed[0])).take(ENOUGH));
-    let any_will_do = !lasting.is_empty() && stubs.iter().all(|row| lasting.iter().all(|name| row.get(name).is_none()));
-    if !is_of_a_library && (any_will_do || stubs.is_empty()) {
-        return lasting.into_iter().map(|name| vec![name]).collect();
-    }
     let mut required = Vec::new();
     for name in usual {
         let stubs_before = stubs.len();
         stubs.retain(|row| row.get(name).is_some());
         required.extend((required.len() < ENOUGH || stubs.len() < stubs_before).then_some(name));
     }
-    vec![required]
+    required
 }
 
 /// Counts, flags, states and the times of changes.

@@ -167,9 +167,10 @@ impl Evidence {
         let name = plain(attribute);
         let is_spelled_like_keys = self.echo >= 0.5 && self.purity >= 0.8;
         if SURE_NAMES.contains(&name.as_str()) {
-            // An audit log's `entityType` says what an entry is about.
-            let is_one_kinds_own = self.shapes == 1 && self.reach < 1.0 && !self.has_a_pure_shape;
-            return (!is_one_kinds_own).then_some(Rank::Sure);
+            // An audit log's `entityType` says what an entry is about, and a company's is `LLC`. Other shapes have neither.
+            let follows_the_keys =
+                self.has_a_pure_shape && (self.echo > 0.0 || self.names_a_shape || self.tells_shapes_apart);
+            return (self.reach == 1.0 || follows_the_keys).then_some(Rank::Sure);
         }
         if LIKELY_NAMES.contains(&name.as_str()) {
             let is_everywhere = self.is_on_every_row && self.names_a_shape && self.tells_shapes_apart;

@@ -52,6 +52,21 @@ fn a_role_that_may_only_scan_still_gets_a_verdict() {
 }
 
 #[test]
+fn plan_fails_when_it_cannot_ask_for_the_old_rules() {
+    let (sandbox, denied) = (Sandbox::new(DOCS), || Reply::error(403, "AccessDeniedException", ""));
+    let local = Local::start(&sandbox, &[]);
+    let table = local.table.clone();
+    let aws = Stub::start(
+        move |request| if request.path.contains("mappings") { denied() } else { table.aws.forward(request) },
+    );
+    let sandbox = Sandbox::new(DOCS).at(&aws.url);
+    sandbox.typestamp("plan --table docs").exits(2).notes("--from");
+    sandbox.typestamp("plan --table docs --from typestamp.toml").exits(0);
+    sandbox.typestamp("audit --table docs").exits(0);
+    sandbox.typestamp("audit --table docs --function named").exits(2);
+}
+
+#[test]
 fn plan_is_about_the_change_and_asks_the_processor_for_the_old_rules() {
     let (sandbox, changed) = (Sandbox::new(DOCS), DOCS.replace("\"{updatedAt}", "\"AT#{updatedAt}"));
     let mistyped = typed(json!({ "PK": "WS#acme", "SK": "DOC#1#CMT#1", "EntityType": "Document" }));
@@ -86,7 +101,21 @@ fn a_route_that_would_show_what_it_hid_fails_the_plan() {
         ("omit = ['card.number']", "r", "omit = ['card.brand']", vec!["card", "card.number"]),
         ("omit = ['workspace']", "r", "images = 'none'", vec!["workspace"]),
         ("attributes = ['title']", "r", "attributes = ['title', 'secret']", vec!["secret"]),
-        ("attributes = ['title', 'card']", "r", "omit = ['title']", vec!["secret"]),
+        ("attributes = ['title', 'card']", "r", "omit = ['title']", vec!["$any", "secret"]),
+        ("attributes = ['title', 'card', 'secret']", "r", "", vec!["$any"]),
+        (
+            "omit = ['secret']",
+            "r",
+            "omit = ['secret']\n[[routes]]\nname = 'second'\nto = { lambda = 'f' }",
+            vec!["secret"],
+        ),
+        ("omit = ['secret']", "r", "omit = ['secret']\n[[routes]]\nname = 'second'\nto = { lambda = 'g' }", vec![]),
+        (
+            "[[routes]]\nname = 'public'\nto = { lambda = 'g' }\nomit = ['secret']",
+            "public",
+            "omit = ['secret']\n[[routes]]\nname = 'r'\nto = { lambda = 'g' }",
+            vec!["secret"],
+        ),
         ("images = 'none'", "r", "attributes = ['title']", vec!["title"]),
         ("omit = ['secret']", "r", "omit = ['secret']", vec![]),
         ("omit = ['card.number']", "r", "omit = ['card']", vec![]),

@@ -117,11 +117,63 @@ fn the_processor_must_run_this_rule_whatever_else_differs() {
     let deployed = Sandbox::new(DOCS);
     let local = Local::start(&deployed, &[]);
     let another_index = format!("{DOCS}[[indexes]]\nname = 'GSI2'\ntypes = ['Comment']\nkeys = {{ GSI2PK = 'x' }}");
-    for (rules, status) in
-        [(another_index, 0), (DOCS.replace("open", "draft"), 1), (DOCS.replace("DOC#{doc}\"", "D#{doc}\""), 1)]
-    {
+    let wider_type =
+        DOCS.replace("[[indexes]]", "[types.Any]\nmatch = { PK = 'WS#{w}', SK = '{kind}#{id}' }\n[[indexes]]");
+    for (rules, status) in [
+        (another_index, 0),
+        (wider_type, 1),
+        (DOCS.replace("open", "draft"), 1),
+        (DOCS.replace("DOC#{doc}\"", "D#{doc}\""), 1),
+    ] {
         let sandbox = Sandbox::new(&rules).at(&local.table.aws.url);
         let said = sandbox.typestamp("audit --table docs --index GSI1").exits(status).stdout;
         assert_eq!(said.contains("does not run this rule"), status == 1, "{said}");
+    }
+}
+
+#[test]
+fn an_index_that_no_item_can_enter_is_not_ready() {
+    let table = Aws::embedded().table(&[["GSI1", "GSI1PK", "GSI1SK", "KEYS_ONLY"]]);
+    let with_rules = |rules: &str| Sandbox::new(rules).at(&table.aws.url);
+    let numeric = DOCS.replace("\"{updatedAt}\"", "{ from = 'updatedAt', type = 'N' }");
+    with_rules(&numeric).typestamp(AUDIT).exits(1).says("with the type S and the rules write N");
+
+    let mismatched =
+        json!({ "PK": "ws#acme", "SK": "DOC#2", "EntityType": "Document", "status": "open", "updatedAt": "1" });
+    table.put_all([doc(1, json!({ "status": "open", "updatedAt": "1" })), typed(mismatched)]);
+    let misspelt = with_rules(&DOCS.replace("{updatedAt}", "{updatdAt}"));
+    misspelt.typestamp(AUDIT).exits(1).says("`updatdAt` is absent on 1 item");
+    let report = misspelt.typestamp(&format!("{AUDIT} --accept missing_input:updatdAt")).exits(0).json();
+    assert_eq!(report["unbuildable"]["key_mismatch"]["match"], 1);
+}
+
+#[test]
+fn a_busy_item_passes_only_if_it_can_be_repaired() {
+    for (is_signed, status) in [(false, 0), (true, 1)] {
+        let deployed = Sandbox::new(DOCS);
+        let local = Local::start(&deployed, &[]);
+        let signature = json!({ "aws_dbe_head": "x", "aws_dbe_foot": "x" });
+        let unkeyed = move |look: usize| {
+            doc(
+                1,
+                with(
+                    json!({ "status": "open", "updatedAt": look.to_string() }),
+                    if is_signed { signature.clone() } else { json!({}) },
+                ),
+            )
+        };
+        // Each read of the table finds the item as a writer has just left it.
+        let (table, looks) = (local.table.clone(), AtomicUsize::new(0));
+        let aws = Stub::start(move |request| {
+            let item = unkeyed(looks.fetch_add(1, SeqCst));
+            match &*request.operation {
+                "Scan" if request.json()["IndexName"].is_null() => Reply::ok(json!({ "Items": [item] })),
+                "BatchGetItem" => Reply::ok(json!({ "Responses": { "docs": [item] } })),
+                _ => table.aws.forward(request),
+            }
+        });
+        let (sandbox, audit) = (Sandbox::new(DOCS).at(&aws.url), "audit --table docs --segments 1 --recheck 1s --json");
+        sandbox.typestamp(audit).exits(status);
+        assert_eq!(sandbox.typestamp(&format!("{audit} --index GSI1")).exits(status).json()["changing"], 1 - status);
     }
 }

@@ -17,7 +17,23 @@ fn types_of(items: Vec<Value>) -> (Vec<Value>, String) {
 #[test]
 fn an_id_a_version_and_a_code_make_no_types() {
     type Build = fn(usize) -> Value;
-    let cases: [(Build, &str); 5] = [
+    let cases: [(Build, &str); 9] = [
+        (
+            |number| json!({ "PK": format!("{}{}", ["LH", "BA", "AF"][number % 3], 100 + number), "SK": "FLIGHT", "gate": 1 }),
+            "Flight",
+        ),
+        (
+            |number| json!({ "PK": format!("{}/projects/p{number}", ["acme", "globex"][number % 2]), "SK": "config", "at": 1 }),
+            "ProjectConfig",
+        ),
+        (
+            |number| json!({ "PK": format!("SKU#{number}"), "SK": format!("VARIANT#{number}#{}", ["S", "M", "XL"][number % 3]), "stock": 1 }),
+            "SkuVariant",
+        ),
+        (
+            |number| json!({ "PK": format!("DEV#{number:02x}:{}:17", ["ad", "eb", "0c"][number % 3]), "SK": "INFO", "at": 1 }),
+            "Dev",
+        ),
         (
             |number| json!({ "PK": if number < 2 { "THING#ABC_DEF".to_owned() } else { format!("THING#{}", number / 2) }, "SK": format!("PART#{number}") }),
             "ThingPart",
@@ -84,7 +100,17 @@ fn a_stub_gets_no_type_whether_the_sample_has_one_or_not() {
 #[test]
 fn a_rule_with_a_rival_is_only_observed_and_says_which() {
     type Build = fn(usize) -> Value;
-    let cases: [(Build, Option<&str>); 6] = [
+    let cases: [(Build, Option<&str>); 10] = [
+        (|_| json!({ "GSI1PK": "TEAMS" , "GSI1SK": "QUEUED" }), Some("the key `QUEUED`")),
+        (|number| json!({ "rank": number, "GSI1PK": "TEAMS", "GSI1SK": format!("RANK#{number}") }), None),
+        (|number| json!({ "rank": number, "leadPK": format!("RANK#{number}") }), Some("only its name suggests")),
+        (
+            |number| {
+                let tag = ["rust", "go", "zig"][number % 3];
+                json!({ "tag": tag, "GSI1PK": format!("TAG#{tag}") })
+            },
+            Some("`{tag|lower}`"),
+        ),
         (|number| json!({ "rank": number, "GSI1SK": format!("RANK#{number}") }), None),
         (
             |number| json!({ "rank": 100 + number, "GSI1SK": format!("RANK#{}", 100 + number) }),
@@ -127,5 +153,46 @@ fn a_rule_with_a_rival_is_only_observed_and_says_which() {
         );
         sandbox.write("typestamp.toml", draft.replace("\nobserve = true", ""));
         sandbox.typestamp("check").exits(0);
+    }
+}
+
+#[test]
+fn a_node_and_its_edges_are_two_types() {
+    let item = |number: usize| match (format!("u{}", number / 3), number % 3) {
+        (id, 0) => json!({ "PK": id, "SK": id, "name": "n" }),
+        (id, step) => json!({ "PK": id, "SK": format!("u{}", number / 3 + step), "since": 1 }),
+    };
+    let (types, draft) = types_of((0..90).map(item).collect());
+    assert!(types.len() == 2 && !types.contains(&Value::Null), "{draft}");
+}
+
+#[test]
+fn an_attribute_that_only_sounds_like_a_type_or_an_index_key_is_never_written() {
+    type Build = fn(usize) -> Value;
+    let cases: [Build; 3] = [
+        |_| json!({ "entityType": "LLC" }),
+        |number| json!({ "recordType": (["A", "MX", "TXT"][number % 3]) }),
+        |number| json!({ "INITIAL": format!("L{number}"), "RISK": format!("L{number}") }),
+    ];
+    for build in cases {
+        let keys = |number: usize, sort: &str| json!({ "PK": format!("USER#{number}"), "SK": sort, "name": "n" });
+        let users = (0..40).map(|number| keys(number, "PROFILE"));
+        let (sandbox, draft) =
+            drafted(users.chain((0..40).map(|number| with(keys(number, "COMPANY#7"), build(number)))), "--indexes");
+        let set = explain(&sandbox, [with(keys(1, "COMPANY#7"), json!({ "INITIAL": "L1" }))])[0]["set"].take();
+        assert_eq!(Vec::from_iter(set.as_object().unwrap().keys()), ["EntityType"], "{draft}");
+    }
+}
+
+#[test]
+fn a_stub_with_one_attribute_of_its_type_gets_no_type() {
+    for whole in [json!({ "views": 1, "likes": 2, "status": "ok" }), json!({ "email": "a", "name": "n", "views": 1 })] {
+        let keys = |number: usize| json!({ "PK": format!("POST#{number}"), "SK": "STATS" });
+        let typed = (0..40).map(|number| with(with(keys(number), whole.clone()), json!({ "EntityType": "Stats" })));
+        let (sandbox, draft) = drafted(typed, "");
+        let untyped = [json!({ "views": 1 }), json!({ "email": "b" }), whole].map(|more| with(keys(99), more));
+        let stamps =
+            Vec::from_iter(explain(&sandbox, untyped).iter().map(|line| line["set"].as_object().unwrap().len()));
+        assert_eq!(stamps, [0, 0, 1], "{draft}");
     }
 }

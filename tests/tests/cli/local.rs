@@ -85,6 +85,23 @@ fn settle_gives_each_event_once_and_in_order_and_reset_forgets_all() {
 }
 
 #[test]
+fn reset_follows_rules_that_were_just_saved_and_settle_names_what_was_quarantined() {
+    let (sandbox, local) = routed();
+    let open = doc(1, json!({ "status": "open", "updatedAt": "1" }));
+    sandbox.write("typestamp.toml", DOCS.replace("\"{updatedAt}", "\"AT#{updatedAt}"));
+    local.post("reset");
+    local.table.put_all([open.clone()]);
+    assert_eq!(local.post("settle"), json!({ "events": [] }));
+    assert_eq!(local.table.get(&open)["GSI1SK"], json!({ "S": "AT#1" }));
+
+    let is_named = |_| {
+        local.table.put_all([open.clone()]);
+        local.post("settle")["quarantined"].is_array()
+    };
+    assert!((0..30).any(is_named), "a writer that keeps undoing a repair meets the brake");
+}
+
+#[test]
 fn it_outlives_whatever_a_suite_does_to_its_table() {
     let (_sandbox, local) = routed();
     let keys = json!([{ "AttributeName": "PK", "KeyType": "HASH" }, { "AttributeName": "SK", "KeyType": "RANGE" }]);

@@ -138,3 +138,42 @@ fn a_sample_of_files_without_a_manifest_knows_their_size() {
         assert_eq!(audit.stderr.contains("a sorted file"), source != "pages");
     }
 }
+
+#[test]
+fn an_unknown_member_changes_nothing() {
+    let (sandbox, items) = (Sandbox::new(DOCS), docs(0..4));
+    let puts = Vec::from_iter(items.iter().map(|item| json!({ "PutRequest": { "Item": item } })));
+    let facets = json!([{ "FacetName": "again", "TableData": items }]);
+    let model = json!([{ "TableName": "docs", "TableData": items, "TableFacets": facets }, { "TableName": "blank" }]);
+    for (file, flags) in [
+        (json!({ "hashKey": "PK", "Items": items, "Count": 4 }), ""),
+        (json!({ "items": [], "rows": items }), ""),
+        (json!({ "docs": puts, "note": "x" }), ""),
+        (json!({ "DataModel": model }), "--model-table docs"),
+    ] {
+        sandbox.write("file.json", file.to_string());
+        assert_eq!(counted(&sandbox, &format!("file.json {flags}")), 4, "{file}");
+        sandbox.typestamp(&format!("infer file.json {flags}")).exits(0).says("4 of 4 items");
+    }
+    sandbox.write(
+        "orders.json",
+        json!({ "id": "1", "Items": [{ "sku": { "S": "a" } }, { "sku": { "S": "b" } }] }).to_string(),
+    );
+    sandbox.typestamp("infer orders.json --partition-key id").exits(0).says("1 of 1 item");
+    sandbox.write("file.json", json!({ "TransactItems": [{ "Put": { "Item": items[0] } }] }).to_string());
+    sandbox.typestamp("audit file.json").exits(2).notes("a transaction");
+}
+
+#[test]
+fn the_last_page_tells_whether_a_scan_is_whole() {
+    let sandbox = Sandbox::new(DOCS);
+    let (last, is_a_part) = (json!({ "Items": docs(0..2) }), "only a part of the table");
+    for mark in ["LastEvaluatedKey", "lastEvaluatedKey", "next_token", "cursor"] {
+        let more = json!({ "items": docs(2..4), mark: "x" });
+        sandbox.write("pages.json", format!("{last}\n{more}"));
+        sandbox.typestamp("infer pages.json").exits(0).notes(is_a_part).says("a part of pages.json");
+        sandbox.write("pages/9.json", more.to_string());
+        sandbox.write("pages/10.json", last.to_string());
+        assert!(!sandbox.typestamp("audit pages").stderr.contains(is_a_part));
+    }
+}

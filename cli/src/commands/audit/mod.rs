@@ -94,9 +94,13 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let mut second_look = None;
     if let Some(table) = &table {
         // Without an answer, an item has less time and must be seen to be right.
-        let asked = async { Processor::of(&table.config, &table.description, args.function.as_deref()).await.ok()? };
-        let processor = if args.ignore_deployed { None } else { asked.await };
-        second_look = Some(SecondLook::new(table, &rules, &args.recheck, processor.as_ref()));
+        let asked = Processor::of(&table.config, &table.description, args.function.as_deref());
+        let processor = match (args.ignore_deployed, &args.function) {
+            (true, _) => None,
+            (false, Some(_)) => asked.await?,
+            (false, None) => asked.await.unwrap_or_default(),
+        };
+        second_look = Some(SecondLook::new(table, &rules, &args.recheck, processor.as_ref()).await);
     }
     let would_fail = |item: &Item<'_>, decision: &Decision<'_, '_>| {
         Effect::all_of(&decision.repair, item).any(|(effect, name)| !args.accepted.has(effect.into(), Some(name)))

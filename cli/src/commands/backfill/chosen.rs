@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
+use aws_sdk_dynamodb::types::TableDescription;
 use typestamp_core::decide::GuardedWrite;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
@@ -15,7 +16,7 @@ use typestamp_engine::services::{Call, Page, ScanRequest, Table, Updated};
 use typestamp_engine::table_facts::TableFacts;
 
 use super::Args;
-use crate::item_keys::{key_of, parse_key, read_keys};
+use crate::item_keys::{check_key, key_of, parse_key, read_keys};
 
 /// Sorted, each once.
 pub struct ChosenKeys(Vec<String>);
@@ -28,6 +29,10 @@ impl ChosenKeys {
             keys.get_or_insert_with(BTreeSet::new).insert(parse_key(rules, text).context("cannot use --key")?);
         }
         Ok(keys.map(|keys| Self(keys.into_iter().collect())))
+    }
+
+    pub fn check(&self, table: &TableDescription) -> Result<()> {
+        self.0.iter().try_for_each(|key| check_key(table, key))
     }
 
     pub fn count(&self) -> u64 {

@@ -79,6 +79,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let config = aws::config().await?;
     let (client, table) = aws::open_table(&config, &options.table).await?;
     problem_for_writes(&rules, &table, &client.read_facts(&options.table).await?).map_or(Ok(()), Err)?;
+    keys.iter().try_for_each(|keys| keys.check(&table))?;
     if !args.job.ignore_deployed {
         aws::check_deployed_rules(&config, &rules, &table, args.job.function.as_deref(), args.job.on_conflict())
             .await?;

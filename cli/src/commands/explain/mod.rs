@@ -19,7 +19,7 @@ use typestamp_engine::table_checks::key_problem;
 
 use crate::aws::LiveTable;
 use crate::commands::{Common, Status, route_named};
-use crate::item_keys::parse_key;
+use crate::item_keys::{check_key, parse_key};
 use crate::output::{note, print_file, repair_text, say, write_line};
 use crate::source::{FileArgs, Source};
 use routes::Routing;
@@ -96,6 +96,7 @@ pub async fn run(common: &Common, args: &Args) -> Result<Status> {
 async fn explain_stored(common: &Common, rules: &Rules, table: &str, key: &str) -> Result<Status> {
     let (key, table) = (parse_key(rules, key).context("cannot use --key")?, LiveTable::open(table, None).await?);
     key_problem(rules, &table.description).map_or(Ok(()), Err)?;
+    check_key(&table.description, &key)?;
     let found = through_outages(async || table.client.get(&table.name, &key).await).await;
     let Some(json) = found.map_err(|fault| anyhow!("cannot read the item: {}", fault.in_full()))? else {
         note!(

@@ -161,7 +161,10 @@ async fn why_unrepaired(rules: &Rules, table: &LiveTable) -> String {
         format!("{name} runs other rules")
     } else if !processor.description.writes {
         format!("{name} has its writes off")
+    } else if let Ok(Some(problem)) = table.problem_for_repairs(rules).await {
+        format!("{name} withholds repairs: {problem}")
     } else {
-        "it is on its way, was withheld, or the item has not changed under these rules. `typestamp backfill --key` makes it".to_owned()
+        "it is on its way, was withheld or set aside (`typestamp doctor` tells), or the item has not changed under these rules. \
+         `typestamp backfill --key` makes it".to_owned()
     }
 }

@@ -157,8 +157,14 @@ async fn answer_a_test_suite(stack: &mut Stack, call: &HttpCall) -> Result<Respo
     Ok(match call.uri.path().strip_prefix(OWN_PATH).filter(|_| call.method == Method::POST) {
         Some("settle") => {
             stack.settle().await?;
-            let events = serde_json::to_string(&std::mem::take(&mut stack.events))?;
-            json_response(StatusCode::OK, format!(r#"{{"events":{events}}}"#))
+            let (events, quarantined) =
+                (serde_json::to_string(&stack.take_events()?)?, std::mem::take(&mut stack.quarantined));
+            let more = if quarantined.is_empty() {
+                String::new()
+            } else {
+                format!(r#","quarantined":{}"#, json!(quarantined))
+            };
+            json_response(StatusCode::OK, format!(r#"{{"events":{events}{more}}}"#))
         }
         Some("reset") => stack.reset().map(|()| json_response(StatusCode::OK, "{}".to_owned()))?,
         _ => failure(StatusCode::NOT_FOUND, "there are POST /_typestamp/settle and POST /_typestamp/reset"),

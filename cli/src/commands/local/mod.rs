@@ -18,6 +18,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::{Instant, timeout};
+use typestamp_core::rules::Rules;
+use typestamp_engine::rules_file::LoadError;
 
 use crate::commands::{Common, Status};
 use crate::source::{FileArgs, Source};
@@ -42,7 +44,7 @@ pub struct Args {
     /// The address to listen on. Whoever reaches it can read and write the table
     #[arg(long, value_name = "ADDRESS", default_value = LOOPBACK)]
     host: String,
-    /// The table's port; stand-ins for the targets listen on the next one. 0 picks free ports
+    /// The table's port; it and the next one also stand in for the targets. 0 picks free ports
     #[arg(long, default_value_t = 8000, value_parser = clap::value_parser!(u16).range(..65535))]
     port: u16,
     /// The DynamoDB types of the partition key and the sort key [default: the model's, or S,S]
@@ -86,13 +88,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
             stack.table.expire()?;
             last_expiry = Instant::now();
         }
-        if let Some(rules) = rules_file.changed() {
-            let message = match rules.map_err(anyhow::Error::from).and_then(|rules| stack.follow(rules)) {
-                Ok(()) => "the file has changed, and the processor now follows it".to_owned(),
-                Err(error) => format!("the processor keeps the old ones: {error:#}"),
-            };
-            stack.happenings.push(Happening::Rules { message });
-        }
+        follow(&mut stack, rules_file.changed());
         let pause = match stack.pump().await? {
             Pumped::Batch => Duration::ZERO,
             Pumped::Nothing => IDLE_PAUSE,
@@ -103,12 +99,22 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         };
         print_happenings(&mut stack, &printer);
         if let Ok(Some((call, answer))) = timeout(pause, calls.recv()).await {
+            follow(&mut stack, rules_file.changed_by_now());
             let response = front.answer(&mut stack, call).await;
             print_happenings(&mut stack, &printer);
             printer.flush().await;
             let _ = answer.send(response);
         }
     }
+}
+
+fn follow(stack: &mut Stack, changed: Option<Result<Rules, LoadError>>) {
+    let Some(rules) = changed else { return };
+    let message = match rules.map_err(anyhow::Error::from).and_then(|rules| stack.follow(rules)) {
+        Ok(()) => "the file has changed, and the processor now follows it".to_owned(),
+        Err(error) => format!("the processor keeps the old ones: {error:#}"),
+    };
+    stack.happenings.push(Happening::Rules { message });
 }
 
 fn print_happenings(stack: &mut Stack, printer: &Printer) {

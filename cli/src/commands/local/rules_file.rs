@@ -27,4 +27,9 @@ impl<'c> RulesFile<'c> {
             self.common.rules()
         })
     }
+
+    /// For a test suite's call, which comes after any save of its own.
+    pub fn changed_by_now(&mut self) -> Option<Result<Rules, LoadError>> {
+        self.changed().or_else(|| self.changed())
+    }
 }

@@ -14,6 +14,7 @@ use typestamp_core::stream::read_records;
 use typestamp_engine::aws::DynamoDb;
 use typestamp_engine::batch::Engine;
 use typestamp_engine::function::answer_control_request;
+use typestamp_engine::quarantine::QUARANTINE_PREFIX;
 
 use super::embedded::{Embedded, StreamRecord};
 use super::happening::{Happening, SentEvent};
@@ -22,6 +23,8 @@ use super::sinks::{Arrival, BUCKET, Sinks, route_at};
 use crate::aws::invoke;
 
 const BATCH_SIZE: usize = 100;
+/// Outside a test suite, nobody ever takes them.
+const MAX_EVENTS: usize = 250_000;
 
 pub struct Stack {
     pub table: Embedded,
@@ -35,6 +38,8 @@ pub struct Stack {
     /// Since the caller last took them, like `events`.
     pub happenings: Vec<Happening>,
     pub events: Vec<SentEvent>,
+    /// The objects of the records that were quarantined.
+    pub quarantined: Vec<String>,
 }
 
 pub enum Pumped {
@@ -63,6 +68,7 @@ impl Stack {
             pending: VecDeque::new(),
             happenings: Vec::new(),
             events: Vec::new(),
+            quarantined: Vec::new(),
         })
     }
 
@@ -117,6 +123,7 @@ impl Stack {
         self.collect_arrivals();
         self.pending.clear();
         self.events.clear();
+        self.quarantined.clear();
         self.sinks.empty_the_bucket();
         self.note_a_changed_table()
     }
@@ -193,7 +200,9 @@ impl Stack {
                 Arrival::Event { route, body } => events.push(SentEvent::new(&route, body)),
                 Arrival::EventAt { address, body } => events.push(SentEvent::new(&route_at(rules, &address), body)),
                 Arrival::Object { key } => {
-                    self.happenings.push(Happening::Stored { object: format!("s3://{BUCKET}/{key}") })
+                    let object = format!("s3://{BUCKET}/{key}");
+                    self.quarantined.extend(key.starts_with(QUARANTINE_PREFIX).then(|| object.clone()));
+                    self.happenings.push(Happening::Stored { object });
                 }
             }
         }
@@ -201,6 +210,12 @@ impl Stack {
         let position = |sent: &SentEvent| rules.routes.iter().position(|route| route.name.as_str() == sent.route);
         events.sort_by_cached_key(|sent| (sent.sequence().to_owned(), position(sent)));
         self.happenings.extend(events.iter().cloned().map(Happening::Event));
-        self.events.extend(events);
+        self.events.extend(events.into_iter().take((MAX_EVENTS + 1).saturating_sub(self.events.len())));
+    }
+
+    pub fn take_events(&mut self) -> Result<Vec<SentEvent>> {
+        let events = std::mem::take(&mut self.events);
+        ensure!(events.len() <= MAX_EVENTS, "over {MAX_EVENTS} events came since the last call; settle more often");
+        Ok(events)
     }
 }

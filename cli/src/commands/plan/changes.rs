@@ -51,9 +51,16 @@ pub struct OldRules<'r> {
 impl<'r> Changes<'r> {
     pub fn new(layout: &'r Layout<'r>, old: Option<OldRules<'r>>) -> Self {
         let (judges_only_the_change, old) = (old.is_some_and(|old| old.are_in_force), old.map(|old| old.rules));
-        let changed = |route| Some((route, RouteChange::of(old?, layout.rules, route)?));
-        let route_changes = Vec::from_iter(layout.rules.routes.iter().filter_map(changed));
-        let named = |change: &RouteChange<'_>| change.named().into_iter().map(str::to_owned).collect();
+        let (mut route_changes, mut newly_shown) = (Vec::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for route in &layout.rules.routes {
+            for change in old.into_iter().flat_map(|old| RouteChange::all_of(old, layout.rules, route)) {
+                newly_shown
+                    .entry(route.name.as_str())
+                    .or_default()
+                    .extend(change.named().into_iter().map(str::to_owned));
+                route_changes.push((route, change));
+            }
+        }
         let routes = old.into_iter().flat_map(|old| old.routes.iter().chain(&layout.rules.routes));
         Self {
             census: Census::new(layout),
@@ -66,7 +73,7 @@ impl<'r> Changes<'r> {
             judges_only_the_change,
             harms: BTreeMap::new(),
             harmful_types: BTreeSet::new(),
-            newly_shown: route_changes.iter().map(|(route, change)| (route.name.as_str(), named(change))).collect(),
+            newly_shown,
             route_changes,
         }
     }

@@ -8,7 +8,7 @@ mod summary;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use typestamp_core::decide::decide;
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
@@ -68,12 +68,14 @@ async fn old_rules(args: &Args, processor: Option<&Processor>) -> Result<Option<
     })
 }
 
-async fn processor_of(table: &LiveTable, args: &Args) -> Option<Processor> {
+async fn processor_of(table: &LiveTable, args: &Args) -> Result<Option<Processor>> {
     if args.ignore_deployed || args.old_rules.is_some() || args.function.is_some() {
-        return None;
+        return Ok(None);
     }
-    let found = Processor::of(&table.config, &table.description, None).await;
-    found.inspect_err(|error| note!("warning: cannot ask the processor for the rules until now: {error:#}")).ok()?
+    // Without the old rules, a route that now shows more would pass.
+    Processor::of(&table.config, &table.description, None).await.map_err(|error| {
+        anyhow!("cannot ask the processor for the rules until now: {error:#}. Give them with --from, or give --ignore-deployed")
+    })
 }
 
 pub async fn run(common: &Common, args: Args) -> Result<Status> {
@@ -82,7 +84,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
     let source = Source::open(&args.source, Some(&rules)).await?;
     let (name, schema, table) = (source.name.clone(), source.schema.clone(), source.live.clone());
     let processor = match &table {
-        Some(table) => processor_of(table, &args).await,
+        Some(table) => processor_of(table, &args).await?,
         None => None,
     };
     let old = old_rules(&args, processor.as_ref()).await?;
@@ -95,7 +97,10 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
 
     // A repair that is on its way is one of the old rules. Where those are in force, it fails nothing anyway.
     let table = table.filter(|_| !old.is_some_and(|old| old.are_in_force));
-    let second_look = table.as_ref().map(|table| SecondLook::new(table, &rules, &args.recheck, processor.as_ref()));
+    let second_look = match &table {
+        Some(table) => Some(SecondLook::new(table, &rules, &args.recheck, processor.as_ref()).await),
+        None => None,
+    };
     let would_fail = |item: &Item<'_>| {
         let is_harm =
             |(effect, name): (Effect, &str)| effect != Effect::Set && !args.accepted.has(effect.into(), Some(name));

@@ -46,13 +46,17 @@ impl<'r> Decision<'r, '_> {
 
     /// Whether an index rule takes the item, and its keys cannot be built or cannot be written.
     pub fn is_left_out_of_an_index(&self, rules: &'r Rules, item: &Item<'_>) -> bool {
-        if self.unbuilt.is_empty() && self.blocked_by().is_none() {
+        let lacks_its_captures = self.class.findings.has(Finding::KeyMismatch);
+        if self.unbuilt.is_empty() && self.blocked_by().is_none() && !lacks_its_captures {
             return false;
         }
         let mut indexes = self.class.rule().into_iter().flat_map(|rule| rules.indexes_of(rule));
         indexes.any(|index| match self.membership(rules, item, &index.name) {
             Membership::Unbuildable { .. } => true,
             Membership::Wanted(keys) => self.blocked_by().is_some() && !are_stored(&keys, item),
+            Membership::AsItIs => {
+                lacks_its_captures && index.keys().iter().any(|key| item.get(&key.attribute).is_none())
+            }
             _ => false,
         })
     }

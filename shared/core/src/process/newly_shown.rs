@@ -6,6 +6,9 @@ use super::shown::{parsed, shown_on_insert};
 use crate::item::{Item, Keep};
 use crate::rules::{Images, Route, Rules};
 
+/// Stands for all that items may hold one day, once a route no longer lists what it shows.
+const ANY_ATTRIBUTE: &str = "$any";
+
 /// One subscriber's route, under the old rules and under the new.
 pub struct RouteChange<'r> {
     old: (&'r Rules, &'r Route),
@@ -13,15 +16,16 @@ pub struct RouteChange<'r> {
 }
 
 impl<'r> RouteChange<'r> {
-    /// `None` if the old rules hid nothing from this route's subscriber. A renamed route is known by its target.
-    pub fn of(old: &'r Rules, new: &'r Rules, route: &'r Route) -> Option<Self> {
+    /// The old routes that hid something from this route's subscriber. A subscriber is known by its route's name, and
+    /// also by its target, since a route may be renamed, swapped, or joined by a second one.
+    pub fn all_of(old: &'r Rules, new: &'r Rules, route: &'r Route) -> impl Iterator<Item = Self> {
         let has_the_target =
-            |other: &&Route| other.to.service == route.to.service && other.to.address == route.to.address;
-        let is_gone = |other: &&Route| new.routes.iter().all(|kept| kept.name != other.name);
-        let by_name = old.routes.iter().find(|other| other.name == route.name);
-        let before = by_name.or_else(|| old.routes.iter().filter(is_gone).find(has_the_target))?;
-        (before.view.is_some() || before.images == Images::None)
-            .then_some(Self { old: (old, before), new: (new, route) })
+            |other: &Route| other.to.service == route.to.service && other.to.address == route.to.address;
+        let is_unmoved = old.routes.iter().any(|other| other.name == route.name && has_the_target(other));
+        let before =
+            old.routes.iter().filter(move |other| other.name == route.name || (!is_unmoved && has_the_target(other)));
+        let hiding = before.filter(|before| before.view.is_some() || before.images == Images::None);
+        hiding.map(move |before| Self { old: (old, before), new: (new, route) })
     }
 
     /// The names that the rules themselves tell of. They count even if no item has them yet.
@@ -38,7 +42,10 @@ impl<'r> RouteChange<'r> {
         };
         let listed = new.view.iter().filter(|view| view.keep == Keep::Only).flat_map(|view| &view.names);
         let names = old.omitted().chain(listed.map(|name| name.as_str()));
-        names.filter(|name| hides(old, name) && !hides(new, name)).collect()
+        let lists = |route: &Route| route.view.as_ref().is_some_and(|view| view.keep == Keep::Only);
+        let drops_its_list = lists(old) && !lists(new) && new.images != Images::None;
+        let shown = names.filter(|name| hides(old, name) && !hides(new, name));
+        shown.chain(drops_its_list.then_some(ANY_ATTRIBUTE)).collect()
     }
 
     /// The item's attributes of which the subscriber would get more than before.

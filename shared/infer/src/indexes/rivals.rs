@@ -7,11 +7,17 @@ use typestamp_core::rules::Filter;
 
 use super::condition::Content;
 use super::inputs::{Input, readable_names};
+use super::template::Guess;
 use crate::keys::tokens::Row;
-use crate::names::plain;
+use crate::names::{is_short_for, plain};
 
 /// A number of this many digits is a time or an id, and never gets shorter.
 const LONG_NUMBER: usize = 9;
+/// A program chooses the values of attributes with such names, so they have one spelling.
+const SET_BY_CODE: [&str; 14] = [
+    "id", "slug", "status", "state", "stage", "phase", "type", "kind", "role", "priority", "severity", "level", "plan",
+    "tier",
+];
 
 /// A filter that would change none of the sampled values, and that writers often use on such a one.
 pub fn hidden_filter(input: &Input<'_>, filters: &[Filter], sorts_as_text: bool) -> Option<String> {
@@ -19,8 +25,11 @@ pub fn hidden_filter(input: &Input<'_>, filters: &[Filter], sorts_as_text: bool)
     if input.is_of_the_key {
         return None;
     }
+    let ends_with = |words: &[&str]| words.iter().any(|word| plain(name).ends_with(word));
+    let are_words = texts().all(|text| text.chars().all(|letter| letter.is_alphabetic() || letter == ' '));
     let is_typed_by_people = texts().all(|text| text.contains('@'))
-        || ["email", "username", "login", "handle"].iter().any(|word| plain(name).ends_with(word));
+        || ends_with(&["email", "username", "login", "handle"])
+        || (are_words && !ends_with(&SET_BY_CODE));
     let is_cased = filters.iter().any(|filter| matches!(filter, Filter::Lower | Filter::Upper));
     if input.is_text && is_typed_by_people && !is_cased && !texts().any(|text| text.contains(char::is_uppercase)) {
         return Some(format!(
@@ -50,4 +59,17 @@ pub fn hidden_condition(rows: &[&Row<'_>]) -> Option<String> {
     Some(format!(
         "all sampled items have the same `{name}`, so the sample does not tell whether others belong in the index"
     ))
+}
+
+/// For a rule without `when`: a key that never varies, and that may yet hold a state, a tenant or a year which no
+/// attribute repeats. Words for the type itself, and those of the item's own keys, are no such value.
+pub fn hidden_value(guess: &Guess, type_name: &str, row: &Row<'_>) -> Option<String> {
+    let key = Some(guess.template()).filter(|key| guess.inputs.is_empty() && !key.starts_with('$'))?;
+    let stem = |word: &str| plain(word).trim_end_matches(['s', 'e', 'i', 'y']).to_owned();
+    let own = Vec::from_iter(row.tokens.iter().map(String::as_str).chain([type_name, "all", "list"]).map(stem));
+    let is_own = |word: &str| own.iter().any(|own| own.contains(&stem(word)) || is_short_for(own, &plain(word)));
+    let mut words = key.split(|letter: char| !letter.is_alphanumeric());
+    words.any(|word| !is_own(word)).then(|| {
+        format!("every sampled item has the key `{key}`, so the sample does not tell whether other items have another")
+    })
 }

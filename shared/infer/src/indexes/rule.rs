@@ -10,12 +10,12 @@ use typestamp_core::words::counted;
 
 use super::condition::{Content, Division, MAX_VALUES, division, holds_none_of, holds_one_of};
 use super::inputs;
-use super::rivals::hidden_condition;
+use super::rivals::{hidden_condition, hidden_value};
 use super::template::{Guess, Search};
 use crate::draft::{Draft, Proposal};
 use crate::keys::tokens::Row;
 use crate::library::ELECTRO_ENTITY;
-use crate::names::is_named_like_an_index_key;
+use crate::names::{is_named_like_an_index_key, is_surely_an_index_key};
 use crate::render::{matcher, such_as};
 use crate::syntax::{key_settings, toml_key, toml_string};
 
@@ -128,11 +128,14 @@ impl<'p> Proposer<'p> {
         let editable = proposal.keys.iter().zip(&cases[0].guesses).find(is_editable);
         let editable = editable
             .map(|(key, _)| format!("`{key}` may be the application's own, with a default that people can edit"));
+        let unproven = proposal.keys.iter().find(|key| !self.draft.knows_the_indexes && !is_surely_an_index_key(key));
+        let unproven =
+            unproven.map(|key| format!("only its name suggests that `{key}` is an index key; give --table to be sure"));
         let Some(rules) = self.with_rule(&proposal.rule) else {
             proposal.withdraw("`typestamp check` would refuse it");
             return Some(proposal);
         };
-        proposal.doubt = proposal.doubt.take().or_else(|| self.try_out(&rules)).or(editable).or(thin);
+        proposal.doubt = proposal.doubt.take().or_else(|| self.try_out(&rules)).or(editable).or(thin).or(unproven);
         Some(proposal)
     }
 
@@ -226,7 +229,9 @@ impl<'p> Proposer<'p> {
         let Some(found) = found else {
             let stray =
                 format!("{} sampled items are outside the index, and no one attribute tells why", kept_out.len());
-            proposal.doubt = if kept_out.is_empty() { hidden_condition(&case.rows) } else { Some(stray) };
+            let constant = || case.guesses.iter().find_map(|guess| hidden_value(guess, self.name, case.rows[0]));
+            proposal.doubt =
+                if kept_out.is_empty() { hidden_condition(&case.rows).or_else(constant) } else { Some(stray) };
             return always;
         };
         if let stray @ 1.. = found.missed {

@@ -38,12 +38,31 @@ pub fn split_by_inner_words(rows: &[Row<'_>], keys: &[String], shape: Shape) -> 
     narrowed.flat_map(|narrowed| split_by_inner_words(rows, keys, narrowed)).collect()
 }
 
+/// In an adjacency list, a node has its own id as both keys, and an edge has another's.
+pub fn split_by_repeats(rows: &[Row<'_>], keys: &[String], shape: Shape) -> Vec<Shape> {
+    let [first, last] = [shape.lengths[0].saturating_sub(1), shape.parts.len() - 1];
+    if first == last || !matches!(shape.parts[last], KeyPart::Id { .. }) || shape.parts[first] != shape.parts[last] {
+        return vec![shape];
+    }
+    let (nodes, edges): (Vec<_>, Vec<_>) =
+        shape.rows.iter().partition(|&&row| rows[row].tokens[first] == rows[row].tokens[last]);
+    let [of_nodes, of_edges] = [&nodes, &edges].map(|group| shares_of_traits(rows, keys, group));
+    if nodes.len().min(edges.len()) < FEWEST_ROWS || !differ(&of_nodes, &of_edges) {
+        return vec![shape];
+    }
+    let mut node = Shape { rows: nodes, ..shape.clone() };
+    node.parts[last] = KeyPart::Same(first);
+    vec![node, Shape { rows: edges, ..shape }]
+}
+
 /// A row with no such word, or with a rare outline, keeps the shape's part.
 fn by_outline(rows: &[Row<'_>], shape: &Shape, position: usize) -> Groups {
     let token = |row: usize| rows[row].tokens[position].as_str();
     let mut tokens_by_word = BTreeMap::<&str, BTreeSet<&str>>::new();
-    // An address has words, and none of them is the application's.
-    for token in shape.rows.iter().map(|&row| token(row)).filter(|token| !token.contains(['@', ' '])) {
+    // An address has words, and none of them is the application's. Nor is the `ad` of `0b:ad:17`.
+    let is_hex = |token: &str| token.chars().filter(|letter| letter.is_alphanumeric()).all(|it| it.is_ascii_hexdigit());
+    for token in shape.rows.iter().map(|&row| token(row)).filter(|token| !token.contains(['@', ' ']) && !is_hex(token))
+    {
         let words =
             cut_at_marks(token).into_iter().filter(|piece| piece.len() > 1 && piece.chars().all(char::is_alphabetic));
         words.for_each(|word| _ = tokens_by_word.entry(word).or_default().insert(token));
@@ -91,11 +110,8 @@ fn tell_types_apart(rows: &[Row<'_>], keys: &[String], groups: &Groups, position
         return false;
     }
     let traits = Vec::from_iter(groups.iter().map(|(_, group)| shares_of_traits(rows, keys, group)));
-    let has_its_own = |one: &Traits<'_>, other: &Traits<'_>| {
-        one.iter().any(|(own, share)| *share >= 0.9 && other.get(own).is_none_or(|share| *share <= 0.1))
-    };
     let mut pairs = traits.iter().enumerate().flat_map(|(at, one)| traits[..at].iter().map(move |other| (one, other)));
-    if pairs.all(|(one, other)| has_its_own(one, other) || has_its_own(other, one)) {
+    if pairs.all(|(one, other)| differ(one, other)) {
         return true;
     }
     // Items that are alike leave only the look of the words.
@@ -117,6 +133,13 @@ fn tell_types_apart(rows: &[Row<'_>], keys: &[String], groups: &Groups, position
 
 /// An attribute's name, with its value if that is named like a type.
 type Traits<'r> = BTreeMap<(&'r str, Option<String>), f64>;
+
+fn differ(one: &Traits<'_>, other: &Traits<'_>) -> bool {
+    let has_its_own = |one: &Traits<'_>, other: &Traits<'_>| {
+        one.iter().any(|(own, share)| *share >= 0.9 && other.get(own).is_none_or(|share| *share <= 0.1))
+    };
+    has_its_own(one, other) || has_its_own(other, one)
+}
 
 fn shares_of_traits<'r>(rows: &'r [Row<'_>], keys: &[String], group: &[usize]) -> Traits<'r> {
     let mut shares = Traits::new();

@@ -9,3 +9,4 @@ pub mod pieces;
 pub mod separate;
 pub mod shapes;
 pub mod tokens;
+mod values;

@@ -19,7 +19,8 @@ type Reading = fn(&Row<'_>, usize) -> Option<KeyPart>;
 const READINGS: [Reading; 6] = [
     // A history often keeps its latest version under this number, as a type of its own.
     |row, position| {
-        Some(KeyPart::Word(row.tokens[position].clone())).filter(|_| row.tokens[position].eq_ignore_ascii_case("v0"))
+        let rest = row.tokens[position].strip_prefix(['v', 'V'])?.strip_prefix('0')?;
+        (rest.is_empty() || is_word(rest)).then(|| KeyPart::Word(row.tokens[position].clone()))
     },
     |row, position| Some(KeyPart::Word(row.tokens[position].clone())).filter(|_| is_capitals(&row.tokens[position])),
     |row, position| Some(KeyPart::id(prefix(&row.tokens[position])?, Class::Any)),

@@ -8,30 +8,19 @@ use super::electro::Labels;
 use super::pattern::{KeyPart, Shape, tag_before};
 use super::pieces::{Class, is_a_version, is_capitals, is_word, prefix};
 use super::tokens::{Row, group, likeness};
+use super::values::{
+    FEW, FEWEST_VALUES, Node, ROWS_OF_A_CONSTANT, codes, interchangeable, odd_ids, tenants, with_numeronym,
+    without_names,
+};
 use crate::names::{is_named_like_a_type, is_named_like_an_index_key};
 
 /// Longer keys are paths of some kind, which no fixed pattern fits.
 const MAX_TOKENS: usize = 24;
-/// More different words than this in one place are data.
-const FEW: usize = 16;
-/// A word that this many rows share, with no other in its place, is fixed.
-const ROWS_OF_A_CONSTANT: usize = 5;
 
 pub struct Learner<'l> {
     pub rows: &'l [Row<'l>],
     pub keys: &'l [String],
     pub labels: Labels,
-}
-
-/// Rows that agree up to one position, and what is at that position.
-struct Node<'n> {
-    rows: Vec<&'n Row<'n>>,
-    position: usize,
-    starts_key: bool,
-    ends_key: bool,
-    follows_a_word: bool,
-    /// Each different token, with how often it occurs.
-    tokens: BTreeMap<&'n str, usize>,
 }
 
 impl Learner<'_> {
@@ -87,7 +76,11 @@ impl Learner<'_> {
         let words = self.fixed_words(&node, position < shape.lengths[0]);
         let ids: Vec<_> =
             node.tokens.keys().copied().filter(|token| !token.is_empty() && !words.contains(token)).collect();
-        let (style, uses_prefixes) = (shape.style_at(position), !node.follows_a_word && have_prefixes(&ids));
+        // `LH123` and `BA456` are two flights, where `Order1` and `Invoice2` are two kinds.
+        let bare_prefix = |token| prefix(token).filter(|word| word.ends_with(char::is_alphabetic));
+        let uses_prefixes =
+            !node.follows_a_word && have_prefixes(&ids) && interchangeable(&node, bare_prefix).len() < FEWEST_VALUES;
+        let style = shape.style_at(position);
         // ElectroDB labels each value, so one may hold the separator in any place.
         let is_ragged = (node.ends_key || style.is_electro)
             && ids.iter().any(|id| id.contains(style.separator) && Class::of(id) == Class::Any);
@@ -112,9 +105,13 @@ impl Learner<'_> {
         let is_a_leading_word = in_partition_key && !node.ends_key;
         let words = &words - &self.values_of_an_attribute(node, &words);
         let words = &(&words - &odd_ids(node, &words)) - &codes(node, &words);
-        let words = if is_a_leading_word { words } else { without_names(node, words) };
+        let words = if is_a_leading_word { &words - &tenants(node, &words) } else { without_names(node, words) };
         let are_fixed = self.look_fixed(node, &words, in_partition_key);
-        if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) { words } else { BTreeSet::new() }
+        if are_fixed && (is_a_leading_word || !self.are_data(node, &words)) {
+            with_numeronym(node, words)
+        } else {
+            BTreeSet::new()
+        }
     }
 
     /// By their place in the key, how few they are, and how often each occurs.
@@ -222,55 +219,6 @@ impl Learner<'_> {
         }
         shape
     }
-}
-
-/// Among many ids, a few happen to have no digit. Each is of a partition or two, whose items are like the others.
-fn odd_ids<'n>(node: &Node<'n>, words: &BTreeSet<&'n str>) -> BTreeSet<&'n str> {
-    const PARTITIONS_OF_A_WORD: usize = 3;
-    let is_an_id = |token: &str| !token.is_empty() && !is_word(token);
-    let ids = node.tokens.keys().filter(|token| is_an_id(token)).count();
-    if ids < ROWS_OF_A_CONSTANT || ids < words.len() || !(node.follows_a_word || node.ends_key) {
-        return BTreeSet::new();
-    }
-    let by_token = group(0..node.rows.len(), |row| node.rows[row].tokens[node.position].as_str());
-    let of_ids = by_token.iter().filter(|(token, _)| is_an_id(token)).flat_map(|(_, rows)| rows);
-    let usual = BTreeSet::from_iter(of_ids.map(|&row| node.rows[row].names()));
-    let is_odd = |word: &&str| {
-        let rows = || by_token[word].iter().map(|&row| node.rows[row]);
-        let is_usual = |row: &Row<'_>| usual.iter().take(4 * FEW).any(|names| likeness(names, &row.names()) >= 0.8);
-        let partitions = BTreeSet::from_iter(rows().map(|row| &row.tokens[..row.lengths[0]]));
-        partitions.len() < PARTITIONS_OF_A_WORD && rows().all(is_usual)
-    };
-    words.iter().copied().filter(is_odd).collect()
-}
-
-/// Countries, languages and currencies: short words of one length, on items with the very same attributes of their own.
-fn codes<'n>(node: &Node<'n>, words: &BTreeSet<&'n str>) -> BTreeSet<&'n str> {
-    const FEWEST_CODES: usize = 4;
-    let mut alike = BTreeMap::<_, BTreeSet<&str>>::new();
-    for row in &node.rows {
-        let is_a_code = |word: &&&str| word.split(['-', '_']).all(|part| (2..=3).contains(&part.len()));
-        let types = Vec::from_iter(row.texts().filter(|(name, _)| is_named_like_a_type(name)).map(|(_, text)| text));
-        if let Some(word) =
-            words.get(row.tokens[node.position].as_str()).filter(is_a_code).filter(|_| row.names().len() > 2)
-        {
-            alike.entry((word.len(), row.names(), types)).or_default().insert(word);
-        }
-    }
-    alike.into_values().filter(|codes| codes.len() >= FEWEST_CODES).flatten().collect()
-}
-
-/// Many lower-case words on items with the very same attributes are people's names or the like.
-fn without_names<'n>(node: &Node<'n>, words: BTreeSet<&'n str>) -> BTreeSet<&'n str> {
-    let mut alike = BTreeMap::<_, BTreeSet<&str>>::new();
-    for row in &node.rows {
-        let word = row.tokens[node.position].as_str();
-        if words.contains(word) && !is_capitals(word) {
-            alike.entry(prefix(word).is_none().then(|| row.names())).or_default().insert(word);
-        }
-    }
-    let names: BTreeSet<_> = alike.into_values().filter(|words| words.len() > 3 && node.ends_key).flatten().collect();
-    &words - &names
 }
 
 /// Random ids can start with letters too, but not with the same few.

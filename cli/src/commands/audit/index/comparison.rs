@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use typestamp_core::decide::{Membership, decide, stored_entry};
+use typestamp_core::decide::{Finding, Membership, decide, stored_entry};
 use typestamp_core::item::Item;
 use typestamp_core::rules::Rules;
 use typestamp_core::schema::IndexSchema;
@@ -18,7 +18,7 @@ use super::super::Args;
 use super::entries::{Entries, Mismatch};
 use crate::aws::LiveTable;
 use crate::output::note;
-use crate::second_look::{MAX_SUSPECTS, look_again};
+use crate::second_look::{MAX_SUSPECTS, can_be_repaired, look_again};
 use crate::source::scan;
 
 const EXAMPLES: usize = 3;
@@ -32,6 +32,8 @@ pub struct Comparison {
     pub extra: u64,
     /// In the index under other keys than the rules want.
     pub misplaced: u64,
+    /// Behind at each look, and written again in between. Their repairs are on their way.
+    pub changing: u64,
     /// By finding and input, the items that a rule takes and whose keys cannot be built.
     pub unbuildable: BTreeMap<&'static str, BTreeMap<String, u64>>,
     /// By type, the items that have the index's keys though no rule of it lists the type.
@@ -115,7 +117,7 @@ impl<'c> Comparer<'c> {
             true => suspects.push(Suspect { mismatch, digest: None }),
             false => comparison.count(&mismatch),
         })?;
-        let left = look_again(suspects, patience, async |some| self.look(some).await).await?;
+        let left = look_again(suspects, patience, async |some| self.look(some, &mut comparison.changing).await).await?;
         left.iter().for_each(|suspect| comparison.count(&suspect.mismatch));
         Ok(comparison)
     }
@@ -130,6 +132,13 @@ impl<'c> Comparer<'c> {
                 *counts.unbuildable.entry(finding).or_default().entry(unbuilt.input.to_owned()).or_default() += 1;
                 counts.note_example(finding, &self.table.key_of(item));
             }
+            Membership::AsItIs
+                if decision.class.findings.has(Finding::KeyMismatch) && stored_entry(keys, item).is_none() =>
+            {
+                let (finding, input) = (Finding::KeyMismatch.name(), "match".to_owned());
+                *counts.unbuildable.entry(finding).or_default().entry(input).or_default() += 1;
+                counts.note_example(finding, &self.table.key_of(item));
+            }
             Membership::Unlisted | Membership::Retired => {
                 let entry = stored_entry(keys, item)?;
                 let name = self.rules.slot_names().nth(decision.class.slot(self.rules)).unwrap_or_default();
@@ -142,14 +151,16 @@ impl<'c> Comparer<'c> {
     }
 
     /// Returns those that are still wrong. The two scans were not of one moment, so most are right by now.
-    async fn look(&self, suspects: Vec<Suspect>) -> Result<Vec<Suspect>> {
+    async fn look(&self, suspects: Vec<Suspect>, changing: &mut u64) -> Result<Vec<Suspect>> {
         let items = self.table.items(&Vec::from_iter(suspects.iter().map(|it| it.mismatch.key.clone()))).await?;
         let mut left = Vec::new();
         for Suspect { mismatch, digest: earlier } in suspects {
             let item = items.get(&mismatch.key).map(|json| Item::parse(json)).transpose()?;
             let digest = item.as_ref().map(Item::digest);
             // A busy item is behind at any look. This write's record has yet to bring its repair.
-            if self.is_kept && earlier.is_some() && digest.is_some() && earlier != digest {
+            let is_repaired = self.is_kept && item.as_ref().is_some_and(|item| can_be_repaired(self.rules, item));
+            if is_repaired && earlier.is_some() && earlier != digest {
+                *changing += 1;
                 continue;
             }
             let mismatch = self.mismatch_now(mismatch, item.as_ref()).await?;

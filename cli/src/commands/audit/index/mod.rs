@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use tokio::time::Instant;
-use typestamp_core::rules::{Rules, did_you_mean};
-use typestamp_engine::table_checks::{TableProblem, index_problem, index_status_problem, key_problem};
+use typestamp_core::rules::{IndexRule, Rules, did_you_mean};
+use typestamp_engine::table_checks::{
+    TableProblem, index_problem, index_status_problem, key_problem, mistyped_keys, written_key_problems,
+};
 
 use super::Args;
 use crate::aws::{LiveTable, Processor};
@@ -30,9 +32,11 @@ pub async fn run(common: &Common, rules: &Rules, index: &str, args: &Args) -> Re
             did_you_mean(index, known()).as_deref().unwrap_or("name one that has a rule")
         );
     }
+    // The rules are read once, so no wait makes one live.
+    let wait = args.wait.filter(|_| live_rules(rules, index).next().is_some()).unwrap_or_default();
     let (started, mut pause) = (Instant::now(), FIRST_PAUSE);
     let readiness = loop {
-        let left = args.wait.unwrap_or_default().saturating_sub(started.elapsed());
+        let left = wait.saturating_sub(started.elapsed());
         let readiness = examine(rules, index, args, left.is_zero()).await?;
         if readiness.is_ready || left.is_zero() {
             break readiness;
@@ -55,8 +59,11 @@ async fn examine(rules: &Rules, index: &str, args: &Args, is_the_last_try: bool)
     key_problem(rules, &table.description).map_or(Ok(()), Err)?;
     let mut problems = Vec::from_iter(problem_of_the_index(rules, index, &table));
     let schema = table.schema.indexes.iter().find(|schema| schema.name == index).filter(|_| problems.is_empty());
+    let is_its_key = |name: &str| schema.is_some_and(|schema| schema.keys.iter().any(|key| key == name));
     let mut processor = None;
-    if !args.ignore_deployed {
+    if mistyped_keys(rules, &table.description).any(|key| is_its_key(key.attribute)) {
+        problems.extend(written_key_problems(rules, &table.description).iter().map(TableProblem::to_string));
+    } else if !args.ignore_deployed {
         match keeping_processor(rules, index, &table, args.function.as_deref()).await {
             Ok(found) => processor = Some(found),
             Err(problem) => problems.push(format!("{problem:#}")),
@@ -73,8 +80,12 @@ async fn examine(rules: &Rules, index: &str, args: &Args, is_the_last_try: bool)
     Ok(Readiness::new(index, problems, comparison, &args.accepted))
 }
 
+fn live_rules<'r>(rules: &'r Rules, index: &str) -> impl Iterator<Item = &'r IndexRule> {
+    rules.indexes.iter().filter(move |rule| rule.name.as_str() == index && !rule.is_retired)
+}
+
 fn problem_of_the_index(rules: &Rules, index: &str, table: &LiveTable) -> Option<String> {
-    let mut live = rules.indexes.iter().filter(|rule| rule.name.as_str() == index && !rule.is_retired).peekable();
+    let mut live = live_rules(rules, index).peekable();
     if live.peek().is_none() {
         return Some(format!("no live rule keeps the index `{index}`; take `observe` or `retire` out of its rule"));
     }
@@ -101,6 +112,8 @@ async fn keeping_processor(rules: &Rules, index: &str, table: &LiveTable, named:
         bail!("{name} has its writes off; deploy it with Writes=on");
     } else if !processor.reads_the_stream {
         bail!("the stream's mapping to {name} is disabled; enable it");
+    } else if let Some(problem) = table.problem_for_repairs(rules).await? {
+        bail!("{name} withholds repairs: {problem}");
     }
     Ok(processor)
 }

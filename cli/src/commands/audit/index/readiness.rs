@@ -24,14 +24,18 @@ pub struct Readiness {
 
 impl Readiness {
     pub fn new(index: &str, mut problems: Vec<String>, comparison: Option<Comparison>, accepted: &Accepted) -> Self {
-        // An absent input is how an index is made sparse. An item with an unusable one was meant to be there.
-        let illegal = Finding::IllegalKey.name();
-        for (input, &items) in comparison.iter().filter_map(|it| it.unbuildable.get(illegal)).flatten() {
-            if !accepted.has(illegal, Some(input)) {
-                let items = counted(items, "item");
-                problems.push(format!(
-                    "`{input}` gives no legal key on {items}; correct those, or give --accept {illegal}:{input}"
-                ));
+        if let Some(it) = &comparison {
+            // An absent input is how an index is made sparse, unless no item has it, as after a typo.
+            // An item with an unusable one was meant to be there.
+            let absent = (it.wanted == 0).then_some((Finding::MissingInput.name(), "is absent"));
+            for (finding, what) in absent.into_iter().chain([(Finding::IllegalKey.name(), "gives no legal key")]) {
+                let inputs = it.unbuildable.get(finding).into_iter().flatten();
+                for (input, &items) in inputs.filter(|(input, _)| !accepted.has(finding, Some(input))) {
+                    let items = counted(items, "item");
+                    problems.push(format!(
+                        "`{input}` {what} on {items}; correct those or the rule, or give --accept {finding}:{input}"
+                    ));
+                }
             }
         }
         let is_exact = comparison.as_ref().is_some_and(|it| it.missing + it.extra + it.misplaced == 0);
@@ -50,7 +54,11 @@ impl Readiness {
     pub fn report(&self, rules: &Rules) -> Report {
         let answer = match &self.comparison {
             Some(it) if self.is_ready => {
-                format!(" may be queried. It holds the {} that the rules want.", counted(it.wanted, "item"))
+                let behind = match it.changing {
+                    0 => String::new(),
+                    items => format!(", but for {} that writers kept changing", count(items)),
+                };
+                format!(" may be queried. It holds the {} that the rules want{behind}.", counted(it.wanted, "item"))
             }
             _ => " may not be queried yet.".to_owned(),
         };

@@ -2,6 +2,8 @@
 //!
 //! The text that is hashed is written by hand because it is a stored format: no library upgrade may change it.
 
+use std::collections::BTreeMap;
+
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
@@ -45,6 +47,14 @@ impl Rules {
                 .and_then(|types| types.get(name.as_str()))
                 .iter()
                 .for_each(|rule| write(&mut canonical, rule.get_ref()));
+        }
+        // Another type that takes the same items makes them ambiguous.
+        let types = section("types").and_then(DeValue::as_table).into_iter().flatten();
+        for (_, rule) in BTreeMap::from_iter(types.map(|(name, rule)| (name.get_ref(), rule.get_ref()))) {
+            ["match", "aliases"]
+                .iter()
+                .filter_map(|name| rule.get(*name))
+                .for_each(|it| write(&mut canonical, it.get_ref()));
         }
         canonical
     }
