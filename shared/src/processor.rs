@@ -182,7 +182,7 @@ impl Processor {
 
     async fn serve_invocations(&self) -> Result<(), Error> {
         require_lambda()?;
-        let log = BatchLog::new(&self.engine);
+        let (log, shutdown) = (BatchLog::new(&self.engine), listen_for_shutdown().await);
         // The runtime would parse and copy the payload. We take its bytes, and leave it a `null` to parse.
         let payload = Cell::new(Bytes::new());
         let take_payload = MapRequestLayer::new(|mut invocation: LambdaInvocation| {
@@ -200,18 +200,10 @@ impl Processor {
             }
             Ok(serde_json::to_value(self.process_json(payload, &event.context, &log).await?)?)
         });
-        let serve = async {
-            let shutdown = listen_for_shutdown().await;
-            tokio::select! {
-                lost = Runtime::new(handler).layer(take_payload).run() => lost,
-                () = shutdown => Ok(()),
-            }
-        };
         tokio::select! {
-            // The first repair waits for the table's answers, so those questions go out before anything else.
-            biased;
+            lost = Runtime::new(handler).layer(take_payload).run() => lost,
+            () = shutdown => Ok(()),
             ((), never) = join(self.engine.warm_up(), log.flush_when_quiet()) => match never {},
-            served = serve => served,
         }
     }
 }

@@ -1,8 +1,6 @@
 """Hooks into a botocore client, and does what the core says with each write."""
 
-from collections import Counter
 from contextvars import ContextVar
-from dataclasses import dataclass
 from threading import Lock
 from types import EllipsisType
 from typing import Any, TypedDict
@@ -10,12 +8,12 @@ from typing import Any, TypedDict
 from botocore.exceptions import ClientError
 
 from . import _core
-from ._questions import answer, facts_of, keep_facts
+from ._questions import answer, facts_by_table, facts_of, keep_facts
 from ._unprocessed import own_unprocessed
 from ._values import Item
 
 OPERATIONS = ["PutItem", "UpdateItem", "BatchWriteItem", "TransactWriteItems"]
-AS_IT_IS: Item = {"body": None, "hide": [], "repaired": 0, "leftToStream": 1}
+AS_IT_IS: tuple[bytes | None, int, int, Item] = (None, 0, 1, {})
 
 
 class Stats(TypedDict):
@@ -29,15 +27,19 @@ class Stats(TypedDict):
     """Writes that were sent as they came, though they may need a repair."""
 
 
-@dataclass(slots=True)
 class _Write:
-    """One call of the application's, through all its tries."""
+    """One call of the application's, through all its tries. It is made for each call, so it starts with little."""
 
-    operation: str
-    call: Item
-    step: Item
-    # The request before any edit. Empty until botocore has made it.
-    body: bytes = b""
+    # The request before any edit, once botocore has made it.
+    body = b""
+    # Of the last step: the edited request, the counts, and the rest.
+    edited: bytes | None = None
+    repaired, left_to_stream = 0, 1
+    step: Item = {}  # noqa: RUF012
+    is_planned = False
+
+    def __init__(self, operation: str, call: Item) -> None:
+        self.operation, self.call = operation, call
 
 
 class Attachment:
@@ -45,7 +47,8 @@ class Attachment:
 
     def __init__(self, client: Any, table: str) -> None:
         self._client, self._table = client, table
-        self._counts, self._lock = Counter[str](), Lock()
+        self._counts, self._lock = {"repaired": 0, "read": 0, "retried": 0, "left": 0}, Lock()
+        self._kept_facts = facts_by_table(client)
         self._is_attached = False
         self._current: ContextVar[_Write | None] = ContextVar("typestamp_write", default=None)
         # The wrapper can try again, and the event has the serialised request.
@@ -71,43 +74,36 @@ class Attachment:
         self._is_attached = True
 
     def _count(self, name: str, number: int) -> None:
-        if number:
-            with self._lock:
-                self._counts[name] += number
+        with self._lock:
+            self._counts[name] += number
 
     def _make_api_call(self, operation_name: str, api_params: Item) -> Any:
         if operation_name not in OPERATIONS or not self._is_attached:
             return self._send(operation_name, api_params)
-        facts = facts_of(self._client, self._table)
-        facts = (facts or {}) | self._declared if self._declared else facts
-        write = _Write(
-            operation_name,
-            {"table": self._table, "hasToken": "ClientRequestToken" in api_params, "facts": facts},
-            AS_IT_IS,
-        )
+        write = _Write(operation_name, {"table": self._table})
+        if "ClientRequestToken" in api_params:
+            write.call["hasToken"] = True
+        if self._kept_facts or self._declared:
+            write.call["facts"] = (facts_of(self._client, self._table) or {}) | self._declared
         token = self._current.set(write)
         try:
-            response = self._send_until_settled(write, api_params)
+            while True:
+                try:
+                    # botocore leaves a transaction's token in the dict, and each try needs a new one.
+                    response = self._send(operation_name, api_params.copy())
+                    break
+                except ClientError as error:
+                    if not write.edited or self._is_the_callers(write, error.response):
+                        raise
+                self._count("retried", 1)
         finally:
             self._current.reset(token)
-        self._count("repaired", write.step["repaired"])
-        self._count("left", write.step["leftToStream"])
-        if "Attributes" in response and write.step["hide"]:
-            for name in write.step["hide"]:
-                response["Attributes"].pop(name, None)
-            if not response["Attributes"]:
-                del response["Attributes"]
+        with self._lock:
+            self._counts["repaired"] += write.repaired
+            self._counts["left"] += write.left_to_stream
+        if write.step and "Attributes" in response:
+            _hide(response, write.step["hide"])
         return response
-
-    def _send_until_settled(self, write: _Write, params: Item) -> Any:
-        while True:
-            try:
-                # botocore leaves a transaction's token in the dict, and each try needs a new one.
-                return self._send(write.operation, dict(params))
-            except ClientError as error:
-                if not write.step["body"] or self._is_the_callers(write, error.response):
-                    raise
-            self._count("retried", 1)
 
     def _is_the_callers(self, write: _Write, response: Any) -> bool:
         reasons = response.get("CancellationReasons")
@@ -119,18 +115,18 @@ class Attachment:
         self._plan(write, {"state": write.step.get("state"), "failure": failure})
         for position in write.step.get("failWithoutItems", []):
             (reasons[position] if reasons else response).pop("Item", None)
-        return "failWithoutItems" in write.step or write.step is AS_IT_IS
+        return "failWithoutItems" in write.step or not write.is_planned
 
     def _plan(self, write: _Write, news: Item | None) -> None:
         """Whatever goes wrong in planning, the caller's own request still goes."""
         while True:
             try:
-                write.step = step = self._rules.write(
-                    write.operation, write.body, write.call | news if news else write.call
-                )
+                planned = self._rules.write(write.operation, write.body, write.call | news if news else write.call)
             except (TypeError, ValueError):
-                write.step = AS_IT_IS
-                return
+                planned = AS_IT_IS
+            write.is_planned = planned is not AS_IT_IS
+            write.edited, write.repaired, write.left_to_stream, step = planned
+            write.step = step
             if "facts" in step:
                 write.call["facts"] = step["facts"]
                 keep_facts(self._client, self._table, step["facts"])
@@ -141,21 +137,26 @@ class Attachment:
 
     def _edit(self, params: Item, **_: object) -> None:
         write = self._current.get()
-        if write is None:
+        if write is None or (write.is_planned and not write.edited):
             return
         # Another table's attachment may have edited the body otherwise by the next try, so each is planned from its own.
         write.body = params["body"]
-        if write.step is not AS_IT_IS and not write.step["body"]:
-            return
         # The state has all that the last step knew.
         self._plan(write, {"state": write.step["state"]} if "state" in write.step else None)
-        params["body"] = write.step["body"] or write.body
+        params["body"] = write.edited or write.body
 
     def _give_back_own_items(self, parsed: Item, **_: object) -> None:
         write = self._current.get()
-        if write and write.step["body"] and parsed.get("UnprocessedItems"):
+        if write and write.edited and parsed.get("UnprocessedItems"):
             sent = _core.parameters_of(write.body)["RequestItems"]
             parsed["UnprocessedItems"] = own_unprocessed(parsed["UnprocessedItems"], sent, self._keys)
+
+
+def _hide(response: Item, names: list[str]) -> None:
+    for name in names:
+        response["Attributes"].pop(name, None)
+    if names and not response["Attributes"]:
+        del response["Attributes"]
 
 
 def attach(rules: _core.Rules, client: Any, table: str, time_to_live: str | EllipsisType | None) -> Attachment:

@@ -81,10 +81,14 @@ def answer(client: Any, questions: list[Item]) -> list[Item | None]:
 _kept: WeakKeyDictionary[Any, dict[str, tuple[Item, float]]] = WeakKeyDictionary()
 
 
+def facts_by_table(client: Any) -> dict[str, tuple[Item, float]]:
+    return _kept.setdefault(client, {})
+
+
 def facts_of(client: Any, table: str) -> Item | None:
-    kept = _kept.get(client, {}).get(table)
+    kept = facts_by_table(client).get(table)
     return kept[0] if kept and kept[1] > time.monotonic() else None
 
 
 def keep_facts(client: Any, table: str, facts: Item) -> None:
-    _kept.setdefault(client, {})[table] = (facts, time.monotonic() + facts["seconds"])
+    facts_by_table(client)[table] = (facts, time.monotonic() + facts["seconds"])

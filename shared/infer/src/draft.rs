@@ -61,7 +61,7 @@ pub struct Draft<'a> {
     pub separator: char,
     pub libraries: Vec<Library>,
     pub type_attributes: TypeAttributes,
-    /// `None` where each type has an attribute of its own, or where a stamp would put items into an index.
+    /// `None` where each type has an attribute or a spelling of its own, or where a stamp would put items into an index.
     pub type_field: Option<String>,
     pub rows: Vec<Row<'a>>,
     /// The items that libraries keep for themselves.
@@ -150,9 +150,11 @@ impl<'a> Draft<'a> {
 
     fn choose_type_field(&self) -> Option<String> {
         let is_free = |name: &String| !self.is_index_key(name) && self.rows.iter().all(|row| row.get(name).is_none());
+        // `type_field` would get the type's name, which its readers do not know.
+        let stores_classes = self.types.values().flat_map(|each| &each.aliases).any(|alias| alias.contains(','));
         match &self.type_attributes.deciding[..] {
             [] => std::iter::successors(Some("EntityType".to_owned()), |name| Some(format!("_{name}"))).find(is_free),
-            [only] if !self.is_index_key(only) => Some(only.clone()),
+            [only] if !self.is_index_key(only) && !stores_classes => Some(only.clone()),
             _ => None,
         }
     }

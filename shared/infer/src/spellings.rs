@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use typestamp_core::rules::is_legal_name;
+
 use super::keys::pattern::Shape;
 use super::keys::tokens::{Row, group, likeness};
-use super::type_field::{MAX_TYPES, shape_of_each, value};
+use super::type_field::{MAX_TYPES, shape_of_each, value, without_namespace};
 use crate::names::{is_short_for, plain};
 
 /// Labels the rows, and returns each type's other spellings.
@@ -36,8 +38,13 @@ pub fn label(rows: &mut [Row<'_>], shapes: &[Shape], attributes: &[String]) -> B
             types.contains_key(other) && (is_respelled || (is_shortened && is_alike(others))) && shares_a_shape(others)
         };
         let main = spellings[..position].iter().find(is_it).map_or(name, |(main, _)| main);
-        types.entry(main.clone()).or_default().extend((main != name).then(|| name.clone()));
-        labels.extend(of.iter().map(|&row| (row, main.clone())));
+        // .NET's `Acme.Order, Acme` is no legal name, so it becomes an alias of `Order`.
+        let is_unique =
+            |class: &&str| spellings.iter().all(|(other, _)| other == name || without_namespace(other) != *class);
+        let class = Some(without_namespace(main)).filter(|class| main.contains(',') && is_legal_name(class));
+        let main = class.filter(is_unique).unwrap_or(main);
+        types.entry(main.to_owned()).or_default().extend((main != name).then(|| name.clone()));
+        labels.extend(of.iter().map(|&row| (row, main.to_owned())));
     }
     labels.into_iter().for_each(|(row, label)| rows[row].label = Some(label));
     types

@@ -184,7 +184,7 @@ impl Evidence {
 }
 
 /// Java and .NET store a class: `com.acme.Order`, or `Acme.Order, Acme.Domain`.
-fn without_namespace(class: &str) -> &str {
+pub fn without_namespace(class: &str) -> &str {
     class.split(',').next().and_then(|name| name.rsplit(['.', '+', '$']).next()).unwrap_or(class)
 }
 

@@ -64,13 +64,11 @@ impl OneWrite {
         map.extend(item_to_sdk(edit.set.get()).unwrap_or_default());
         map.retain(|name, _| !edit.remove.contains(name));
         *within = Some(map).filter(|map| !map.is_empty());
-        for (member, value) in &edit.members {
-            match member.as_str() {
-                "UpdateExpression" => self.update = value.as_str().map(str::to_owned),
-                "ConditionExpression" => self.condition = value.as_str().map(str::to_owned),
-                "ExpressionAttributeNames" => self.names = serde_json::from_value(value.clone()).ok(),
-                _ => self.on_failure = value.as_str().map(Into::into),
-            }
+        if let Some(members) = &edit.members {
+            self.update.clone_from(&members.update_expression);
+            self.condition.clone_from(&members.condition_expression);
+            self.names = serde_json::from_str(members.expression_attribute_names.get()).ok();
+            self.on_failure = Some(members.return_values_on_condition_check_failure.into());
         }
     }
 }

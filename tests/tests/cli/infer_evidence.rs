@@ -196,3 +196,17 @@ fn a_stub_with_one_attribute_of_its_type_gets_no_type() {
         assert_eq!(stamps, [0, 0, 1], "{draft}");
     }
 }
+
+#[test]
+fn a_class_of_dotnet_is_stamped_as_its_readers_spell_it() {
+    let class = |number: usize| ["Trip", "Fuel"][number % 2];
+    let keys = |number: usize| json!({ "PK": format!("CAR#{}", number / 4), "SK": format!("{}#{number}", class(number)), "at": 1 });
+    let typed = |number| with(keys(number), json!({ "$type": format!("Fleet.Domain.{}, Fleet", class(number)) }));
+    let (sandbox, draft) = drafted((0..60).map(typed), "");
+    let lines = explain(&sandbox, [keys(90), typed(91)]);
+    assert_eq!([&lines[0]["type"], &lines[1]["type"]], ["Trip", "Fuel"], "{draft}");
+    assert_eq!(
+        [&lines[0]["set"], &lines[1]["set"]],
+        [&json!({ "$type": { "S": "Fleet.Domain.Trip, Fleet" } }), &json!({})]
+    );
+}

@@ -91,12 +91,12 @@ fn reset_follows_rules_that_were_just_saved_and_settle_names_what_was_quarantine
     sandbox.write("typestamp.toml", DOCS.replace("\"{updatedAt}", "\"AT#{updatedAt}"));
     local.post("reset");
     local.table.put_all([open.clone()]);
-    assert_eq!(local.post("settle"), json!({ "events": [] }));
+    assert_eq!(local.post("settle"), r#"{"events":[]}"#);
     assert_eq!(local.table.get(&open)["GSI1SK"], json!({ "S": "AT#1" }));
 
     let is_named = |_| {
         local.table.put_all([open.clone()]);
-        local.post("settle")["quarantined"].is_array()
+        local.post("settle").contains(r#""quarantined":["s3://"#)
     };
     assert!((0..30).any(is_named), "a writer that keeps undoing a repair meets the brake");
 }

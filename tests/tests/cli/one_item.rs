@@ -47,7 +47,9 @@ fn explain_says_why_an_item_is_in_an_index_or_not() {
 fn backfill_repairs_only_the_given_keys_and_can_be_undone() {
     let (table, sandbox) = table_of((0..250).map(|number| doc(number, json!({}))));
     let stamped = || table.items().iter().filter(|item| item["EntityType"].is_object()).count();
-    for (key, remedy) in [(r#"{"PK":1,"SK":"a"}"#, "as N, and the table has it as S"), (r#"{"PK":"","SK":"a"}"#, "is empty")] {
+    for (key, remedy) in
+        [(r#"{"PK":1,"SK":"a"}"#, "as N, and the table has it as S"), (r#"{"PK":"","SK":"a"}"#, "is empty")]
+    {
         for command in ["backfill", "explain"] {
             sandbox.typestamp(&format!("{command} --table docs --key {key}")).exits(2).notes(remedy);
         }

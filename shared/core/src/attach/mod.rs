@@ -31,7 +31,7 @@ use crate::rules::Rules;
 use plan::Unplanned;
 use update::Update;
 
-pub use request::{Edit, WriteRequest};
+pub use request::{Edit, UpdateMembers, WriteRequest};
 
 const MAX_TRIES: u32 = 3;
 const CONDITION_FAILED: &str = "ConditionalCheckFailed";
@@ -45,7 +45,7 @@ pub struct Call<'a> {
     #[serde(borrow)]
     pub table: Cow<'a, str>,
     /// One for each action of the request, in its order.
-    #[serde(borrow)]
+    #[serde(borrow, default)]
     pub writes: Vec<WriteRequest<'a>>,
     /// With the caller's own `ClientRequestToken`, a transaction must be the same each time.
     #[serde(default)]

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::value::to_raw_value;
-use serde_json::{Map, Value};
+use serde::{Serialize, Serializer as _};
+use serde_json::value::{RawValue, to_raw_value};
 use strum::VariantArray as _;
 
 use super::condition::{Guard, as_one_term};
-use super::request::{Edit, WriteRequest};
+use super::request::{Edit, UpdateMembers, WriteRequest};
 use super::update::Update;
 use super::update_expression::{Action, Clause, MAX_EXPRESSION_BYTES, placeholders_in};
-use crate::ask::{Fact, Facts, Operation, as_members};
+use crate::ask::{Fact, Facts, Operation};
 use crate::decide::Repair;
 use crate::expression::{Bound, Placeholders};
 use crate::item::{Kind, Scalar};
@@ -76,7 +76,7 @@ impl<'a> Plan<'a> {
                 Change::Remove => remove.push((*name).to_owned()),
             }
         }
-        Some(Edit { members: Map::new(), within: "Item", set: to_raw_value(&set).ok()?, remove, hide: Vec::new() })
+        Some(Edit { members: None, within: "Item", set: to_raw_value(&set).ok()?, remove, hide: Vec::new() })
     }
 
     /// `None` where the edited request would differ from the caller's in more than our attributes, or pass a limit.
@@ -111,25 +111,20 @@ impl<'a> Plan<'a> {
         let unused = Vec::from_iter(
             replaced.iter().flat_map(|action| placeholders_in(action.text)).filter(|each| !used.contains(each)),
         );
-        let (mut names, values) = as_members(&placeholders);
         let callers_names =
             request.expression_attribute_names.iter().flatten().filter(|(each, _)| !unused.contains(&each.as_str()));
-        names.extend(callers_names.map(|(placeholder, name)| (placeholder.clone(), name.as_str().into())));
-        let members: [(&str, Value); 4] = [
-            ("UpdateExpression", expression.as_str().into()),
-            ("ConditionExpression", condition.as_str().into()),
-            ("ExpressionAttributeNames", names.into()),
-            // The item tells whose condition failed, and spares a read.
-            ("ReturnValuesOnConditionCheckFailure", "ALL_OLD".into()),
-        ];
+        let own_names = placeholders.names.iter().map(|(placeholder, name)| (placeholder, *name));
+        let names = object_of(callers_names.map(|(placeholder, name)| (placeholder, name.as_str())).chain(own_names))?;
+        let values = object_of(placeholders.values.iter().map(|(placeholder, value)| (placeholder, value)))?;
         Some(Edit {
-            members: members
-                .into_iter()
-                .filter(|(_, value)| value != "")
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect(),
+            members: Some(UpdateMembers {
+                update_expression: Some(expression).filter(|text| !text.is_empty()),
+                condition_expression: Some(condition).filter(|text| !text.is_empty()),
+                expression_attribute_names: names,
+                return_values_on_condition_check_failure: "ALL_OLD",
+            }),
             within: "ExpressionAttributeValues",
-            set: to_raw_value(&values).ok()?,
+            set: values,
             remove: unused.into_iter().map(str::to_owned).collect(),
             hide: self
                 .changes
@@ -185,4 +180,10 @@ fn unused_prefix(request: &WriteRequest<'_>) -> String {
         prefix.push('_');
     }
     prefix
+}
+
+fn object_of<'m>(members: impl Iterator<Item = (&'m String, impl Serialize)>) -> Option<Box<RawValue>> {
+    let mut json = Vec::with_capacity(512);
+    serde_json::Serializer::new(&mut json).collect_map(members).ok()?;
+    RawValue::from_string(String::from_utf8(json).ok()?).ok()
 }

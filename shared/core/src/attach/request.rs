@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
 /// A put or an update, alone or in a batch or transaction. Any other action of those has no fields.
 ///
@@ -31,7 +30,12 @@ pub struct WriteRequest<'a> {
     expected: Option<IgnoredAny>,
 }
 
-impl WriteRequest<'_> {
+impl<'a> WriteRequest<'a> {
+    /// A batch names the table once, and not in each put.
+    pub fn to_table(self, table_name: Cow<'a, str>) -> Self {
+        Self { table_name, ..self }
+    }
+
     /// Either may be a name or an ARN.
     pub(super) fn is_to(&self, table: &str) -> bool {
         let is_named_by = |arn: &str, name: &str| arn.split_once(":table/").is_some_and(|(_, own)| own == name);
@@ -62,8 +66,8 @@ impl WriteRequest<'_> {
 #[derive(Debug, Serialize)]
 pub struct Edit {
     /// Members to replace.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    pub members: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub members: Option<UpdateMembers>,
     /// The member that `set` and `remove` are about: `Item` or `ExpressionAttributeValues`.
     pub within: &'static str,
     pub set: Box<RawValue>,
@@ -71,4 +75,16 @@ pub struct Edit {
     /// Attributes to take out of the answer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hide: Vec<String>,
+}
+
+/// An expression is absent only if the caller's was.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct UpdateMembers {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_expression: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub condition_expression: Option<String>,
+    pub expression_attribute_names: Box<RawValue>,
+    pub return_values_on_condition_check_failure: &'static str,
 }

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::request::WriteRequest;
 use super::update_expression::{Action, Clause, Operand, parse};
-use crate::item::{Decimal, Item, Path, Step, Value};
+use crate::item::{Decimal, Item, Path, Step, Value, write_joined, write_string};
 use crate::rules::Rules;
 
 pub(super) struct Update<'a> {
@@ -65,6 +65,16 @@ impl<'a> Update<'a> {
     /// An action that does not fit the item is passed over. DynamoDB refuses the whole update then, so nothing comes of it.
     pub fn applied_to(&self, rules: &Rules, old: &Item<'_>) -> String {
         let kept = old.attributes().iter().filter(|each| rules.decision_attributes().contains(&*each.name));
+        if let Some(given) = self.deciding_actions(rules).map(as_plain).collect::<Option<Vec<_>>>() {
+            // Most updates are of this kind, and need no tree.
+            let kept = kept.filter(|each| !self.writes(&each.name)).map(|each| (&*each.name, each.value));
+            let mut json = String::with_capacity(256);
+            write_joined(&mut json, ['{', '}'], kept.chain(given.into_iter().flatten()), |json, (name, value)| {
+                write_string(json, name);
+                json.extend([":", value.canonical().json()]);
+            });
+            return json;
+        }
         let mut new = json!({ "M": Json::from_iter(kept.map(|each| (each.name.to_string(), as_json(each.value)))) });
         let (mut set, mut removed) = (Vec::new(), Vec::new());
         for action in self.deciding_actions(rules) {
@@ -84,6 +94,16 @@ impl<'a> Update<'a> {
             write(&mut new, &Vec::from_iter(path.all_steps()), None);
         }
         new["M"].to_string()
+    }
+}
+
+/// For an action that sets a whole attribute to a given value, or removes it. The inner `None` is a removal.
+fn as_plain<'a>(action: &Action<'a>) -> Option<Option<(&'a str, Value<'a>)>> {
+    match (action.clause, &action.operand) {
+        _ if !action.path.steps.is_empty() => None,
+        (Clause::Set, Some(Operand::Value(value))) => Some(Some((action.path.root, *value))),
+        (Clause::Remove, _) => Some(None),
+        _ => None,
     }
 }
 
