@@ -13,16 +13,26 @@ packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7
 	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0 \
 	@aws-sdk/client-s3@3.1186.0 @types/aws-lambda@8.10.165 @types/node@20.19.0 \
 	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1
-packages.wheel := maturin==1.9.6
+packages.wheel := maturin==1.9.6 wheel
 packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 # A Rust of its own, since not every installation can add a target.
 packages.wasm := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 binaryen
 WASM_CARGO := RUSTC=$(TOOLS)/wasm/bin/rustc $(TOOLS)/wasm/bin/cargo
 WASM_FLAGS := --locked --target wasm32-unknown-unknown --target-dir target/wasm --manifest-path bindings/Cargo.toml -p typestamp-wasm
+# What a release is built for. Zig links each of them on any machine.
+ALL_TARGETS := x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu x86_64-apple-darwin aarch64-apple-darwin
+TARGETS ?= $(ALL_TARGETS)
+# conda-forge has all their libraries for this version. It is one patch below what the AWS SDK names.
+packages.cross := rust=1.94.0 $(ALL_TARGETS:%=rust-std-%=1.94.0)
+packages.zig := cargo-zigbuild==0.24.1 ziglang==0.17.1
+CROSS := PATH="$(TOOLS)/cross/bin:$(TOOLS)/zig/bin:$$PATH" MACOSX_DEPLOYMENT_TARGET=13.0
+RELEASE := --release --locked --ignore-rust-version
+PYTHON_LIBRARY := build --quiet --release --locked --manifest-path bindings/python/Cargo.toml --out dist
 export NODE_PATH := $(TOOLS)/node/node_modules
 
 .PHONY: demo test lint e2e e2e-dist test-arm64 bench bench-scale bench-sizing simulate fuzz build \
-	functions functions-x86_64 functions-arm64 dist watch tools packages test-packages bench-packages
+	functions functions-x86_64 functions-arm64 dist windows pack test-dist watch tools \
+	packages node-library test-packages bench-packages
 
 demo: build
 	@$(OFFLINE) target/debug/typestamp demo
@@ -46,6 +56,7 @@ lint: .tools/lint/ready .tools/node/ready .tools/wasm/ready
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	node_modules/.bin/eslint --config scripts/eslint.config.cjs --max-warnings 0 .
 	node_modules/.bin/tsc --project cdk --noEmit
+	node_modules/.bin/tsc --project packaging/npm --noEmit
 	node_modules/.bin/tsc --project bindings/node --noEmit
 	.tools/lint/bin/ruff check .
 	.tools/lint/bin/ruff format --check .
@@ -54,13 +65,18 @@ lint: .tools/lint/ready .tools/node/ready .tools/wasm/ready
 	.tools/lint/bin/mypy --strict scripts examples/consumers
 	.tools/lint/bin/mypy --strict examples/subscribers
 	.tools/lint/bin/mypy --strict --ignore-missing-imports bindings/python/typestamp
-	.tools/lint/bin/mypy --strict tests/packages/run.py
+	.tools/lint/bin/mypy --strict tests/packages/run.py tests/packages/smoke.py
+	.tools/lint/bin/mypy --strict packaging/*.py
+	.tools/lint/bin/mypy --strict --ignore-missing-imports examples/tutorial
+	python3 scripts/check_versions.py
 
 # The two libraries, for this machine.
-packages: .tools/node/ready .tools/wasm/ready .tools/wheel/ready
+packages: node-library .tools/wheel/ready
+	.tools/wheel/bin/maturin $(PYTHON_LIBRARY) --target-dir target/bindings
+
+node-library: .tools/node/ready .tools/wasm/ready
 	$(WASM_CARGO) build $(WASM_FLAGS) --profile wasm
-	python3 scripts/pack_node.py --wasm target/wasm/wasm32-unknown-unknown/wasm/typestamp_wasm.wasm --out dist
-	.tools/wheel/bin/maturin build --quiet --release --locked --manifest-path bindings/python/Cargo.toml --target-dir target/bindings --out dist
+	python3 -B packaging/node_library.py --wasm target/wasm/wasm32-unknown-unknown/wasm/typestamp_wasm.wasm --out dist
 
 test-packages: build packages .tools/lint/ready
 	$(OFFLINE) python3 -B tests/packages/run.py
@@ -86,9 +102,8 @@ functions: .tools/lambda/ready
 functions-x86_64: .tools/lambda/ready
 	cargo lambda build --release --locked --x86-64 --lambda-dir target/lambda-x86_64
 
-# cargo-lambda has rustup add the library for arm64.
-functions-arm64: .tools/lambda/ready
-	cargo lambda build --release --locked --arm64 --lambda-dir target/lambda-arm64
+functions-arm64: .tools/lambda/ready .tools/cross/ready
+	$(CROSS) cargo lambda build $(RELEASE) --arm64 --target-dir target/cross --lambda-dir target/lambda-arm64
 
 WRITES ?= off
 ROUTES ?= off
@@ -96,16 +111,41 @@ watch: .tools/lambda/ready
 	$(OFFLINE) cargo lambda watch --bin processor --invoke-address 127.0.0.1 --env-file scripts/local.env \
 		--env-var TYPESTAMP_WRITES=$(WRITES),TYPESTAMP_ROUTES=$(ROUTES)
 
-dist: functions-x86_64 functions-arm64 .tools/node/ready
-	cargo build --release --locked -p typestamp-cli
-	python3 scripts/pack.py --command target/release/typestamp --x86_64 target/lambda-x86_64 --arm64 target/lambda-arm64 --out dist
+# Every package, into dist/. `make dist TARGETS=aarch64-apple-darwin` spares the other platforms.
+dist:
+	rm -rf dist target/commands
+	$(MAKE) functions-x86_64 functions-arm64 node-library $(TARGETS:%=platform-%)
+	$(MAKE) pack
 
-e2e: build functions .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready .tools/terraform/ready
+# The command and the Python library for one Rust target. Apple's SDK may not be copied, so two stubs stand in for it.
+platform-%: .tools/cross/ready .tools/zig/ready .tools/wheel/ready
+	$(CROSS) cargo-zigbuild rustc $(RELEASE) -p typestamp-cli --target-dir target/cross --target $*$(if $(findstring linux,$*),.2.28) \
+		-- $(if $(findstring apple,$*),-L framework=$(CURDIR)/packaging/apple)
+	mkdir -p target/commands/$*
+	cp target/cross/$*/release/typestamp target/commands/$*
+	$(CROSS) .tools/wheel/bin/maturin $(PYTHON_LIBRARY) --zig --target-dir target/cross --target $*
+
+# The same on Windows itself, with its own Rust and maturin.
+windows:
+	cargo build --release --locked -p typestamp-cli
+	mkdir -p target/commands/x86_64-pc-windows-msvc
+	cp target/release/typestamp.exe target/commands/x86_64-pc-windows-msvc
+	maturin $(PYTHON_LIBRARY)
+
+pack: .tools/node/ready .tools/wheel/ready
+	python3 -B packaging/command.py --commands target/commands --x86_64 target/lambda-x86_64 --arm64 target/lambda-arm64 --out dist
+
+# Installs this platform's packages from dist/, and runs them.
+PYTHON ?= python3
+test-dist:
+	$(OFFLINE) $(PYTHON) -B tests/packages/smoke.py dist
+
+e2e: build functions packages .tools/aws/ready .tools/sam/ready .tools/node/ready .tools/lint/ready .tools/terraform/ready
 	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py
 
-e2e-dist: dist .tools/aws/ready .tools/sam/ready .tools/terraform/ready
+e2e-dist: dist test-dist .tools/aws/ready .tools/sam/ready .tools/terraform/ready
 	.tools/terraform/bin/actionlint
-	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py --release dist/*.tar.gz
+	$(OFFLINE) .tools/aws/bin/python -B tests/e2e/run.py --release dist
 
 test-arm64: build functions-arm64 .tools/aws/ready
 	cargo build --workspace --locked --examples
@@ -135,7 +175,7 @@ tools: .tools/lambda/ready .tools/sam/ready
 	ln -sfn .tools/node/node_modules node_modules
 	touch $@
 
-.tools/terraform/ready .tools/wasm/ready: .tools/%/ready: Makefile
+.tools/terraform/ready .tools/wasm/ready .tools/cross/ready: .tools/%/ready: Makefile
 	micromamba create --yes --quiet --prefix $(TOOLS)/$* --channel conda-forge $(packages.$*)
 	touch $@
 

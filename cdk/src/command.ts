@@ -6,8 +6,6 @@ import { join } from "node:path";
 import type { Variable } from "./targets";
 import type { Template } from "./template";
 
-const RELEASE = join(__dirname, "..", "release");
-
 export interface Request {
   readonly rules: string;
   readonly architecture: string;
@@ -24,13 +22,13 @@ export interface Synthesized {
 }
 
 export function synth({ rules, architecture, folder, bootstraps, command }: Request): Synthesized {
-  const program = command ?? join(RELEASE, "bin", "typestamp");
+  const [program, ...script] = command ? [command] : [process.execPath, require.resolve("typestamp-cli/typestamp.js")];
   const flags = [`--rules=${rules}`, `--architecture=${architecture}`, `--out=${folder}`];
   if (bootstraps) flags.push(`--bootstraps=${bootstraps}`);
-  const done = spawnSync(program, ["synth", "--stack=cdk", ...flags], { encoding: "utf8" });
+  const done = spawnSync(program, [...script, "synth", "--stack=cdk", ...flags], { encoding: "utf8" });
   if (done.error || (done.status !== 0 && !done.stderr.includes("error: "))) {
     const reason = done.error?.message ?? done.stderr;
-    throw new Error(`cannot run ${program}: ${reason}; install this platform's package, or give \`command\``);
+    throw new Error(`cannot run ${program}: ${reason}; install typestamp-cli, or correct \`command\``);
   }
   if (done.status !== 0) throw new Error(done.stderr.trim());
   const stack = JSON.parse(readFileSync(join(folder, "stack.json"), "utf8")) as Omit<Synthesized, "warnings">;

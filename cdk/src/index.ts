@@ -56,7 +56,7 @@ export interface TypestampProps {
   readonly name?: string;
   /** A folder of functions that you built, as for `typestamp synth --bootstraps`. */
   readonly bootstraps?: string;
-  /** The `typestamp` command. @default - the one in this package, which runs on the platform of its release */
+  /** The `typestamp` command. @default - that of the package typestamp-cli */
   readonly command?: string;
 }
 

@@ -37,7 +37,9 @@ class Table:
     def handle(self, connection: Connection, head: bytes, body: bytes) -> None:
         if b".Scan\r\n" not in head:
             roles = [("PK", "HASH"), ("SK", "RANGE")]
-            own, of_index = ([{"AttributeName": of + key, "KeyType": role} for key, role in roles] for of in ["", "GSI1"])
+            own, of_index = (
+                [{"AttributeName": of + key, "KeyType": role} for key, role in roles] for of in ["", "GSI1"]
+            )
             index = {"IndexName": "GSI1", "KeySchema": of_index}
             connection.send(answer({"Table": {"KeySchema": own, "GlobalSecondaryIndexes": [index]}}))
             return
@@ -62,7 +64,9 @@ async def audit_index(typestamp: str) -> None:
 
 
 def write_to_local(typestamp: str) -> None:
-    signature = "AWS4-HMAC-SHA256 Credential=a/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0"
+    signature = (
+        "AWS4-HMAC-SHA256 Credential=a/20260101/us-east-1/dynamodb/aws4_request, SignedHeaders=host, Signature=0"
+    )
     headers = {"x-amz-target": "DynamoDB_20120810.PutItem", "content-type": "application/x-amz-json-1.0"}
     headers |= {"authorization": signature, "x-amz-date": "20260101T000000Z"}
     command = [typestamp, "local", "--port", "0", "--json", "--rules", str(RULES)]
@@ -74,13 +78,17 @@ def write_to_local(typestamp: str) -> None:
         def milliseconds_each(numbers: range) -> float:
             began = time.perf_counter()
             for number in numbers:
-                connection.request("POST", "/", json.dumps({"TableName": "local", "Item": order("a", number)}).encode(), headers)
+                connection.request(
+                    "POST", "/", json.dumps({"TableName": "local", "Item": order("a", number)}).encode(), headers
+                )
                 require(connection.getresponse().read() == b"{}", "a write")
             connection.request("POST", "/_typestamp/settle")
             require(len(json.load(connection.getresponse())["events"]) == len(numbers), "the count of events")
             return (time.perf_counter() - began) * 1_000 / len(numbers)
 
-        times = [milliseconds_each(range(*ends)) for ends in [(0, 100), (100, 2_100), (2_100, 100_000), (100_000, 102_000)]]
+        times = [
+            milliseconds_each(range(*ends)) for ends in [(0, 100), (100, 2_100), (2_100, 100_000), (100_000, 102_000)]
+        ]
         process.kill()
     output.table(["A write to `local`", "Milliseconds"], [["After 100", times[1]], ["After 100,000", times[3]]])
 

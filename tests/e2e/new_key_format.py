@@ -113,7 +113,9 @@ def check(scratch: Path) -> None:
 
     deployment.rules.write_text(RETIRED)
     plan = report_of("plan", *deployment.options)
-    expect("retiring the old rule fails the plan for just its keys", plan["fails"], ["removed:GSI1PK", "removed:GSI1SK"])
+    expect(
+        "retiring the old rule fails the plan for just its keys", plan["fails"], ["removed:GSI1PK", "removed:GSI1SK"]
+    )
     typestamp("plan", *deployment.options, "--accept", "removed:GSI1PK", "--accept", "removed:GSI1SK")
     deployment.deploy(RETIRED)
     deployment.backfill("--allow-removals")

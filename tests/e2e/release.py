@@ -1,6 +1,7 @@
 """A release, unpacked outside the checkout, and a user's shell in which there is no Rust."""
 
 import os
+import platform
 import shutil
 import sys
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from harness import ROOT, TYPESTAMP, passed, run
 
 @dataclass(frozen=True)
 class Release:
-    folder: Path
+    dist: Path
+    """The folder of all its packages."""
     path: str
 
     def run(self, *command: str | Path, cwd: Path, status: int = 0, env: dict[str, str] | None = None) -> str:
@@ -19,15 +21,22 @@ class Release:
 
 
 def pack_this_build(scratch: Path) -> Path:
-    """As `make dist` does, but with the debug build of the command, and without arm64."""
-    command = scratch / "typestamp"
+    """As `make dist` does, but with the debug build of the command, for this machine alone."""
+    commands, dist = scratch / "commands", scratch / "dist"
+    command = commands / f"{platform.machine()}-unknown-linux-gnu/typestamp"
+    command.parent.mkdir(parents=True)
     run("strip", "-o", command, TYPESTAMP)
-    parts: list[str | Path] = ["--command", command, "--x86_64", ROOT / "target/lambda", "--out", scratch / "dist"]
-    return Path(run(sys.executable, "scripts/pack.py", *parts).splitlines()[-1])
+    dist.mkdir()
+    for library in (ROOT / "dist").glob("typestamp-[0-9]*.[tw][gh][zl]"):
+        shutil.copy(library, dist)
+    parts: list[str | Path] = ["--commands", commands, "--x86_64", ROOT / "target/lambda", "--out", dist]
+    run(sys.executable, "-B", "packaging/command.py", *parts)
+    return dist
 
 
-def unpack(scratch: Path, archive: Path) -> Release:
-    run("sha256sum", "--check", "SHA256SUMS", cwd=archive.parent)
+def unpack(scratch: Path, dist: Path) -> Release:
+    run("sha256sum", "--check", "SHA256SUMS", cwd=dist)
+    [archive] = dist.glob(f"*-linux-{platform.machine()}.tar.gz")
     shutil.unpack_archive(archive, scratch / "unpacked")
     [folder] = (scratch / "unpacked").iterdir()
     run("sha256sum", "--check", "SHA256SUMS", cwd=folder)
@@ -38,4 +47,4 @@ def unpack(scratch: Path, archive: Path) -> Release:
     (programs / "typestamp").symlink_to(folder / "bin/typestamp")
     for name in ["node", "npm", "sh"]:
         (programs / name).symlink_to(os.path.realpath(shutil.which(name) or name))
-    return Release(folder, str(programs))
+    return Release(dist, str(programs))

@@ -24,6 +24,7 @@ import own_routes
 import release
 import schema
 import seeding
+import tutorial
 import upgrade
 from harness import ROOT, Failure
 from ways import Cdk, Sam, Terraform
@@ -44,11 +45,14 @@ def check_this_build(scratch: Path, reuse: bool) -> None:
     drafts.check(scratch)
     cargo_lambda.check()
     consumers.check(scratch)
-    own_repository.check(scratch, release.unpack(scratch, release.pack_this_build(scratch)), [Sam, Cdk, Terraform])
+    packed = release.unpack(scratch, release.pack_this_build(scratch))
+    tutorial.check(scratch, packed)
+    own_repository.check(scratch, packed, [Sam, Cdk, Terraform])
 
 
-def check_release(scratch: Path, archive: Path) -> None:
-    unpacked = release.unpack(scratch, archive.resolve())
+def check_release(scratch: Path, dist: Path) -> None:
+    unpacked = release.unpack(scratch, dist.resolve())
+    tutorial.check(scratch, unpacked)
     own_repository.check(scratch, unpacked, [Sam, Cdk, Terraform])
     upgrade.check(scratch, unpacked)
 
@@ -58,7 +62,9 @@ def main() -> None:
     parser.add_argument(
         "--reuse", action="store_true", help="take the bootstraps in target/lambda, and compile nothing"
     )
-    parser.add_argument("--release", type=Path, help="deploy this archive of `make dist` in every way, and no more")
+    parser.add_argument(
+        "--release", type=Path, help="deploy the packages in this folder of `make dist` in every way, and no more"
+    )
     given = parser.parse_args()
     os.environ["PATH"] = f"{ROOT / '.tools/lambda/bin'}{os.pathsep}{os.environ['PATH']}"
     # Unwinding is what stops the emulator.

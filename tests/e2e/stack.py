@@ -56,6 +56,16 @@ def objects(bucket: str, prefix: str) -> list[str]:
 class Stack:
     def __init__(self, template: Path, name: str, **parameters: str) -> None:
         deploy(template, name, parameters)
+        self.read(name)
+
+    @classmethod
+    def deployed(cls, name: str) -> "Stack":
+        """One that a user's own command has deployed."""
+        stack = cls.__new__(cls)
+        stack.read(name)
+        return stack
+
+    def read(self, name: str) -> None:
         self.name = name
         cloudformation = client("cloudformation")
         outputs = cloudformation.describe_stacks(StackName=name)["Stacks"][0]["Outputs"]

@@ -61,15 +61,8 @@ def install(folder: Path) -> None:
         run(*npm, *packages, cwd=place)
     run(sys.executable, "-m", "venv", "venv", cwd=folder)
     run("venv/bin/pip", "install", "--quiet", *PYTHON_PACKAGES, cwd=folder)
-    run(
-        "venv/bin/pip",
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--force-reinstall",
-        *(ROOT / "dist").glob(f"typestamp-{VERSION}-*.whl"),
-        cwd=folder,
-    )
+    built = ["--no-index", "--find-links", str(ROOT / "dist"), f"typestamp=={VERSION}"]
+    run("venv/bin/pip", "install", "--quiet", "--no-deps", "--force-reinstall", *built, cwd=folder)
     shutil.copytree(ROOT / "examples/orders", folder / "orders", dirs_exist_ok=True)
 
 

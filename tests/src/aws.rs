@@ -83,6 +83,10 @@ impl Aws {
 
     /// For a stub that stands in front of the table.
     pub fn forward(&self, request: &Request) -> Reply {
+        if request.header("x-amz-target").is_none() {
+            let (status, body) = self.send("lambda", &request.operation, &request.path, &[], request.body.as_bytes());
+            return Reply { status, ..Reply::ok(body) };
+        }
         let is_of_the_stream =
             request.header("x-amz-target").is_some_and(|target| target.starts_with("DynamoDBStreams"));
         let (status, body) =

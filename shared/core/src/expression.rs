@@ -1,11 +1,10 @@
 //! A guarded write in DynamoDB's expression language.
 
-use serde::ser::{Error as _, SerializeMap as _};
+use serde::ser::SerializeMap as _;
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
 
 use crate::decide::{Expected, GuardedWrite, Write};
-use crate::item::{Kind, Path, Scalar, Step, Value};
+use crate::item::{Kind, Path, Scalar, Step, Value, ValueJson};
 
 /// Room for one attribute's part of an expression, so that none has to grow.
 const CLAUSE_BYTES: usize = 32;
@@ -126,7 +125,7 @@ impl Bound<'_> {
 
 impl Serialize for Bound<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RawValue::from_string(self.json()).map_err(S::Error::custom)?.serialize(serializer)
+        ValueJson(self.json()).serialize(serializer)
     }
 }
 

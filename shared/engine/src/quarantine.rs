@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use typestamp_core::item::Scanner;
 use typestamp_core::stream::Envelope;
 use typestamp_core::text::fingerprint;
 
@@ -43,7 +43,9 @@ pub struct Quarantined {
     pub reason: String,
     stage: String,
     route: Option<String>,
-    pub record: Box<RawValue>,
+    /// It stays text, since serde_json does not take every attribute name.
+    #[serde(skip)]
+    pub record: String,
 }
 
 impl Quarantined {
@@ -52,17 +54,15 @@ impl Quarantined {
             Stage::Route(name) => ("route".to_owned(), Some(name.clone())),
             other => (other.to_string(), None),
         };
-        serde_json::to_string(&Self {
-            version: VERSION,
-            reason,
-            stage,
-            route,
-            record: RawValue::from_string(record.to_owned())?,
-        })
+        let head = serde_json::to_string(&Self { version: VERSION, reason, stage, route, record: String::new() })?;
+        Ok(format!(r#"{},"record":{record}}}"#, head.trim_end_matches('}')))
     }
 
     pub fn read(json: &str) -> Result<Self, String> {
-        read_versioned(json, VERSION)
+        let Some(record) = Scanner::member_of(json, "record") else {
+            return read_versioned::<Self>(json, VERSION).and(Err("it has no `record`".to_owned()));
+        };
+        Ok(Self { record: record.to_owned(), ..read_versioned(&json.replacen(record, "null", 1), VERSION)? })
     }
 
     /// People correct these objects by hand, and a guess could send a record to every route.

@@ -105,13 +105,13 @@ fn the_hottest_partition_is_of_all_partition_attributes() {
     let schema = [("tenant", "HASH"), ("region", "HASH"), ("SK", "RANGE")]
         .map(|(name, role)| json!({ "AttributeName": name, "KeyType": role }));
     let table = json!({
-        "KeySchema": [{ "AttributeName": "PK", "KeyType": "HASH" }],
+        "KeySchema": [{ "AttributeName": "PK", "KeyType": "HASH" }, { "AttributeName": "SK", "KeyType": "RANGE" }],
         "GlobalSecondaryIndexes": [{ "IndexName": "ByPlace", "KeySchema": schema }],
     });
-    let items = [("a", "x"), ("a", "y"), ("a", "z"), ("b", "x"), ("b", "x")]
-        .map(|(tenant, region)| doc(1, json!({ "tenant": tenant, "region": region })));
+    let items = [(1, "a", "x"), (2, "a", "y"), (3, "a", "z"), (4, "b", "x"), (5, "b", "x")]
+        .map(|(number, tenant, region)| doc(number, json!({ "tenant": tenant, "region": region })));
     let aws = Stub::start({
-        let answer = json!({ "Table": table, "Items": items });
+        let answer = json!({ "Table": table, "Items": items, "Responses": { "docs": items } });
         move |_| Reply::ok(&answer)
     });
     let sandbox = Sandbox::new(DOCS).at(&aws.url);

@@ -203,3 +203,17 @@ fn a_profile_from_aws_login_signs_the_calls() {
     assert!(output.status.success(), "{output:?}");
     assert!(aws.requests("Scan")[0].header("authorization").unwrap().contains("FROMLOGIN"));
 }
+
+#[test]
+fn doctor_says_when_the_processor_is_of_another_release() {
+    let mut described = description(DOCS, "on");
+    let doctor = |described: &Value| {
+        let (_table, aws) = stack(described.clone());
+        Sandbox::new(DOCS).at(&aws.url).typestamp("doctor --table docs").stdout
+    };
+    assert!(!doctor(&described).contains("and this command is"));
+    described["version"] = json!("0.0.9");
+    assert!(
+        doctor(&described).contains(concat!("f is typestamp 0.0.9, and this command is ", env!("CARGO_PKG_VERSION")))
+    );
+}

@@ -24,7 +24,7 @@ fn an_id_a_version_and_a_code_make_no_types() {
         ),
         (
             |number| json!({ "PK": format!("{}/projects/p{number}", ["acme", "globex"][number % 2]), "SK": "config", "at": 1 }),
-            "ProjectConfig",
+            "ProjectsConfig",
         ),
         (
             |number| json!({ "PK": format!("SKU#{number}"), "SK": format!("VARIANT#{number}#{}", ["S", "M", "XL"][number % 3]), "stock": 1 }),

@@ -149,11 +149,11 @@ fn an_unknown_member_changes_nothing() {
         (json!({ "hashKey": "PK", "Items": items, "Count": 4 }), ""),
         (json!({ "items": [], "rows": items }), ""),
         (json!({ "docs": puts, "note": "x" }), ""),
-        (json!({ "DataModel": model }), "--model-table docs"),
+        (json!({ "DataModel": model }), " --model-table docs"),
     ] {
         sandbox.write("file.json", file.to_string());
-        assert_eq!(counted(&sandbox, &format!("file.json {flags}")), 4, "{file}");
-        sandbox.typestamp(&format!("infer file.json {flags}")).exits(0).says("4 of 4 items");
+        assert_eq!(counted(&sandbox, &format!("file.json{flags}")), 4, "{file}");
+        sandbox.typestamp(&format!("infer file.json{flags}")).exits(0).says("4 of 4 items");
     }
     sandbox.write(
         "orders.json",

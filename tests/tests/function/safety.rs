@@ -1,5 +1,7 @@
 //! What the processor does not write, whatever the rules say.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use typestamp_tests::{Aws, DOCS, Function, Reply, Sandbox, doc, record, total};
 
@@ -138,4 +140,20 @@ fn no_item_enters_an_index_under_half_a_key_when_a_shared_key_is_withheld() {
     start(&format!("{rules}\n{second}"), &aws).0.process(&table.records());
     item["EntityType"] = json!({ "S": "Document" });
     assert_eq!(table.items(), [item]);
+}
+
+#[test]
+fn a_name_that_serde_json_keeps_for_itself_stops_nothing() {
+    let (_table, aws) = table_behind(|_| None);
+    let (function, _sandbox) = start(&routed(FIFO), &aws);
+    let odd = |number| {
+        record(
+            number,
+            doc(1, json!({ "status": "open", "updatedAt": { "NAME": 1 }, "GSI1PK": { "NAME": 2 } })),
+            Value::Null,
+        )
+    };
+    let payload = json!({ "Records": [odd(1)] }).to_string().replace("NAME", "$serde_json::private::RawValue");
+    assert_eq!(function.invoke(&payload, Duration::from_secs(60)), json!({ "batchItemFailures": [] }));
+    assert_eq!(function.metric("Deliveries"), 1);
 }

@@ -149,6 +149,8 @@ fn last_result(mapping: &Mapping) -> Option<Check> {
     })
 }
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
     let described = match deployed.describe().await {
         Ok(described) => described,
@@ -163,6 +165,14 @@ async fn function(rules: &Rules, deployed: &Deployed) -> Vec<Check> {
             "deploy these rules before you backfill with them",
         )
     }];
+    checks.extend((described.version != VERSION).then(|| {
+        let versions = format!("{} is typestamp {}, and this command is {VERSION}", deployed.name, described.version);
+        Check::warn(
+            "version",
+            versions,
+            "use the command of the release that is deployed, or `typestamp synth` and deploy again",
+        )
+    }));
     for (name, _) in
         [("Writes", described.writes), ("Routes", described.routes)].into_iter().filter(|(_, is_on)| !is_on)
     {

@@ -39,8 +39,9 @@ pub struct SentEvent {
     pub event: Box<RawValue>,
 }
 
+/// serde_json does not take every attribute name. Such JSON is shown as a string.
 fn raw(json: String) -> Box<RawValue> {
-    RawValue::from_string(json).unwrap_or_default()
+    RawValue::from_string(json.clone()).or_else(|_| serde_json::value::to_raw_value(&json)).unwrap_or_default()
 }
 
 impl SentEvent {

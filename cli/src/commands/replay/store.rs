@@ -1,6 +1,6 @@
 //! The objects that wait in the bucket, and their receipts. Users store these: see docs/formats.md.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
@@ -102,6 +102,6 @@ fn records_of(key: &str, object: &str) -> Result<(String, Option<Stage>)> {
     }
     let object = Quarantined::read(object).map_err(anyhow::Error::msg)?;
     let stage = object.stage().map_err(anyhow::Error::msg)?;
-    let payload = serde_json::to_string(&BTreeMap::from([("Records", [object.record])]))?;
+    let payload = format!(r#"{{"Records":[{}]}}"#, object.record);
     Ok((payload, Some(stage).filter(|stage| *stage != Stage::Decode)))
 }

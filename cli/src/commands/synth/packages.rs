@@ -48,13 +48,15 @@ pub fn build(bootstraps: Option<&Path>, architecture: Architecture, rules: &Rule
     Ok(packages)
 }
 
-/// A release has `bin/typestamp` and `lib/typestamp/ARCHITECTURE/`.
+/// An archive and a wheel have `bin/typestamp` and `lib/typestamp/ARCHITECTURE/`. npm keeps the two in packages of
+/// their own, so its launcher names the folder.
 fn installed(architecture: Architecture) -> Result<PathBuf> {
     let command = std::env::current_exe()?.canonicalize()?;
-    let folder = command.ancestors().nth(2).unwrap_or(&command).join("lib/typestamp").join(architecture.name());
+    let beside = || command.ancestors().nth(2).unwrap_or(&command).join("lib/typestamp");
+    let folder = std::env::var_os("TYPESTAMP_FUNCTIONS").map_or_else(beside, PathBuf::from).join(architecture.name());
     ensure!(
         folder.is_dir(),
-        "no functions are installed with this command, in {}; use the command that `make dist` packs, \
+        "no functions are installed with this command, in {}; install the package typestamp-cli, \
          or run `make functions` in a checkout and give its target/lambda as --bootstraps",
         folder.display()
     );

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 use twox_hash::XxHash3_128;
 
@@ -12,14 +13,38 @@ use super::{Item, Kind, Malformed, Scanner, Value, write_joined, write_string};
 ///
 /// It stays text, because a backfill makes several for each write and never looks inside them.
 /// Keep it out of `json!`, which parses it again and panics at 64 levels of nesting.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 // Reading through a tree drops any white space that an editor added to a stored value.
 #[serde(from = "serde_json::Value")]
-pub struct Canonical(Box<RawValue>);
+pub struct Canonical(String);
+
+impl Serialize for Canonical {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        ValueJson(&self.0).serialize(serializer)
+    }
+}
+
+/// One value's DynamoDB JSON, which serialises as it is.
+pub(crate) struct ValueJson<Text>(pub Text);
+
+impl<Text: AsRef<str>> Serialize for ValueJson<Text> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if let Ok(raw) = serde_json::from_str::<&RawValue>(self.0.as_ref()) {
+            return raw.serialize(serializer);
+        }
+        // serde_json embeds no map that starts with its own private name, so that one goes in parts.
+        let value = Scanner::new(self.0.as_ref()).value().map_err(S::Error::custom)?;
+        let Some(map) = value.map() else {
+            return serializer.collect_map([("L", Vec::from_iter(value.members().into_iter().map(Value::canonical)))]);
+        };
+        let members = BTreeMap::from_iter(map.attributes().iter().map(|each| (&*each.name, each.value.canonical())));
+        serializer.collect_map([("M", members)])
+    }
+}
 
 impl Canonical {
     pub fn json(&self) -> &str {
-        self.0.get()
+        &self.0
     }
 
     /// Fails only for one that was read from a damaged file.
@@ -62,7 +87,7 @@ impl std::hash::Hash for Canonical {
 
 impl From<serde_json::Value> for Canonical {
     fn from(tree: serde_json::Value) -> Self {
-        Self(serde_json::value::to_raw_value(&tree).expect("a tree always serialises"))
+        Self(tree.to_string())
     }
 }
 
@@ -70,7 +95,7 @@ impl Value<'_> {
     pub fn canonical(self) -> Canonical {
         let mut json = String::with_capacity(self.body.len() + r#"{"NULL":}"#.len());
         self.write_canonical(&mut json);
-        Canonical(RawValue::from_string(json).expect("a scanned value is written as valid JSON"))
+        Canonical(json)
     }
 
     fn write_canonical(self, out: &mut String) {

@@ -19,6 +19,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Serialize, Serializer};
 
+pub(crate) use canonical::ValueJson;
 pub use canonical::{Canonical, item_json};
 pub use number::{Decimal, nines_complement};
 pub use path::{Path, Step};

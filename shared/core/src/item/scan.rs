@@ -6,7 +6,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
 use super::{Attribute, Decimal, Item, Kind, Value};
 
@@ -77,10 +77,16 @@ impl<'a> Scanner<'a> {
         if self.peek() == Some(b'"') {
             return Ok(self.quoted()?.1);
         }
-        let mut values = serde_json::Deserializer::from_str(&self.text[self.at..]).into_iter::<&RawValue>();
-        let value = values.next().and_then(Result::ok).ok_or(self.expected("a JSON value"))?;
-        self.at += values.byte_offset();
-        Ok(value.get())
+        let length = |text: &str| {
+            let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+            values.next()?.ok().map(|_| values.byte_offset())
+        };
+        // serde_json skips no object that starts with its own private name, though an item may have one.
+        let (rest, private_name) = (&self.text[self.at..], "$serde_json::private::");
+        let disguised = || rest.contains(private_name).then(|| rest.replace(private_name, "_serde_json::private::"));
+        let length = length(rest).or_else(|| length(&disguised()?)).ok_or(self.expected("a JSON value"))?;
+        self.at += length;
+        Ok(&rest[..length])
     }
 
     /// The text of one member of a JSON object.

@@ -1,13 +1,14 @@
 """Makes the npm package from the built WebAssembly module, which it inlines: a separate file breaks in a bundle."""
 
 import argparse
-import shutil
+import json
 import subprocess
 import tempfile
 import zlib
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from npm_pack import ROOT, npm_package
+
 SOURCE = ROOT / "bindings/node"
 TOOLS = ROOT / "node_modules/.bin"
 # What Rust's WebAssembly target uses, and Node.js 20 has.
@@ -23,9 +24,9 @@ def main() -> None:
     parser.add_argument("--wasm", type=Path, required=True)
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
-    given.out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        module, package = Path(folder, "core.wasm"), Path(folder, "package")
+    manifest = json.loads((SOURCE / "package.json").read_text())
+    with tempfile.TemporaryDirectory() as folder, npm_package(manifest, given.out) as package:
+        module = Path(folder, "core.wasm")
         run(
             ROOT / ".tools/wasm/bin/wasm-opt",
             "-Oz",
@@ -41,9 +42,6 @@ def main() -> None:
         for form, name in [("cjs", "index.js"), ("esm", "index.mjs")]:
             run(TOOLS / "esbuild", SOURCE / "src/index.ts", *options, f"--format={form}", f"--outfile={package / name}")
         run(TOOLS / "tsc", "--project", SOURCE, "--emitDeclarationOnly", "--outDir", package / "types")
-        for file in [SOURCE / "package.json", ROOT / "LICENSE"]:
-            shutil.copy(file, package)
-        run("npm", "pack", "--silent", "--pack-destination", given.out.resolve(), package)
 
 
 if __name__ == "__main__":
