@@ -52,6 +52,8 @@ def check_words(stack: Stack) -> None:
         options = ["--role", role, "--table", table, "--bucket", bucket, "--account", ACCOUNT, "--region", REGION]
         printed = grants(json.loads(typestamp("policy", *options, env=queues)))
         printed = {grant for grant in printed if not grant[0].startswith(ONLY_PRINTED)}
+        # Only `audit` and `explain` read an index.
+        printed = {(action, on) for action, on in printed if not on.endswith("/index/*")}
         least = {(action, stream if on.endswith("/stream/*") else on) for action, on in printed}
         deployed = {grant for grant in granted(stack.ids[f"{role.title()}Role"]) if not grant[0].startswith("logs:")}
         expect(f"the {role} role agrees with `typestamp policy`", effective(deployed), effective(least | extra))

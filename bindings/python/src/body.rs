@@ -23,14 +23,17 @@ fn elements(list: &str) -> Option<Vec<&str>> {
 
 fn actions_in<'b>(operation: &str, body: &'b str) -> Option<Vec<Action<'b>>> {
     let read = |write: &'b str| Some((write, serde_json::from_str::<WriteRequest<'_>>(write).ok()?));
-    let read_member = |action: &'b str, names: &[&str]| match names.iter().find_map(|name| Scanner::member_of(action, name)) {
-        Some(write) => read(write).map(Some),
-        None => Some(None),
-    };
+    let read_member =
+        |action: &'b str, names: &[&str]| match names.iter().find_map(|name| Scanner::member_of(action, name)) {
+            Some(write) => read(write).map(Some),
+            None => Some(None),
+        };
     match operation {
         "BatchWriteItem" => {
             let (mut tables, mut actions) = (Vec::new(), Vec::new());
-            each_member(Scanner::member_of(body, "RequestItems")?, |table, list| tables.push((table.to_owned(), list)))?;
+            each_member(Scanner::member_of(body, "RequestItems")?, |table, list| {
+                tables.push((table.to_owned(), list))
+            })?;
             for (table, list) in tables {
                 for action in elements(list)? {
                     let put = read_member(action, &["PutRequest"])?;

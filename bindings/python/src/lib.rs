@@ -49,7 +49,10 @@ impl Rules {
     fn write<'py>(&self, operation: &str, body: &[u8], call: &Bound<'py, PyAny>) -> PyResult<Planned<'py>> {
         let (py, planned) = (call.py(), body::plan(&self.0, operation, body, &json::text_of(call)?));
         let (step, hidden, body) = planned.ok_or_else(|| PyValueError::new_err("the request cannot be read"))?;
-        let is_plain = step.questions.is_empty() && step.fail_without_items.is_none() && step.state.is_none() && step.facts.is_none();
+        let is_plain = step.questions.is_empty()
+            && step.fail_without_items.is_none()
+            && step.state.is_none()
+            && step.facts.is_none();
         let rest = if is_plain && hidden.is_empty() {
             PyDict::new(py)
         } else {

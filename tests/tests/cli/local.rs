@@ -131,7 +131,6 @@ fn it_takes_any_legal_item() {
         r#""n":{"N":"1E-130"}"#.to_owned(),
         format!(r#""n":{{"N":"9.{}E+125"}}"#, "9".repeat(37)),
         r#""$serde_json::private::RawValue":{"S":"x"}"#.to_owned(),
-        r#""updatedAt":{"M":{"$serde_json::private::RawValue":{"S":"x"}}},"status":{"S":"open"}"#.to_owned(),
         format!(r#""deep":{deep}"#),
         format!(r#""large":{{"S":"{}"}}"#, "\\u0001".repeat(390_000)),
     ];

@@ -144,16 +144,27 @@ fn no_item_enters_an_index_under_half_a_key_when_a_shared_key_is_withheld() {
 
 #[test]
 fn a_name_that_serde_json_keeps_for_itself_stops_nothing() {
-    let (_table, aws) = table_behind(|_| None);
-    let (function, _sandbox) = start(&routed(FIFO), &aws);
-    let odd = |number| {
-        record(
-            number,
-            doc(1, json!({ "status": "open", "updatedAt": { "NAME": 1 }, "GSI1PK": { "NAME": 2 } })),
-            Value::Null,
-        )
-    };
-    let payload = json!({ "Records": [odd(1)] }).to_string().replace("NAME", "$serde_json::private::RawValue");
-    assert_eq!(function.invoke(&payload, Duration::from_secs(60)), json!({ "batchItemFailures": [] }));
-    assert_eq!(function.metric("Deliveries"), 1);
+    const NAME: &str = "$serde_json::private::RawValue";
+    let item = doc(1, json!({ "status": "open", "updatedAt": { "NAME": 1 }, "GSI1PK": { "NAME": 2 } }));
+    let payload = json!({ "Records": [record(1, item, Value::Null)] }).to_string().replace("NAME", NAME);
+    // The embedded engine cannot read that name, so a stub makes the repair, or refuses it for good.
+    for is_refused in [false, true] {
+        let answer = move || {
+            if is_refused {
+                Reply::error(
+                    400,
+                    "ValidationException",
+                    "The update expression attempted to update the secondary index key to unsupported type",
+                )
+            } else {
+                Reply::ok("{}")
+            }
+        };
+        let (_table, aws) = table_behind(move |request| (request.operation == "UpdateItem").then(answer));
+        let (function, _sandbox) = start(&routed(FIFO), &aws);
+        let answer = function.invoke(&payload, Duration::from_secs(60));
+        assert_eq!(answer, json!({ "batchItemFailures": [] }), "{:?}", function.logs());
+        assert_eq!([function.metric("Deliveries"), function.metric("Quarantined")], [1, u64::from(is_refused)]);
+        assert!(aws.requests("UpdateItem")[0].body.contains(NAME));
+    }
 }

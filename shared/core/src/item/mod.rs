@@ -207,7 +207,10 @@ impl<'a> Item<'a> {
 
     /// The attribute as stored, NULL included.
     pub fn stored(&self, name: &str) -> Option<Value<'a>> {
-        self.attributes.iter().find(|attribute| attribute.name == name).map(|found| found.value)
+        // Names such as `GSI1PK` and `GSI1SK` have one length. A look at two bytes spares most calls to compare them.
+        let ending = |name: &str| name.as_bytes().last_chunk::<2>().copied();
+        let is_it = |own: &str| own.len() == name.len() && ending(own) == ending(name) && own == name;
+        self.attributes.iter().find(|attribute| is_it(&attribute.name)).map(|found| found.value)
     }
 
     /// The attribute as rules see it: NULL counts as absent.

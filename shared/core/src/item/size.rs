@@ -1,6 +1,6 @@
 //! Sizes as DynamoDB counts them for its limits and its bill.
 
-use super::{Decimal, Item, Kind, Scalar, Value};
+use super::{Decimal, Item, Kind, Scalar, Scanner, Value};
 
 pub const MAX_ITEM_BYTES: usize = 400 * 1024;
 
@@ -21,7 +21,13 @@ impl Value<'_> {
         match self.kind {
             Kind::S | Kind::N | Kind::B => scalar_size(self.kind, &self.unquoted()),
             Kind::Bool | Kind::Null => 1,
-            Kind::M => 3 + self.map().map_or(0, |map| map.size() + map.attributes.len()),
+            Kind::M => {
+                let mut size = 3;
+                let add = |scanner: &mut Scanner<'_>, name: &str| {
+                    scanner.value().map(|it| size += name.len() + it.size() + 1)
+                };
+                Scanner::new(self.body).object(add).map_or(3, |()| size)
+            }
             Kind::L => 3 + self.members().into_iter().map(|member| 1 + member.size()).sum::<usize>(),
             Kind::Ss | Kind::Ns | Kind::Bs => self.members().into_iter().map(Value::size).sum(),
         }

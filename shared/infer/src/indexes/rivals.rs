@@ -7,7 +7,6 @@ use typestamp_core::rules::Filter;
 
 use super::condition::Content;
 use super::inputs::{Input, readable_names};
-use super::template::Guess;
 use crate::keys::tokens::Row;
 use crate::names::{is_short_for, plain};
 
@@ -63,13 +62,13 @@ pub fn hidden_condition(rows: &[&Row<'_>]) -> Option<String> {
 
 /// For a rule without `when`: a key that never varies, and that may yet hold a state, a tenant or a year which no
 /// attribute repeats. Words for the type itself, and those of the item's own keys, are no such value.
-pub fn hidden_value(guess: &Guess, type_name: &str, row: &Row<'_>) -> Option<String> {
-    let key = Some(guess.template()).filter(|key| guess.inputs.is_empty() && !key.starts_with('$'))?;
+pub fn hidden_value(key: &str, type_name: &str, row: &Row<'_>) -> Option<String> {
     let stem = |word: &str| plain(word).trim_end_matches(['s', 'e', 'i', 'y']).to_owned();
     let own = Vec::from_iter(row.tokens.iter().map(String::as_str).chain([type_name, "all", "list"]).map(stem));
     let is_own = |word: &str| own.iter().any(|own| own.contains(&stem(word)) || is_short_for(own, &plain(word)));
     let mut words = key.split(|letter: char| !letter.is_alphanumeric());
-    words.any(|word| !is_own(word)).then(|| {
+    // ElectroDB builds such keys from the names of its service and entity.
+    (!key.starts_with('$') && words.any(|word| !is_own(word))).then(|| {
         format!("every sampled item has the key `{key}`, so the sample does not tell whether other items have another")
     })
 }

@@ -229,7 +229,8 @@ impl<'p> Proposer<'p> {
         let Some(found) = found else {
             let stray =
                 format!("{} sampled items are outside the index, and no one attribute tells why", kept_out.len());
-            let constant = || case.guesses.iter().find_map(|guess| hidden_value(guess, self.name, case.rows[0]));
+            let mut constants = case.guesses.iter().filter(|guess| guess.inputs.is_empty());
+            let constant = || constants.find_map(|guess| hidden_value(&guess.template(), self.name, case.rows[0]));
             proposal.doubt =
                 if kept_out.is_empty() { hidden_condition(&case.rows).or_else(constant) } else { Some(stray) };
             return always;
