@@ -113,7 +113,7 @@ def check_way(kind: type[Way], release: Release, folder: Path) -> dict[str, Any]
 
 def check(scratch: Path, release: Release, ways: list[type[Way]]) -> None:
     first, *others = [check_way(kind, release, scratch / kind.name) for kind in ways]
-    expect("the stack has ten alarms", len(first["alarms"]), 10)
+    expect("the stack has eleven alarms", len(first["alarms"]), 11)
     for kind, other in zip(ways[1:], others, strict=True):
         for part, wanted in first.items():
             expect(f"{kind.__name__} and {ways[0].__name__} deploy the same {part}", other[part], wanted)

@@ -63,6 +63,7 @@ def check_language(language: str, folder: Path, release: Release) -> None:
         expect(f"with only {language}, the tutorial prints `{line}`", line in printed)
 
     stack = Stack.deployed("shop")
+    stack.restart_processor()
     table.put({"PK": "CUSTOMER#ada", "SK": "ORDER#2000", "status": "open", "placedAt": "2026-12-01", "total": 9})
     eventually("its stack repairs a forgetful writer's order", lambda: "ORDER#2000" in table.indexed())
     routed: set[str] = set()

@@ -90,7 +90,8 @@ fn is_capitals(word: &str) -> bool {
 /// A key with `*` for what looks like an id: a segment that is no plain word, or that follows one.
 fn write_outline(out: &mut String, key: &str, separator: char) {
     let (mut follows_a_word, mut is_first) = (false, true);
-    let mut segments = key.split(separator).take(MAX_SEGMENTS).peekable();
+    // On short text a test of each letter is quicker than the search that a `char` starts.
+    let mut segments = key.split([separator]).take(MAX_SEGMENTS).peekable();
     while let Some(segment) = segments.next() {
         if !std::mem::take(&mut is_first) {
             out.push(separator);
@@ -102,7 +103,8 @@ fn write_outline(out: &mut String, key: &str, separator: char) {
             }
             false => {
                 let is_of_a_uuid = separator == '-' && segment.chars().all(|letter| letter.is_ascii_hexdigit());
-                let is_spelled = segment.chars().all(|letter| letter.is_alphabetic() || "_-$".contains(letter));
+                let is_spelled =
+                    segment.chars().all(|letter| letter.is_alphabetic() || matches!(letter, '_' | '-' | '$'));
                 segment.len() <= 32 && is_spelled && (segment.is_empty() || !is_of_a_uuid)
             }
         };

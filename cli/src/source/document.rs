@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use typestamp_core::item::Scanner;
 use typestamp_core::schema::Schema;
 
@@ -40,21 +40,23 @@ pub fn read<'a>(file: &'a str, text: &'a str, reading: &'a Reading) -> Result<Fo
     loop {
         // Files that were joined with `cat` keep their byte order marks.
         rest = rest.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']);
-        let mut documents = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>();
-        let Some(document) = documents.next() else {
+        if rest.is_empty() {
             return reading.table.check_file(found.names_a_table).map(|()| found);
-        };
+        }
         let before = &text[..text.len() - rest.len()];
-        match document.map_err(|error| not_json(&error, before))?.get() {
+        let document = Scanner::new(rest).any().map_err(|_| not_json(rest, before))?;
+        match document {
             list if list.starts_with('[') => elements(list)?.into_iter().try_for_each(|element| found.add(element))?,
             object => found.add(object)?,
         }
-        rest = &rest[documents.byte_offset()..];
+        rest = &rest[document.len()..];
     }
 }
 
 /// `before` is the text before the document, which the error's own position leaves out.
-fn not_json(error: &serde_json::Error, before: &str) -> anyhow::Error {
+fn not_json(document: &str, before: &str) -> anyhow::Error {
+    // serde_json says better than the scanner what is wrong, and where.
+    let Err(error) = serde_json::from_str::<IgnoredAny>(document) else { return anyhow!("it is not JSON") };
     let cause = match before.matches('\n').count() {
         0 => error.to_string(),
         lines => format!("{error} of the document that starts on line {}", lines + 1),

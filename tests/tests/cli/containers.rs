@@ -29,6 +29,10 @@ fn a_member_that_we_do_not_know_changes_nothing() {
         ),
         (json!({ "Items": documents() }), 3),
         (json!({ "Items": plain }), 3),
+        (
+            json!({ "Items": [with(documents().remove(0), json!({ "$serde_json::private::RawValue": { "S": "x" } }))] }),
+            1,
+        ),
         (json!({ "data": plain }), 3),
         (json!({ "Items": [], "Count": 0, "ScannedCount": 0 }), 0),
         (json!({ "Item": documents()[0] }), 1),

@@ -99,7 +99,7 @@ fn where_narrows_an_index_and_a_dry_run_prints_queries_that_dynamodb_takes() {
     let sandbox = Sandbox::new(DOCS).at(&table.aws.url);
     sandbox.typestamp("backfill --table docs").exits(0);
     let list = "list --table docs --type Document --index GSI1 --reverse --where workspace='acme',updatedAt={gt='3'}";
-    let listed = sandbox.typestamp(list).exits(0).json_lines();
+    let listed = sandbox.typestamp(list).exits(0).notes("fail the index rule's `when`").json_lines();
     assert_eq!(Value::from_iter(listed.iter().map(|item| item["SK"]["S"].clone())), json!(["DOC#5", "DOC#4"]));
     let [query] = &sandbox.typestamp(&format!("{list} --dry-run")).exits(0).json_lines()[..] else {
         panic!("one Query")

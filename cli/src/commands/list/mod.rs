@@ -86,6 +86,17 @@ fn choose_index<'s>(
     })
 }
 
+fn note_gaps(rules: &Rules, entity: &TypeRule, index: &IndexSchema) {
+    let omitted = Vec::from_iter(gaps_of(rules, entity, index).iter().map(Gap::omitted_items));
+    if !omitted.is_empty() {
+        note!(
+            "note: this omits items that {}, since the index {} does not hold them; `typestamp split` gives them all",
+            omitted.join(" or "),
+            index.name
+        );
+    }
+}
+
 async fn read_page(client: &DynamoDb, rules: &Rules, options: QueryOptions) -> Result<QueryStep> {
     let ask = async |question: &Question| {
         let page =
@@ -119,18 +130,11 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         ..QueryOptions::default()
     };
     if args.index.is_none() {
-        let chosen = choose_index(&rules, entity, &indexes, &options)?;
-        options.index = chosen.map(|index| index.name.clone());
-        let omitted = Vec::from_iter(
-            chosen.into_iter().flat_map(|index| gaps_of(&rules, entity, index)).map(|gap| gap.omitted_items()),
-        );
-        if let Some(index) = chosen.filter(|_| !omitted.is_empty()) {
-            note!(
-                "note: this omits items that {}, since the index {} does not hold them; `typestamp split` gives them all",
-                omitted.join(" or "),
-                index.name
-            );
-        }
+        options.index = choose_index(&rules, entity, &indexes, &options)?.map(|index| index.name.clone());
+    }
+    let index = indexes.iter().find(|index| Some(&index.name) == options.index.as_ref());
+    if let Some(index) = index {
+        note_gaps(&rules, entity, index);
     }
     let mut out = BufWriter::new(std::io::stdout());
     if args.dry_run {
@@ -139,7 +143,7 @@ pub async fn run(common: &Common, args: Args) -> Result<Status> {
         return Ok(out.flush().map(|()| Status::Fine)?);
     }
 
-    let holds_a_part = indexes.iter().any(|index| Some(&index.name) == options.index.as_ref() && !index.projects_all());
+    let holds_a_part = index.is_some_and(|index| !index.projects_all());
     let whole = async |entry: &RawValue| {
         let key = Item::parse(entry.get())?.project(rules.table.keys());
         anyhow::Ok(if holds_a_part {

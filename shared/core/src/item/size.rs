@@ -17,20 +17,26 @@ impl Item<'_> {
 }
 
 impl Value<'_> {
+    #[inline]
     pub fn size(self) -> usize {
         match self.kind {
+            // Most values are plain text between two quotes.
+            Kind::S if !self.escaped => self.body.len() - 2,
             Kind::S | Kind::N | Kind::B => scalar_size(self.kind, &self.unquoted()),
             Kind::Bool | Kind::Null => 1,
-            Kind::M => {
-                let mut size = 3;
-                let add = |scanner: &mut Scanner<'_>, name: &str| {
-                    scanner.value().map(|it| size += name.len() + it.size() + 1)
-                };
-                Scanner::new(self.body).object(add).map_or(3, |()| size)
-            }
-            Kind::L => 3 + self.members().into_iter().map(|member| 1 + member.size()).sum::<usize>(),
-            Kind::Ss | Kind::Ns | Kind::Bs => self.members().into_iter().map(Value::size).sum(),
+            _ => self.size_of_collection(),
         }
+    }
+
+    fn size_of_collection(self) -> usize {
+        let (mut scanner, mut members) = (Scanner::new(self.body), 0);
+        let scanned = match (self.kind, self.kind.set_member()) {
+            (_, Some(kind)) => scanner.array(|next| next.string().map(|text| members += scalar_size(kind, &text))),
+            (Kind::L, _) => scanner.array(|next| next.value().map(|value| members += 1 + value.size())),
+            _ => scanner.object(|next, name| next.value().map(|value| members += 1 + name.len() + value.size())),
+        };
+        debug_assert!(scanned.is_ok(), "a value is checked when it is read");
+        members + if self.kind.set_member().is_some() { 0 } else { 3 }
     }
 }
 
