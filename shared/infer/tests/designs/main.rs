@@ -13,6 +13,7 @@ use typestamp_infer::{Options, Sample, infer};
 use design::{Design, Written};
 
 fn seeds() -> std::ops::Range<u64> {
+    #[expect(clippy::disallowed_methods, reason = "only the crate itself must be pure")]
     let number = |name, usual| std::env::var(name).map_or(usual, |given| given.parse().unwrap());
     let first = number("FIRST_SEED", 0);
     first..first + number("SEEDS", 30)
