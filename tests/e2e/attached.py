@@ -48,7 +48,7 @@ def check(template: Path) -> None:
     expect("attached, the stack creates no table", "ExampleTable" not in stack.ids)
     check_mapping(stack)
     actions = [alarm["AlarmActions"] for alarm in monitoring.alarms(stack)]
-    expect("every alarm goes to the topic", actions, [[topic]] * 10)
+    expect("every alarm goes to the topic", actions, [[topic]] * 11)
     monitoring.check_stopped_mapping_alarm(stack)
     permissions.check_words(stack)
 

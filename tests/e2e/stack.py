@@ -76,12 +76,6 @@ class Stack:
             add_translations(self.ids[role])
         restate_numbers(self.ids["StreamMapping"])
 
-    def restart_processor(self) -> None:
-        """One that started before its role was translated takes the refusal as true for half a minute."""
-        name = self.ids["Processor"]
-        client("lambda").update_function_configuration(FunctionName=name, MemorySize=512)
-        client("lambda").get_waiter("function_updated_v2").wait(FunctionName=name)
-
     def logs(self, function: str) -> list[dict[str, Any]]:
         """The JSON lines of a function's log."""
         if function == "Processor":

@@ -34,7 +34,6 @@ def create_shop() -> Table:
     table.create()
     for item in json.loads((ROOT / "examples/tutorial/shop.json").read_text())["DataModel"][0]["TableData"]:
         client("dynamodb").put_item(TableName=table.name, Item=item)
-    table.start_stream()
     return table
 
 
@@ -50,29 +49,36 @@ def check_language(language: str, folder: Path, release: Release) -> None:
 
     table, queue = create_shop(), client("sqs").create_queue(QueueName=folder.name)["QueueUrl"]
     client("s3").create_bucket(Bucket=ARTIFACTS)
-    variables = {"PATH": str(programs), "BUCKET": ARTIFACTS, "STREAM_ARN": table.stream(), "QUEUE_URL": queue}
-    variables["SAM_CLI_POLL_DELAY"] = "0.5"
+    variables = {"PATH": str(programs), "BUCKET": ARTIFACTS, "QUEUE_URL": queue, "SAM_CLI_POLL_DELAY": "0.5"}
     exports, printed = "", ""
-    for command in commands(other_language):
+    typed = commands(other_language)
+    for command in typed:
         if command.startswith("export "):
             exports += command + "\n"
             continue
+        if command.startswith("sam deploy"):
+            # Only now, so that no record reaches the processor before its role is translated for ministack.
+            table.start_stream()
+            variables["STREAM_ARN"] = table.stream()
         statuses = {0, 1} if command.startswith(("typestamp audit", "typestamp plan")) else {0}
         printed += execute(("/bin/sh", "-c", exports + command), statuses, folder, variables).stdout
     for line in ["and repaired 12", "and restored 24", "would write to 0 items", "Orders to ship: 1"]:
         expect(f"with only {language}, the tutorial prints `{line}`", line in printed)
 
     stack = Stack.deployed("shop")
-    stack.restart_processor()
+    [writer] = [command for command in typed if " writer." in command]
+    client("dynamodb").delete_item(TableName=table.name, Key={"PK": {"S": "CUSTOMER#zoe"}, "SK": {"S": "ORDER#2001"}})
+    execute(("/bin/sh", "-c", exports + writer), {0}, folder, variables)
     table.put({"PK": "CUSTOMER#ada", "SK": "ORDER#2000", "status": "open", "placedAt": "2026-12-01", "total": 9})
     eventually("its stack repairs a forgetful writer's order", lambda: "ORDER#2000" in table.indexed())
     routed: set[str] = set()
 
     def orders_routed() -> bool:
-        routed.update(event["data"]["keys"]["SK"]["S"] for event in drain(queue))
+        routed.update(event["data"]["keys"]["SK"]["S"] for event in drain(queue) if event["data"].get("new"))
         return {"ORDER#2000", "ORDER#2001"} <= routed
 
     eventually("and routes it, and that of the attached writer", orders_routed)
+    eventually("which it does not have to repair", lambda: stack.total("Writes"), 1)
     stack.delete()
     client("dynamodb").delete_table(TableName=table.name)
 
