@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import backfill
 import monitoring
@@ -14,9 +15,19 @@ from table import Table, document
 OLD_ITEMS = 240
 
 
-def warnings(table: Table) -> list[str]:
+def doubts(table: Table) -> list[dict[str, Any]]:
     checks = json.loads(typestamp("doctor", "--table", table.name, "--json"))["checks"]
-    return [check["detail"] for check in checks if check["status"] != "ok"]
+    return [check for check in checks if check["status"] != "ok"]
+
+
+def warnings(table: Table) -> list[str]:
+    return [check["detail"] for check in doubts(table) if not check.get("keys")]
+
+
+def items_shown(table: Table) -> dict[str, bool]:
+    """By trouble, whether `doctor` shows the one item that was written."""
+    found = [check for check in doubts(table) if check.get("keys")]
+    return {check["detail"].split(",")[0]: "DOC#watched" in json.dumps(check["keys"]) for check in found}
 
 
 def check_mapping(stack: Stack) -> None:
@@ -63,9 +74,10 @@ def check(template: Path) -> None:
     expect("and changes nothing", (table.items(), waiting(search)), (before | {"DOC#watched": document("watched")}, 0))
     off = [f"{switch} are off: it only counts them" for switch in ["writes", "routes"]]
     expect("doctor says that both are off", warnings(table), off)
+    expect("and shows the item", items_shown(table), {"repair_withheld": True, "event_withheld": True})
 
     stack = Stack(template, "attached", **parameters, Writes="on", Routes="on")
-    expect("switched on, doctor finds nothing", warnings(table), [])
+    expect("switched on, doctor finds nothing new", warnings(table), [])
     table.put(document("live"))
     eventually("a new item is repaired, and no old one", table.indexed, {"DOC#live"})
 
