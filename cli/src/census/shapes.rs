@@ -119,6 +119,10 @@ fn write_outline(out: &mut String, key: &str, separator: char) {
 
 /// Keeps the words that other marks set apart, as in `order_*`, `*:line:*` and `*_PROFILE`.
 fn write_inner_words(out: &mut String, segment: &str, mut follows_a_word: bool) {
+    // Most segments are a plain id after a word.
+    if follows_a_word && segment.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return out.push('*');
+    }
     let is_a_mark = |letter: char| !letter.is_alphanumeric();
     let has_three_letters = segment.as_bytes().windows(3).any(|bytes| bytes.iter().all(u8::is_ascii_alphabetic));
     // `u17`, as in an adjacency list.

@@ -106,12 +106,10 @@ pub fn contents(name: &str, mut text: Text, reading: &Reading) -> Result<Content
     }
 
     const ITEMS_PER_CHUNK: usize = 500;
-    let chunks = found.items.chunks(ITEMS_PER_CHUNK).enumerate().map(|(position, items)| Chunk {
+    let chunks = found.items.chunks(ITEMS_PER_CHUNK).enumerate().map(|(position, items)| {
         // No JSON string spans lines, so this changes only layout.
-        text: items.iter().flat_map(|item| item.split(['\n', '\r']).map(str::trim_ascii).chain(["\n"])).collect(),
-        origin: name.into(),
-        unit: "item",
-        lines_before: (position * ITEMS_PER_CHUNK) as u64,
+        let text = items.iter().flat_map(|item| item.split(['\n', '\r']).map(str::trim_ascii).chain(["\n"])).collect();
+        Chunk::new(text, name.into(), "item", (position * ITEMS_PER_CHUNK) as u64)
     });
     let part = Box::new(chunks.collect::<Vec<_>>().into_iter());
     let records = found.records.into_iter().map(|(position, record)| (position, record.to_owned())).collect();

@@ -82,10 +82,9 @@ impl Lines {
             }
             return Ok(None);
         }
-        let chunk =
-            Chunk { text: as_text(bytes)?, origin: Arc::clone(&self.origin), unit: "line", lines_before: self.lines };
-        self.lines += memchr::memchr_iter(b'\n', chunk.text.as_bytes()).count() as u64;
-        self.items += chunk.items().count() as u64;
+        let chunk = Chunk::new(as_text(bytes)?, Arc::clone(&self.origin), "line", self.lines);
+        self.lines += chunk.line_breaks();
+        self.items += chunk.items();
         Ok(Some(chunk))
     }
 }

@@ -1,5 +1,6 @@
 //! Where items come from: a live table, an export or a file. Each is a set of parts that give chunks of lines.
 
+mod chunk;
 mod document;
 mod export;
 mod file;
@@ -29,6 +30,7 @@ use crate::aws::LiveTable;
 use crate::flags::at_least;
 use crate::output::{note, progress};
 use crate::workers::{cores, on_threads};
+use chunk::Chunk;
 use pool::Pool;
 use reading::Reading;
 
@@ -80,15 +82,6 @@ impl FileArgs {
         let keys = rules.into_iter().flat_map(|rules| rules.table.keys()).map(str::to_owned);
         Arc::new(Reading::new(self.model_table.clone(), keys.collect()))
     }
-}
-
-/// Whole lines, each holding one item.
-struct Chunk {
-    text: String,
-    origin: Arc<str>,
-    /// What a line stands for in the origin, for messages: "line" or "item".
-    unit: &'static str,
-    lines_before: u64,
 }
 
 trait Portion: Send {
@@ -230,7 +223,7 @@ impl Source {
         let enough = read.load(Relaxed) + ENOUGH_BYTES;
         for mut part in self.parts.drain(..) {
             while let Some(chunk) = part.next_chunk().ok()? {
-                seen += chunk.items().count() as u64;
+                seen += chunk.items();
                 if read.load(Relaxed) >= enough {
                     return Some((seen as f64 * *total as f64 / read.load(Relaxed) as f64) as u64);
                 }
@@ -257,7 +250,7 @@ impl Source {
         let work = || {
             let mut state = start();
             while let Some(chunk) = pool.next_chunk()? {
-                let items = chunk.items().count() as u64;
+                let items = chunk.items();
                 let before = seen.fetch_add(items, Relaxed);
                 if before + items >= limit {
                     pool.close();
@@ -276,30 +269,5 @@ impl Source {
         self.parts = pool.into_rest();
         let seen = seen.into_inner();
         self.reading.finish(&self.name, seen < limit || self.is_one_file).map(|()| (states, seen))
-    }
-}
-
-impl Chunk {
-    /// The lines that are not blank, each with its place in the chunk.
-    fn items(&self) -> impl Iterator<Item = (usize, &str)> {
-        let ends = memchr::memchr_iter(b'\n', self.text.as_bytes()).chain([self.text.len()]);
-        let lines = ends.scan(0, |start, end| Some(&self.text[std::mem::replace(start, end + 1)..end]));
-        // Files that were joined with `cat` keep their byte order marks.
-        lines
-            .map(|line| line.trim_start_matches('\u{feff}').trim_ascii())
-            .enumerate()
-            .filter(|(_, line)| !line.is_empty())
-    }
-
-    fn each(&self, most: usize, reading: &Reading, mut visit: impl FnMut(&Item<'_>) -> Result<()>) -> Result<()> {
-        for (position, text) in self.items().take(most) {
-            let place = || format!("{}, {} {}", self.origin, self.unit, self.lines_before + position as u64 + 1);
-            let noting = |item: &Item<'_>| {
-                reading.note_item(item);
-                visit(item)
-            };
-            line::read(text, &reading.keys, noting).with_context(place)??;
-        }
-        Ok(())
     }
 }

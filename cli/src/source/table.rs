@@ -62,6 +62,6 @@ impl Portion for Scan {
         );
         let page = self.runtime.block_on(read).with_context(|| format!("cannot scan the table {}", self.table))?;
         (self.is_done, self.cursor) = (page.last_key.is_none(), page.last_key);
-        Ok(Some(Chunk { text: page.items.join("\n"), origin: Arc::clone(&self.table), unit: "item", lines_before: 0 }))
+        Ok(Some(Chunk::new(page.items.join("\n"), Arc::clone(&self.table), "item", 0)))
     }
 }

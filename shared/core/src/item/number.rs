@@ -47,8 +47,9 @@ impl Decimal {
 
     /// Of a number that is known to be valid.
     pub(super) fn significant_digits(text: &str) -> usize {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
-        mantissa.trim_matches(['+', '-', '.', '0']).bytes().filter(u8::is_ascii_digit).count()
+        let mantissa = text.bytes().take_while(|byte| !matches!(byte, b'e' | b'E'));
+        let digits = mantissa.filter(u8::is_ascii_digit).skip_while(|&digit| digit == b'0');
+        digits.zip(1..).filter(|&(digit, _)| digit != b'0').last().map_or(0, |(_, count)| count)
     }
 
     /// 42 digits that sort as the numbers do. Stored keys depend on this: see docs/formats.md.

@@ -168,10 +168,13 @@ impl<'a> Scanner<'a> {
         Ok(value)
     }
 
+    /// Through `spanned`, it would not be inlined.
     #[inline(always)]
     fn body(&mut self, kind: Kind) -> Scanned<Value<'a>> {
-        let (escaped, body) = self.spanned(|scanner| scanner.skip_body(kind, 0))?;
-        Ok(Value { body, kind, escaped })
+        self.peek();
+        let start = self.at;
+        let escaped = self.skip_body(kind, 0)?;
+        Ok(Value { body: &self.text[start..self.at], kind, escaped })
     }
 
     /// Consumes `{"TAG":`.
