@@ -30,6 +30,8 @@ pub fn parse_key(rules: &Rules, text: &str) -> Result<String> {
             .filter(|_| rules.table.keys().filter_map(|name| item.get(name)).all(|key| key.kind().is_key_type()))
     };
     let text = text.trim_start_matches('\u{feff}').trim();
+    let more_follows = Scanner::new(text).any().is_ok_and(|first| first.starts_with('{') && first.len() < text.len());
+    ensure!(!more_follows, "more text follows the key; give each key a line or a --key of its own");
     let Some(key) = read(text).or_else(|| read(Scanner::member_of(text, "key")?)) else {
         let members = Vec::from_iter(rules.table.keys().map(|name| format!("{name:?}:\"…\"")));
         bail!("this is no key of the table; write JSON such as '{{{}}}'", members.join(","));
@@ -54,9 +56,8 @@ pub fn read_keys(rules: &Rules, path: &Path) -> Result<BTreeSet<String>> {
     let read = || {
         let mut keys = BTreeSet::new();
         for (number, line) in (1..).zip(text_of(File::open(path)?)?.lines()) {
-            let line = line?;
-            if !line.trim().is_empty() {
-                keys.insert(parse_key(rules, &line).with_context(|| format!("line {number}"))?);
+            for text in line?.split('\r').filter(|text| !text.trim().is_empty()) {
+                keys.insert(parse_key(rules, text).with_context(|| format!("line {number}"))?);
             }
             ensure!(keys.len() <= MAX_KEYS, "it has over 1,000,000 keys; for that many, backfill the whole table");
         }

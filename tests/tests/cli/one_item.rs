@@ -70,6 +70,11 @@ fn backfill_repairs_only_the_given_keys_and_can_be_undone() {
 
     sandbox.write("keys.jsonl", "{\"PK\":\"a\",\"SK\":\"b\"}\nWS#acme DOC#1\n");
     sandbox.typestamp("backfill --table docs --keys keys.jsonl").exits(2).notes("line 2");
+    sandbox.write("keys.jsonl", listed.replace('\n', " "));
+    sandbox.typestamp("backfill --table docs --keys keys.jsonl").exits(2).notes("more text follows the key");
+    sandbox.write("keys.jsonl", listed.replace('\n', "\r"));
+    let dry_run = sandbox.typestamp("backfill --table docs --keys keys.jsonl --dry-run --json").exits(0).json();
+    assert_eq!(dry_run["scanned"], 249);
     sandbox.write("keys.jsonl", "");
     assert_eq!(sandbox.typestamp("backfill --table docs --keys keys.jsonl --json").exits(0).json()["scanned"], 0);
 }
