@@ -13,7 +13,7 @@ packages.node := electrodb@3.9.3 dynamodb-toolbox@2.10.6 dynamodb-onetable@2.7.7
 	@aws-sdk/lib-dynamodb@3.1186.0 esbuild@0.28.2 eslint@10.17.0 typescript@5.9.3 typescript-eslint@8.77.0 \
 	@aws-sdk/client-s3@3.1186.0 @types/aws-lambda@8.10.165 @types/node@20.19.0 \
 	aws-cdk@2.1149.0 aws-cdk-lib@2.278.0 constructs@10.8.1
-packages.wheel := maturin==1.9.6 wheel
+packages.wheel := maturin==1.17.3 wheel
 packages.terraform := opentofu terraform-provider-aws=6.46.0 actionlint
 # A Rust of its own, since not every installation can add a target.
 packages.wasm := rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 binaryen

@@ -41,7 +41,7 @@ jobs:
         with:
           init-shell: none
       - if: runner.os == 'Windows'
-        run: choco install --yes make nasm && pip install maturin==1.9.6 && echo 'C:\Program Files\NASM' >> "$GITHUB_PATH"
+        run: choco install --yes make nasm && pip install maturin==1.17.3 && echo 'C:\Program Files\NASM' >> "$GITHUB_PATH"
       - run: rustup update stable
       - run: make ${{ matrix.make }}
       - run: mkdir -p parts/target && for part in dist target/commands target/lambda-*; do [ ! -e "$part" ] || cp -r "$part" "parts/$part"; done
