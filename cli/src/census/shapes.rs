@@ -87,19 +87,27 @@ fn is_capitals(word: &str) -> bool {
     word.len() > 3 && word.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
+/// With the text after its separator. On short text a test of each letter is quicker than the search that a `char` starts.
+#[inline(always)]
+fn first_segment(text: &str, separator: char) -> (&str, Option<&str>) {
+    text.split_once([separator]).map_or((text, None), |(segment, rest)| (segment, Some(rest)))
+}
+
 /// A key with `*` for what looks like an id: a segment that is no plain word, or that follows one.
 fn write_outline(out: &mut String, key: &str, separator: char) {
-    let (mut follows_a_word, mut is_first) = (false, true);
-    // On short text a test of each letter is quicker than the search that a `char` starts.
-    let mut segments = key.split([separator]).take(MAX_SEGMENTS).peekable();
-    while let Some(segment) = segments.next() {
-        if !std::mem::take(&mut is_first) {
+    let (mut follows_a_word, mut rest) = (false, Some(key));
+    for position in 0..MAX_SEGMENTS {
+        let Some(text) = rest else { break };
+        let segment;
+        (segment, rest) = first_segment(text, separator);
+        if position > 0 {
             out.push(separator);
         }
+        let next = || rest.filter(|_| position + 1 < MAX_SEGMENTS).map(|rest| first_segment(rest, separator).0);
         let is_kept = match follows_a_word {
             true => {
                 is_capitals(segment)
-                    && (USUAL_WORDS.contains(&segment) || segments.peek().is_some_and(|next| !is_capitals(next)))
+                    && (USUAL_WORDS.contains(&segment) || next().is_some_and(|next| !is_capitals(next)))
             }
             false => {
                 let is_of_a_uuid = separator == '-' && segment.chars().all(|letter| letter.is_ascii_hexdigit());

@@ -9,7 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::{Chunk, Portion};
 
-const CHUNK_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 /// A 400 KB item is under 5 MB as JSON, however it is escaped.
 const MAX_LINE_BYTES: u64 = 16 << 20;
 
@@ -69,8 +69,12 @@ impl Lines {
         if let Some(open) = self.open.take() {
             self.text = open()?;
         }
-        let mut bytes = Vec::with_capacity(CHUNK_BYTES as usize + (16 << 10));
-        (&mut self.text).take(CHUNK_BYTES).read_to_end(&mut bytes).map_err(unreadable)?;
+        // `read_to_end` starts with small reads, and the unzipper copies its window after each.
+        let (mut bytes, mut filled) = (vec![0; CHUNK_BYTES + (16 << 10)], 0);
+        while let more @ 1.. = self.text.read(&mut bytes[filled..CHUNK_BYTES]).map_err(unreadable)? {
+            filled += more;
+        }
+        bytes.truncate(filled);
         let rest_of_line = (&mut self.text).take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes).map_err(unreadable)?;
         ensure!(
             (rest_of_line as u64) < MAX_LINE_BYTES,

@@ -5,6 +5,7 @@ use std::hash::BuildHasher as _;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
+use smallvec::SmallVec;
 
 use crate::census::read_units;
 
@@ -13,8 +14,8 @@ const MAX_PARTITIONS: usize = 20_000;
 #[derive(Default)]
 struct Partition {
     bytes: u64,
-    /// Sorted.
-    groups: Vec<usize>,
+    /// In place, since a second fetch from memory for each item would show in an audit's time.
+    groups: SmallVec<[u32; 6]>,
 }
 
 #[derive(Default)]
@@ -35,9 +36,9 @@ impl Partitions {
         }
         let partition = self.by_hash.entry(hash).or_default();
         partition.bytes += bytes;
-        for group in groups {
-            if let Err(place) = partition.groups.binary_search(&group) {
-                partition.groups.insert(place, group);
+        for group in groups.map(|group| group as u32) {
+            if !partition.groups.contains(&group) {
+                partition.groups.push(group);
             }
         }
         if self.by_hash.len() > MAX_PARTITIONS {
@@ -52,10 +53,9 @@ impl Partitions {
 
     pub fn merge(&mut self, other: Self) {
         self.thin(other.level);
-        other
-            .by_hash
-            .into_iter()
-            .for_each(|(hash, partition)| self.insert(hash, partition.bytes, partition.groups.into_iter()));
+        other.by_hash.into_iter().for_each(|(hash, partition)| {
+            self.insert(hash, partition.bytes, partition.groups.into_iter().map(|group| group as usize))
+        });
     }
 
     pub fn is_exact(&self) -> bool {
@@ -67,7 +67,7 @@ impl Partitions {
         let mut by_group = vec![0.0; groups];
         for partition in self.by_hash.values() {
             let units = read_units(partition.bytes) * f64::from(self.level).exp2();
-            partition.groups.iter().for_each(|&group| by_group[group] += units);
+            partition.groups.iter().for_each(|&group| by_group[group as usize] += units);
         }
         by_group
     }
