@@ -26,7 +26,6 @@ TARGETS ?= $(ALL_TARGETS)
 packages.cross := rust=1.94.0 $(ALL_TARGETS:%=rust-std-%=1.94.0)
 packages.zig := cargo-zigbuild==0.24.1 ziglang==0.17.1
 CROSS := PATH="$(TOOLS)/cross/bin:$(TOOLS)/zig/bin:$$PATH" CARGO_TARGET_DIR=$(CURDIR)/target/cross MACOSX_DEPLOYMENT_TARGET=13.0
-RELEASE := --release --locked --ignore-rust-version
 PYTHON_LIBRARY := build --quiet --release --locked --manifest-path bindings/python/Cargo.toml --out dist
 export NODE_PATH := $(TOOLS)/node/node_modules
 
@@ -102,8 +101,9 @@ functions: .tools/lambda/ready
 functions-x86_64: .tools/lambda/ready
 	cargo lambda build --release --locked --x86-64 --lambda-dir target/lambda-x86_64
 
-functions-arm64: .tools/lambda/ready .tools/cross/ready
-	$(CROSS) cargo lambda build $(RELEASE) --arm64 --lambda-dir target/lambda-arm64
+# cargo-lambda has rustup add the library for arm64.
+functions-arm64: .tools/lambda/ready
+	cargo lambda build --release --locked --arm64 --lambda-dir target/lambda-arm64
 
 WRITES ?= off
 ROUTES ?= off
@@ -119,7 +119,7 @@ dist:
 
 # The command and the Python library for one Rust target. Apple's SDK may not be copied, so two stubs stand in for it.
 platform-%: .tools/cross/ready .tools/zig/ready .tools/wheel/ready
-	$(CROSS) cargo-zigbuild rustc $(RELEASE) -p typestamp-cli --target $*$(if $(findstring linux,$*),.2.28) \
+	$(CROSS) cargo-zigbuild rustc --release --locked --ignore-rust-version -p typestamp-cli --target $*$(if $(findstring linux,$*),.2.28) \
 		-- $(if $(findstring apple,$*),-L framework=$(CURDIR)/packaging/apple)
 	mkdir -p target/commands/$*
 	cp target/cross/$*/release/typestamp target/commands/$*
