@@ -25,7 +25,7 @@ TARGETS ?= $(ALL_TARGETS)
 # conda-forge has all their libraries for this version. It is one patch below what the AWS SDK names.
 packages.cross := rust=1.94.0 $(ALL_TARGETS:%=rust-std-%=1.94.0)
 packages.zig := cargo-zigbuild==0.24.1 ziglang==0.17.1
-CROSS := PATH="$(TOOLS)/cross/bin:$(TOOLS)/zig/bin:$$PATH" CARGO_TARGET_DIR=$(CURDIR)/target/cross MACOSX_DEPLOYMENT_TARGET=13.0
+CROSS := PATH="$(TOOLS)/cross/bin:$(TOOLS)/zig/bin:$$PATH" MACOSX_DEPLOYMENT_TARGET=13.0
 PYTHON_LIBRARY := build --quiet --release --locked --manifest-path bindings/python/Cargo.toml --out dist
 export NODE_PATH := $(TOOLS)/node/node_modules
 
@@ -118,12 +118,13 @@ dist:
 	$(MAKE) pack
 
 # The command and the Python library for one Rust target. Apple's SDK may not be copied, so two stubs stand in for it.
+# maturin has a linker script of its own, so in one folder each build would outdate the other.
 platform-%: .tools/cross/ready .tools/zig/ready .tools/wheel/ready
-	$(CROSS) cargo-zigbuild rustc --release --locked --ignore-rust-version -p typestamp-cli --target $*$(if $(findstring linux,$*),.2.28) \
+	$(CROSS) cargo-zigbuild rustc --release --locked --ignore-rust-version -p typestamp-cli --target-dir target/cross --target $*$(if $(findstring linux,$*),.2.28) \
 		-- $(if $(findstring apple,$*),-L framework=$(CURDIR)/packaging/apple)
 	mkdir -p target/commands/$*
 	cp target/cross/$*/release/typestamp target/commands/$*
-	$(CROSS) .tools/wheel/bin/maturin $(PYTHON_LIBRARY) --ignore-rust-version --zig --target $*
+	$(CROSS) .tools/wheel/bin/maturin $(PYTHON_LIBRARY) --ignore-rust-version --zig --target-dir target/cross-python --target $*
 
 # The same on Windows itself, with its own Rust and maturin.
 windows:
