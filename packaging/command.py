@@ -48,9 +48,10 @@ def write_checksums(folder: Path) -> None:
     (folder / "SHA256SUMS").write_text("".join(lines))
 
 
-def pack_portable_npm_packages(functions: Functions, out: Path) -> None:
+def pack_portable_npm_packages(platforms: list[Platform], functions: Functions, out: Path) -> None:
     compiler = ROOT / "node_modules/.bin/tsc"
-    commands = {platform.npm_package: VERSION for platform in PLATFORMS.values()}
+    # Only those that are built. npm would look for any other in its registry, and `npm ci` would then fail.
+    commands = {platform.npm_package: VERSION for platform in platforms}
     with npm_package(MANIFEST | {"optionalDependencies": commands}, out) as folder:
         run(compiler, "--project", "packaging/npm", "--outDir", folder)
         copy_functions(functions, folder / "functions")
@@ -66,6 +67,8 @@ def pack_npm_command(platform: Platform, command: Path, out: Path) -> None:
         "cpu": [platform.npm_cpu],
         "preferUnplugged": True,
     }
+    if platform.npm_os == "linux":
+        manifest["libc"] = ["glibc"]
     with npm_package(manifest, out) as folder:
         copy_program(command, folder / platform.command)
 
@@ -81,6 +84,7 @@ def pack_wheel(platform: Platform, command: Path, functions: Functions, out: Pat
         (info / "METADATA").write_text(
             f"Metadata-Version: 2.4\nName: typestamp-cli\nVersion: {VERSION}\nSummary: {MANIFEST['description']}\n"
             f"License-Expression: {MANIFEST['license']}\nLicense-File: LICENSE\n"
+            f"\n{MANIFEST['description']}.\n"
         )
         (info / "WHEEL").write_text(f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: py3-none-{platform.wheel_tag}\n")
         run(ROOT / ".tools/wheel/bin/wheel", "pack", "--dest-dir", out, scratch)
@@ -106,8 +110,9 @@ def main() -> None:
     functions = {name: getattr(given, name) for name in MACHINES if getattr(given, name)}
     out = given.out.resolve()
 
-    pack_portable_npm_packages(functions, out)
-    for folder in given.commands.iterdir():
+    folders = sorted(given.commands.iterdir())
+    pack_portable_npm_packages([PLATFORMS[folder.name] for folder in folders], functions, out)
+    for folder in folders:
         platform = PLATFORMS[folder.name]
         pack_npm_command(platform, folder / platform.command, out)
         pack_wheel(platform, folder / platform.command, functions, out)

@@ -1,5 +1,6 @@
 # For a tag: builds every package, runs each on its platform, and publishes them with provenance.
 # npm and PyPI must name this workflow and the environment `release` as a trusted publisher of each package.
+# npm allows that only for a package that exists, so publish each name's first version by hand, from the artifact `dist`.
 name: release
 
 on:
@@ -29,6 +30,8 @@ jobs:
       run:
         shell: bash
     steps:
+      # The command embeds template.yaml through a link, which git on Windows would check out as text.
+      - run: git config --global core.symlinks true
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
@@ -121,12 +124,15 @@ jobs:
         run: |
           version="${GITHUB_REF_NAME#v}"
           for package in dist/typestamp-cli-*-*-"$version".tgz dist/typestamp{,-cli,-cdk}-"$version".tgz; do
-            npm publish --provenance --access public "./$package"
+            # So that a run which failed halfway can be repeated.
+            npm view "$(basename "$package" "-$version.tgz")@$version" version 2>/dev/null | grep -q . ||
+              npm publish --provenance --access public "./$package"
           done
       - run: mkdir wheels && cp dist/*.whl wheels
       - uses: pypa/gh-action-pypi-publish@release/v1
         with:
           packages-dir: wheels
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" dist/*.tar.gz dist/SHA256SUMS
+          skip-existing: true
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" dist/*
         env:
           GH_TOKEN: ${{ github.token }}

@@ -3,7 +3,6 @@
 
 import { spawn } from "node:child_process";
 import { join } from "node:path";
-import { isatty } from "node:tty";
 
 const PACKAGE = `typestamp-cli-${process.platform}-${process.arch}`;
 
@@ -29,6 +28,6 @@ child.on("exit", (status, signal) => {
 });
 
 for (const signal of ["SIGTERM", "SIGHUP", "SIGINT"] as const) {
-  // A terminal sends Ctrl-C to the command too, and a second one would end a backfill before it has saved its place.
-  process.on(signal, () => (signal === "SIGINT" && [0, 1, 2].some(isatty)) || child.kill(signal));
+  // On Windows `kill` ends a process at once, and the console sends Ctrl-C to the command itself.
+  process.on(signal, () => (signal === "SIGINT" && process.platform === "win32") || child.kill(signal));
 }

@@ -56,11 +56,9 @@ class Cdk(Way):
 
     def __init__(self, release: Release, folder: Path, table: Table) -> None:
         super().__init__(release, folder, table)
-        platform = release.run("node", "-p", "process.platform + '-' + process.arch", cwd=folder).strip()
-        names = ["typestamp-cdk", "typestamp-cli", f"typestamp-cli-{platform}"]
-        packages = [file for name in names for file in release.dist.glob(f"{name}-[0-9]*.tgz")]
-        (folder / "package.json").write_text("{}")
-        release.run("npm", "install", "--prefer-offline", "--no-audit", "--no-fund", *packages, cwd=folder)
+        install = ["npm", "install", "--prefix", ".", "--prefer-offline", "--no-audit", "--no-fund"]
+        release.run(*install, "--save-optional", *release.dist.glob("typestamp-cli-*.tgz"), cwd=folder)
+        release.run(*install, *release.dist.glob("typestamp-cdk-*.tgz"), cwd=folder)
         for source in (HERE / "cdk").iterdir():
             shutil.copy(source, folder)
         options = ["--strict", "--skipLibCheck", "--module", "node16", "--target", "es2022", "--types", "node"]

@@ -42,9 +42,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "typestamp.toml").write_text(RULES)
-        platform = run(folder, "node", "-p", "process.platform + '-' + process.arch")
-        files = [dist / f"{name}-{VERSION}.tgz" for name in ["typestamp", "typestamp-cli", f"typestamp-cli-{platform}"]]
-        run(folder, "npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", ".", *files)
+        quietly = ["--loglevel=error", "--no-audit", "--no-fund", "--prefix", "."]
+        run(folder, "npm", "install", *quietly, "--save-optional", *dist.glob("typestamp-cli-*.tgz"))
+        run(folder, "npm", "install", *quietly, dist / f"typestamp-{VERSION}.tgz")
+        # As a teammate or a pipeline installs it.
+        run(folder, "npm", "ci", *quietly)
         check_command(folder, "npm", "npx", "--offline", "typestamp-cli")
         expect("the Node.js library decides", run(folder, "node", "-p", IN_NODE) == "User")
 

@@ -35,7 +35,7 @@ impl Runner {
     ) -> Result<()> {
         let (resumed, can_resume) = (file.state.segments().clone(), file.path().is_some());
         let (of, file) = (u32::try_from(resumed.len())?, RefCell::new(file));
-        let interrupted = tokio::signal::ctrl_c().map(drop).shared();
+        let interrupted = interruption()?.shared();
         let run = async |(number, mut progress): (u32, Progress)| {
             let save = async |progress: &Progress, skipped: &[Skipped]| {
                 on_skipped(skipped)?;
@@ -67,4 +67,20 @@ impl Runner {
         }
         bar.set_message(format!("{} {seen}, {} {done}", count(counts.scanned), count(counts.repaired)));
     }
+}
+
+/// Ctrl-C, or the SIGTERM with which a container is stopped.
+fn interruption() -> std::io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    let mut termination = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    Ok(async move {
+        #[cfg(unix)]
+        let terminated = termination.recv();
+        #[cfg(not(unix))]
+        let terminated = std::future::pending::<()>();
+        tokio::select! {
+            _ = tokio::signal::ctrl_c() => {}
+            _ = terminated => {}
+        }
+    })
 }

@@ -89,6 +89,15 @@ fn it_writes_only_what_it_was_asked_to_and_no_subscriber_hears_of_it() {
 
 #[test]
 fn it_waits_out_throttling_stops_at_ctrl_c_and_resumes_inside_a_page() {
+    stop_and_resume("INT");
+}
+
+#[test]
+fn it_stops_in_the_same_way_when_its_container_does() {
+    stop_and_resume("TERM");
+}
+
+fn stop_and_resume(signal: &str) {
     let table = Aws::embedded().table(&[]);
     table.put_all((0..40).map(|number| doc(number, json!({}))));
     let (aws, writes) = (table.aws.clone(), AtomicUsize::new(0));
@@ -101,7 +110,7 @@ fn it_waits_out_throttling_stops_at_ctrl_c_and_resumes_inside_a_page() {
     let mut slow =
         Running::start(sandbox.command("typestamp").args("backfill --table docs --segments 1 --max-wcu 3".split(' ')));
     slow.wait_until(|_| table.records().len() >= 44);
-    sandbox.command("/bin/sh").args(["-c", &format!("kill -INT {}", slow.child.id())]).status().unwrap();
+    sandbox.command("/bin/sh").args(["-c", &format!("kill -{signal} {}", slow.child.id())]).status().unwrap();
     assert_eq!(slow.child.wait().unwrap().code(), Some(1), "{}", slow.log());
     assert!(table.records().len() < 80, "the budget did not hold it back");
     assert_eq!(sandbox.typestamp("backfill --table docs --json").exits(0).json()["scanned"], 40);

@@ -56,8 +56,9 @@ fn installed(architecture: Architecture) -> Result<PathBuf> {
     let folder = std::env::var_os("TYPESTAMP_FUNCTIONS").map_or_else(beside, PathBuf::from).join(architecture.name());
     ensure!(
         folder.is_dir(),
-        "no functions are installed with this command, in {}; install the package typestamp-cli, \
+        "no functions are installed with this command for {}, in {}; install typestamp-cli from `make dist`, \
          or run `make functions` in a checkout and give its target/lambda as --bootstraps",
+        architecture.name(),
         folder.display()
     );
     Ok(folder)
