@@ -14,7 +14,7 @@ from table import Table
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
 # By language: its programs, and a word that only the other language's blocks have.
-LANGUAGES = {"Node.js": (["node", "npm"], "python"), "Python": (["python3"], "node ")}
+LANGUAGES = {"Node.js": (["node", "npm"], "python"), "Python": (["python3"], "node")}
 # The emulator takes the place of `typestamp local`, and this test writes for the AWS CLI.
 LEFT_OUT = ("typestamp local", "export AWS_", "aws ")
 
