@@ -55,6 +55,19 @@ class Clients(unittest.TestCase):
         self.assertEqual(days(table, "kinds"), ["3", "5", "6"])
         self.assertEqual(attachment.stats(), {"repaired": 5, "read": 2, "retried": 0, "left_to_stream": 0})
 
+    def test_an_update_that_is_sent_again_follows_its_own_key_and_values(self) -> None:
+        table, attachment = attached_table()
+        sent = [("a", 1, "open"), ("b", 2, "open"), ("a", 3, "open"), ("a", 1, "closed"), ("b", 2, "closed")]
+        for workspace, doc, status in [*sent, ("b", 4, "open")]:
+            table.update_item(
+                Key=rules.key("Document", workspace=f"again-{workspace}", doc=doc),
+                UpdateExpression="SET #s = :s, updatedAt = :day",
+                ExpressionAttributeNames={"#s": "status"},
+                ExpressionAttributeValues={":s": status, ":day": str(doc)},
+            )
+        self.assertEqual((days(table, "again-a"), days(table, "again-b")), (["3"], ["4"]))
+        self.assertEqual(attachment.stats(), {"repaired": 6, "read": 0, "retried": 0, "left_to_stream": 0})
+
     def test_a_bare_clients_request_is_not_changed(self) -> None:
         client = boto3.client("dynamodb")
         self.assertIs(rules.attach(client, table="local"), rules.attach(client, table="local"))

@@ -48,7 +48,7 @@ export function forTheCore(write: Item, table: string, attributes: Set<string>):
 
 export function edited(write: Item, edit: Edit | null): Item {
   if (!edit) return write;
-  const map = without({ ...write[edit.within], ...edit.set }, edit.remove);
+  const map = { ...without(write[edit.within] ?? {}, edit.remove), ...edit.set };
   const isEmpty = edit.within !== "Item" && Object.keys(map).length === 0;
   return { ...write, ...edit.members, [edit.within]: isEmpty ? undefined : map };
 }

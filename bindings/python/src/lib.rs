@@ -2,10 +2,10 @@
 
 mod body;
 mod json;
+mod planner;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
 use typestamp_core::api::{self, Error};
 
 pyo3::import_exception!(typestamp._errors, RulesError);
@@ -27,8 +27,6 @@ fn returned(py: Python<'_>, answer: Result<String, Error>) -> PyResult<Bound<'_,
     json::object_of(py, &tree, false)
 }
 
-type Planned<'py> = (Option<Bound<'py, PyBytes>>, usize, usize, Bound<'py, PyDict>);
-
 #[pyclass(frozen)]
 struct Rules(typestamp_core::rules::Rules);
 
@@ -42,25 +40,6 @@ impl Rules {
     fn call<'py>(&self, method: &str, input: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let method = method.parse().map_err(|_| PyValueError::new_err("no such method"))?;
         returned(input.py(), api::call(&self.0, method, &json::text_of(input)?))
-    }
-
-    /// Gives any edited body, the counts of writes that are repaired and left to the stream, and the rest of the
-    /// core's step, with the attributes to `hide`. Most steps have no rest.
-    fn write<'py>(&self, operation: &str, body: &[u8], call: &Bound<'py, PyAny>) -> PyResult<Planned<'py>> {
-        let (py, planned) = (call.py(), body::plan(&self.0, operation, body, &json::text_of(call)?));
-        let (step, hidden, body) = planned.ok_or_else(|| PyValueError::new_err("the request cannot be read"))?;
-        let is_plain = step.questions.is_empty()
-            && step.fail_without_items.is_none()
-            && step.state.is_none()
-            && step.facts.is_none();
-        let rest = if is_plain && hidden.is_empty() {
-            PyDict::new(py)
-        } else {
-            let tree = serde_json::to_value(&step).map_err(|error| PyValueError::new_err(error.to_string()))?;
-            let rest = json::object_of(py, &tree, false)?.cast_into::<PyDict>()?;
-            rest.set_item("hide", hidden).map(|()| rest)?
-        };
-        Ok((body.map(|body| PyBytes::new(py, body.as_bytes())), step.repaired, step.left_to_stream, rest))
     }
 }
 
@@ -88,5 +67,5 @@ impl Query {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::{Query, Rules, parameters_of};
+    use super::{Query, Rules, parameters_of, planner::Planner};
 }

@@ -1,7 +1,7 @@
 """Hooks into a botocore client, and does what the core says with each write."""
 
 from contextvars import ContextVar
-from threading import Lock
+from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, TypedDict
 
@@ -13,7 +13,9 @@ from ._unprocessed import own_unprocessed
 from ._values import Item
 
 OPERATIONS = ["PutItem", "UpdateItem", "BatchWriteItem", "TransactWriteItems"]
-AS_IT_IS: tuple[bytes | None, int, int, Item] = (None, 0, 1, {})
+# What the core makes of a request: any edited body, the counts of writes that are repaired and left, and any rest.
+Planned = tuple[bytes | None, int, int, Item | None]
+AS_IT_IS: Planned = (None, 0, 1, None)
 
 
 class Stats(TypedDict):
@@ -27,19 +29,17 @@ class Stats(TypedDict):
     """Writes that were sent as they came, though they may need a repair."""
 
 
+@dataclass(slots=True)
 class _Write:
-    """One call of the application's, through all its tries. It is made for each call, so it starts with little."""
+    """One call of the application's, through all its tries."""
 
+    operation: str
+    planner: _core.Planner
+    # What the core must be told beside the request.
+    news: Item | None
     # The request before any edit, once botocore has made it.
-    body = b""
-    # Of the last step: the edited request, the counts, and the rest.
-    edited: bytes | None = None
-    repaired, left_to_stream = 0, 1
-    step: Item = {}  # noqa: RUF012
-    is_planned = False
-
-    def __init__(self, operation: str, call: Item) -> None:
-        self.operation, self.call = operation, call
+    body: bytes = b""
+    planned: Planned | None = None
 
 
 class Attachment:
@@ -47,7 +47,8 @@ class Attachment:
 
     def __init__(self, client: Any, table: str) -> None:
         self._client, self._table = client, table
-        self._counts, self._lock = {"repaired": 0, "read": 0, "retried": 0, "left": 0}, Lock()
+        # CPython switches threads only at calls and loops, so adding to one of these needs no lock.
+        self._repaired = self._read = self._retried = self._left_to_stream = 0
         self._kept_facts = facts_by_table(client)
         self._is_attached = False
         self._current: ContextVar[_Write | None] = ContextVar("typestamp_write", default=None)
@@ -59,9 +60,8 @@ class Attachment:
         client.meta.events.register_first("after-call.dynamodb.BatchWriteItem", self._give_back_own_items)
 
     def stats(self) -> Stats:
-        counts = self._counts
         return Stats(
-            repaired=counts["repaired"], read=counts["read"], retried=counts["retried"], left_to_stream=counts["left"]
+            repaired=self._repaired, read=self._read, retried=self._retried, left_to_stream=self._left_to_stream
         )
 
     def detach(self) -> None:
@@ -71,20 +71,22 @@ class Attachment:
     def _follow(self, rules: _core.Rules, time_to_live: str | EllipsisType | None) -> None:
         self._rules, self._keys = rules, rules.call("attributes", None)[1]
         self._declared = {} if time_to_live is ... else {"timeToLive": {"Known": time_to_live}}
+        self._plan_with(None)
         self._is_attached = True
 
-    def _count(self, name: str, number: int) -> None:
-        with self._lock:
-            self._counts[name] += number
+    def _plan_with(self, facts: Item | None) -> _core.Planner:
+        planner = _core.Planner(self._rules, self._table, (facts or {}) | self._declared)
+        # One attribute, so that no thread sees a planner with another's facts.
+        self._planning = planner, facts
+        return planner
 
     def _make_api_call(self, operation_name: str, api_params: Item) -> Any:
         if operation_name not in OPERATIONS or not self._is_attached:
             return self._send(operation_name, api_params)
-        write = _Write(operation_name, {"table": self._table})
-        if "ClientRequestToken" in api_params:
-            write.call["hasToken"] = True
-        if self._kept_facts or self._declared:
-            write.call["facts"] = (facts_of(self._client, self._table) or {}) | self._declared
+        planner, facts = self._planning
+        if self._kept_facts and (kept := facts_of(self._client, self._table)) is not facts:
+            planner = self._plan_with(kept)
+        write = _Write(operation_name, planner, {"hasToken": True} if "ClientRequestToken" in api_params else None)
         token = self._current.set(write)
         try:
             while True:
@@ -93,16 +95,16 @@ class Attachment:
                     response = self._send(operation_name, api_params.copy())
                     break
                 except ClientError as error:
-                    if not write.edited or self._is_the_callers(write, error.response):
+                    if not _is_edited(write) or self._is_the_callers(write, error.response):
                         raise
-                self._count("retried", 1)
+                self._retried += 1
         finally:
             self._current.reset(token)
-        with self._lock:
-            self._counts["repaired"] += write.repaired
-            self._counts["left"] += write.left_to_stream
-        if write.step and "Attributes" in response:
-            _hide(response, write.step["hide"])
+        _, repaired, left_to_stream, step = write.planned or AS_IT_IS
+        self._repaired += repaired
+        self._left_to_stream += left_to_stream
+        if step and "Attributes" in response:
+            _hide(response, step["hide"])
         return response
 
     def _is_the_callers(self, write: _Write, response: Any) -> bool:
@@ -112,44 +114,49 @@ class Attachment:
             "Item": response.get("Item"),
             "CancellationReasons": reasons,
         }
-        self._plan(write, {"state": write.step.get("state"), "failure": failure})
-        for position in write.step.get("failWithoutItems", []):
+        planned = self._plan(write, (write.news or {}) | {"failure": failure})
+        without_items = (planned[3] or {}).get("failWithoutItems")
+        for position in without_items or []:
             (reasons[position] if reasons else response).pop("Item", None)
-        return "failWithoutItems" in write.step or not write.is_planned
+        return without_items is not None or planned is AS_IT_IS
 
-    def _plan(self, write: _Write, news: Item | None) -> None:
+    def _plan(self, write: _Write, news: Item | None) -> Planned:
         """Whatever goes wrong in planning, the caller's own request still goes."""
-        while True:
-            try:
-                planned = self._rules.write(write.operation, write.body, write.call | news if news else write.call)
-            except (TypeError, ValueError):
-                planned = AS_IT_IS
-            write.is_planned = planned is not AS_IT_IS
-            write.edited, write.repaired, write.left_to_stream, step = planned
-            write.step = step
-            if "facts" in step:
-                write.call["facts"] = step["facts"]
-                keep_facts(self._client, self._table, step["facts"])
-            if "questions" not in step:
-                return
-            self._count("read", sum(question["operation"] == "GetItem" for question in step["questions"]))
-            news = {"state": step["state"], "answers": answer(self._client, step["questions"])}
+        try:
+            write.planned = write.planner.plan(write.operation, write.body, news)
+        except (TypeError, ValueError):
+            write.planned = AS_IT_IS
+        step = write.planned[3]
+        if not step:
+            return write.planned
+        # The state has all that this step knew.
+        write.news = (write.news or {}) | {"state": step.get("state")}
+        if "facts" in step:
+            keep_facts(self._client, self._table, step["facts"])
+            write.planner = self._plan_with(step["facts"])
+        if "questions" not in step:
+            return write.planned
+        reads = sum(question["operation"] == "GetItem" for question in step["questions"])
+        self._read += reads
+        return self._plan(write, write.news | {"answers": answer(self._client, step["questions"])})
 
     def _edit(self, params: Item, **_: object) -> None:
         write = self._current.get()
-        if write is None or (write.is_planned and not write.edited):
+        if write is None or (write.planned and not _is_edited(write)):
             return
         # Another table's attachment may have edited the body otherwise by the next try, so each is planned from its own.
         write.body = params["body"]
-        # The state has all that the last step knew.
-        self._plan(write, {"state": write.step["state"]} if "state" in write.step else None)
-        params["body"] = write.edited or write.body
+        params["body"] = self._plan(write, write.news)[0] or write.body
 
     def _give_back_own_items(self, parsed: Item, **_: object) -> None:
         write = self._current.get()
-        if write and write.edited and parsed.get("UnprocessedItems"):
+        if write and _is_edited(write) and parsed.get("UnprocessedItems"):
             sent = _core.parameters_of(write.body)["RequestItems"]
             parsed["UnprocessedItems"] = own_unprocessed(parsed["UnprocessedItems"], sent, self._keys)
+
+
+def _is_edited(write: _Write) -> bool:
+    return bool(write.planned and write.planned[0])
 
 
 def _hide(response: Item, names: list[str]) -> None:

@@ -81,7 +81,7 @@ pub fn call(rules: &Rules, method: Method, input: &str) -> Result<String, Error>
             Ok(query::key(rules, &type_name, &item(inputs.get())?)?)
         }
         // A request that cannot be read is DynamoDB's to refuse.
-        Method::Write => json(&serde_json::from_str(input).map(|call| attach::step(rules, call)).unwrap_or_default()),
+        Method::Write => json(&serde_json::from_str(input).map(|call| attach::step(rules, &call)).unwrap_or_default()),
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::expression::Placeholders;
+use crate::expression::{Bound, Placeholders};
 use crate::schema::{IndexSchema, Schema};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,10 +73,8 @@ impl Facts {
 
 /// `ExpressionAttributeNames` and `ExpressionAttributeValues`.
 pub(crate) fn as_members(placeholders: &Placeholders<'_>) -> (Map<String, Value>, Map<String, Value>) {
-    let names = placeholders.names.iter().map(|(placeholder, name)| (placeholder.clone(), Value::from(*name)));
-    let values = placeholders
-        .values
-        .iter()
-        .map(|(placeholder, value)| (placeholder.clone(), serde_json::from_str(&value.json()).unwrap_or_default()));
+    let names = placeholders.names().map(|(placeholder, name)| (placeholder, Value::from(name)));
+    let as_json = |value: Bound<'_>| serde_json::from_str(&value.json()).unwrap_or_default();
+    let values = placeholders.values().map(|(placeholder, value)| (placeholder, as_json(value)));
     (names.collect(), values.collect())
 }

@@ -84,7 +84,7 @@ impl Attached {
     }
 
     fn step(&self, call: &Value) -> Step {
-        serde_json::from_str(&call.to_string()).map(|call| attach::step(&self.rules.0, call)).unwrap_or_default()
+        serde_json::from_str(&call.to_string()).map(|call| attach::step(&self.rules.0, &call)).unwrap_or_default()
     }
 
     /// In place of the request's own `send`. It has that effect, followed by the processor's repair, in one write.

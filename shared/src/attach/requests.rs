@@ -61,13 +61,13 @@ impl OneWrite {
     pub(super) fn apply(&mut self, edit: &Edit) {
         let within = if self.item.is_some() { &mut self.item } else { &mut self.values };
         let mut map = within.take().unwrap_or_default();
-        map.extend(item_to_sdk(edit.set.get()).unwrap_or_default());
         map.retain(|name, _| !edit.remove.contains(name));
+        map.extend(item_to_sdk(&edit.set).unwrap_or_default());
         *within = Some(map).filter(|map| !map.is_empty());
         if let Some(members) = &edit.members {
             self.update.clone_from(&members.update_expression);
             self.condition.clone_from(&members.condition_expression);
-            self.names = serde_json::from_str(members.expression_attribute_names.get()).ok();
+            self.names = serde_json::from_str(&members.expression_attribute_names).ok();
             self.on_failure = Some(members.return_values_on_condition_check_failure.into());
         }
     }

@@ -2,8 +2,10 @@
 
 mod attach;
 mod attach_property;
+mod prepared_property;
 mod query;
 mod query_property;
+mod random_writes;
 
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::{BehaviorVersion, Credentials, Region};

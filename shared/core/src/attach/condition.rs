@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::expression::{Bound, Placeholders};
+use crate::expression::{Bound, Part, Writer, spell_as_seen};
 use crate::item::{Item, Kind, Path, Scalar, Value};
 
 /// The colon follows 9.
@@ -21,24 +21,51 @@ pub(super) enum Expectation<'a> {
     Equals(Path<'a>),
 }
 
-pub(super) type Test<'a> = (Path<'a>, Expectation<'a>);
+#[derive(Debug)]
+struct Test<'a> {
+    path: Path<'a>,
+    expectation: Expectation<'a>,
+    /// Whether it is in the group of the test before it.
+    is_an_alternative: bool,
+}
 
 /// Holds when one test of each group does.
 #[derive(Debug, Default)]
-pub(super) struct Guard<'a>(pub Vec<Vec<Test<'a>>>);
+pub(super) struct Guard<'a>(Vec<Test<'a>>);
 
 impl<'a> Guard<'a> {
-    pub fn expect(&mut self, path: Path<'a>, expectation: Expectation<'a>) {
-        self.0.push(vec![(path, expectation)]);
+    /// With room for the tests of a usual update.
+    pub fn new() -> Self {
+        Self(Vec::with_capacity(10))
     }
 
-    pub fn expect_absent_or(&mut self, attribute: &'a str, others: impl IntoIterator<Item = Test<'a>>) {
-        self.0.push([(Path::top_level(attribute), Expectation::AsSeen(None))].into_iter().chain(others).collect());
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Starts a group.
+    #[inline(never)]
+    pub fn expect(&mut self, path: Path<'a>, expectation: Expectation<'a>) {
+        self.0.push(Test { path, expectation, is_an_alternative: false });
+    }
+
+    pub fn expect_absent(&mut self, attribute: &'a str) {
+        self.expect(Path::top_level(attribute), Expectation::AsSeen(None));
+    }
+
+    /// Adds to the last group.
+    #[inline(never)]
+    pub fn or(&mut self, path: Path<'a>, expectation: Expectation<'a>) {
+        self.0.push(Test { path, expectation, is_an_alternative: true });
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &[Test<'a>]> {
+        self.0.chunk_by(|_, next| next.is_an_alternative)
     }
 
     /// `None` is an item that does not exist.
     pub fn holds_on(&self, item: Option<&Item<'_>>) -> bool {
-        let holds = |(path, expectation): &Test<'_>| {
+        let holds = |Test { path, expectation, .. }: &Test<'_>| {
             let find = |path: &Path<'_>| path.find(item?);
             let Some(value) = find(path) else { return matches!(expectation, Expectation::AsSeen(None)) };
             match expectation {
@@ -52,50 +79,47 @@ impl<'a> Guard<'a> {
                 Expectation::Equals(other) => find(other).is_some_and(|other| other.same_as(value)),
             }
         };
-        self.0.iter().all(|group| group.iter().any(holds))
+        self.groups().all(|group| group.iter().any(holds))
     }
 
-    /// Each group, ready to be joined by `AND`.
-    pub fn spelled<'w>(&'w self, placeholders: &mut Placeholders<'w>) -> Vec<String> {
-        let mut groups = Vec::new();
-        for group in &self.0 {
-            let tests = Vec::from_iter(group.iter().map(|test| spell(test, placeholders))).join(" OR ");
-            groups.push(if group.len() > 1 { format!("({tests})") } else { tests });
+    /// Gives `write` the condition piece by piece.
+    pub fn spell<'w>(&'w self, write: Writer<'_, 'w>) {
+        for (number, group) in self.groups().enumerate() {
+            let [open, close] = if group.len() > 1 { ["(", ")"] } else { ["", ""] };
+            write(if number > 0 { " AND " } else { "" }, &[]);
+            for (position, test) in group.iter().enumerate() {
+                write(if position > 0 { " OR " } else { open }, &[]);
+                spell_test(test, write);
+            }
+            write(close, &[]);
         }
-        groups
     }
 }
 
-fn spell<'w>((path, expectation): &'w Test<'_>, placeholders: &mut Placeholders<'w>) -> String {
-    let path = placeholders.path(path);
+fn spell_test<'w>(Test { path, expectation, .. }: &'w Test<'_>, write: Writer<'_, 'w>) {
+    let (own, built, text) =
+        (Part::path(path), |value| Part::Value(Bound::Built(value)), |text| Part::Value(Bound::Text(text)));
     match expectation {
-        Expectation::AsSeen(seen) => {
-            let mut test = String::new();
-            placeholders.write_as_seen(&mut test, &path, *seen);
-            test
-        }
-        Expectation::Exists => format!("attribute_exists({path})"),
-        Expectation::Is(value) => format!("{path}={}", placeholders.value(Bound::Built(value))),
-        Expectation::BeginsWith(start) => format!("begins_with({path},{})", placeholders.value(Bound::Built(start))),
-        Expectation::BeginsWithADigit => {
-            let [low, high] = [DIGITS.start(), DIGITS.end()].map(|end| placeholders.value(Bound::Text(end)));
-            format!("{path} BETWEEN {low} AND {high}")
-        }
-        Expectation::Contains(part) => format!("contains({path},{})", placeholders.value(Bound::Built(part))),
-        Expectation::HasKind(kind) => format!("attribute_type({path},{})", placeholders.value(Bound::Text(kind.tag()))),
-        Expectation::Equals(other) => format!("{path}={}", placeholders.path(other)),
+        Expectation::AsSeen(seen) => spell_as_seen(path, *seen, write),
+        Expectation::Exists => write("attribute_exists(?)", &[own]),
+        Expectation::Is(value) => write("?=?", &[own, built(value)]),
+        Expectation::BeginsWith(start) => write("begins_with(?,?)", &[own, built(start)]),
+        Expectation::BeginsWithADigit => write("? BETWEEN ? AND ?", &[own, text(DIGITS.start()), text(DIGITS.end())]),
+        Expectation::Contains(part) => write("contains(?,?)", &[own, built(part)]),
+        Expectation::HasKind(kind) => write("attribute_type(?,?)", &[own, text(kind.tag())]),
+        Expectation::Equals(other) => write("?=?", &[own, Part::path(other)]),
     }
 }
 
-/// The caller's condition, safe to put beside an `AND`. DynamoDB refuses doubled parentheses, so one that is wrapped
+/// Appends the caller's condition, safe beside an `AND`. DynamoDB refuses doubled parentheses, so one that is wrapped
 /// whole stays as it is. `None` if it is empty or its parentheses do not pair, which wrapping could hide.
-pub(super) fn as_one_term(condition: &str) -> Option<String> {
+pub(super) fn write_as_one_term(out: &mut String, condition: &str) -> Option<()> {
     let (condition, mut depth, mut first_closed_at) = (condition.trim(), 0_usize, None);
     for (at, sign) in condition.match_indices(['(', ')']) {
         depth = if sign == "(" { depth + 1 } else { depth.checked_sub(1)? };
         first_closed_at = first_closed_at.or((depth == 0).then_some(at));
     }
     let is_wrapped = condition.starts_with('(') && first_closed_at == Some(condition.len() - 1);
-    (depth == 0 && !condition.is_empty())
-        .then(|| if is_wrapped { condition.to_owned() } else { format!("({condition})") })
+    let term = if is_wrapped { ["", condition, ""] } else { ["(", condition, ")"] };
+    (depth == 0 && !condition.is_empty()).then(|| out.extend(term))
 }

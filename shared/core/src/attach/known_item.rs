@@ -10,19 +10,26 @@ use crate::process::{NOTHING_EARLIER, process};
 use crate::rules::Rules;
 use crate::stream::Op;
 
-/// The values that the repair would replace or remove, but for an alias in the stamp.
-pub(super) fn overwritten_keys<'r, 'i>(
-    rules: &Rules,
+/// The value that a repair of this attribute would replace or remove. An alias in the stamp does not count.
+fn overwritten<'i>(rules: &Rules, item: &Item<'i>, attribute: &str) -> Option<Value<'i>> {
+    item.get(attribute).filter(|_| rules.table.type_field.as_deref() != Some(attribute))
+}
+
+/// Whether the rules could have built each value of the caller's that the repair replaces or removes.
+pub(super) fn replaces_only_ours<'r>(
+    rules: &'r Rules,
     decision: &Decision<'r, '_>,
-    item: &Item<'i>,
-) -> Vec<(&'r str, Value<'i>)> {
-    decision.repair.overwritten(item).filter(|(name, _)| rules.table.type_field.as_deref() != Some(name)).collect()
+    item: &Item<'_>,
+    is_the_callers: &dyn Fn(&str) -> bool,
+) -> bool {
+    decision.repair.touched().filter(|name| is_the_callers(name)).all(|name| {
+        overwritten(rules, item, name).is_none_or(|value| could_have_built(rules, item, &decision.class, name, value))
+    })
 }
 
 pub(super) fn plan_put<'a>(rules: &'a Rules, item: &Item<'_>) -> Result<Plan<'a>, Unplanned> {
     let decision = decide(rules, item);
-    let is_ours = |(name, value)| could_have_built(rules, item, &decision.class, name, value);
-    if !overwritten_keys(rules, &decision, item).into_iter().all(is_ours) {
+    if !replaces_only_ours(rules, &decision, item, &|_| true) {
         return Err(Unplanned::ForTheStream);
     }
     Ok(Plan::of(decision.repair))
@@ -35,8 +42,8 @@ pub(super) fn plan_update<'a>(
     seen: &[Option<Item<'a>>],
 ) -> Result<Plan<'a>, Unplanned> {
     let stored = seen.last().and_then(Option::as_ref);
-    let old = stored.unwrap_or(&update.key);
-    let texts = [update.applied_to(rules, old), old.without(|name| !rules.decision_attributes().contains(name))];
+    let old = stored.unwrap_or(update.key);
+    let texts = [update.applied_to(rules, old), old.without(|name| !rules.decides_by(name))];
     let [Ok(new), Ok(old)] = texts.each_ref().map(|text| Item::parse(text)) else {
         return Err(Unplanned::ForTheStream);
     };
@@ -44,16 +51,16 @@ pub(super) fn plan_update<'a>(
         if stored.is_some() { (Op::Modify, [Some(&new), Some(&old)]) } else { (Op::Insert, [Some(&new), None]) };
     let decision = process(rules, op, images, NOTHING_EARLIER).decision.ok_or(Unplanned::AsItIs)?;
 
-    let is_ours = |(name, value): (&str, Value<'_>)| {
+    let is_ours = |name: &str, value: Value<'_>| {
         let was_built = |image: &Item<'_>| {
             built_keys(rules, image, &classify(rules, image)).iter().any(|(key, built)| *key == name && built.is(value))
         };
         // The rules leave some keys as they are, and then no image shows what those were built from.
-        let is_in_doubt = || update.writes(name) || !decide(rules, &old).repair.touches(name);
+        let is_in_doubt = || update.effects.writes(name) || !decide(rules, &old).repair.touches(name);
         seen.iter().flatten().any(was_built)
             || (is_in_doubt() && could_have_built(rules, &new, &decision.class, name, value))
     };
-    if !overwritten_keys(rules, &decision, &new).into_iter().all(is_ours) {
+    if !decision.repair.touched().all(|name| overwritten(rules, &new, name).is_none_or(|value| is_ours(name, value))) {
         return Err(Unplanned::ForTheStream);
     }
     let relied_on = paths_relied_on(rules, update, &decision.depends_on(rules));

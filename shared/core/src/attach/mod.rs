@@ -7,12 +7,21 @@
 //! - The edited request has the caller's effect, followed by the processor's repair.
 //! - Where that cannot be had, the caller's own request is sent, and the stream repairs it.
 //! - A request is sent again only after DynamoDB has refused it.
+//!
+//! # Speed
+//! A client comes here with cold caches, so a call costs by how much code it touches. That is why some small functions
+//! are never inlined.
 
 mod condition;
+mod edit;
+mod effects;
 mod known_item;
 mod outline;
 mod plan;
+mod prepared;
 mod request;
+mod skeleton;
+mod spelling;
 mod unread_item;
 mod update;
 mod update_expression;
@@ -21,17 +30,19 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::ask::{Facts, Operation, Question, as_members};
-use crate::expression::Placeholders;
+use crate::expression::{Part, Placeholders};
 use crate::item::Item;
 use crate::rules::Rules;
 use plan::Unplanned;
 use update::Update;
 
-pub use request::{Edit, UpdateMembers, WriteRequest};
+pub use edit::{Edit, UpdateMembers};
+pub use prepared::{EditedUpdate, PreparedUpdates};
+pub use request::WriteRequest;
 
 const MAX_TRIES: u32 = 3;
 const CONDITION_FAILED: &str = "ConditionalCheckFailed";
@@ -39,18 +50,17 @@ const CONDITION_FAILED: &str = "ConditionalCheckFailed";
 const REFUSALS: [&str; 5] =
     ["Validation", "AccessDenied", "ItemCollectionSizeLimitExceeded", "RequestEntityTooLarge", "Serialization"];
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Call<'a> {
     #[serde(borrow)]
     pub table: Cow<'a, str>,
     /// One for each action of the request, in its order.
-    #[serde(borrow, default)]
+    #[serde(borrow)]
     pub writes: Vec<WriteRequest<'a>>,
     /// With the caller's own `ClientRequestToken`, a transaction must be the same each time.
-    #[serde(default)]
     pub has_token: bool,
-    pub facts: Option<Facts>,
+    pub facts: Option<Cow<'a, Facts>>,
     /// From the last step.
     pub state: Option<State>,
     /// To that step's questions. Null is an error.
@@ -107,17 +117,17 @@ struct Edited {
     is_blameless: bool,
 }
 
-pub fn step(rules: &Rules, mut call: Call<'_>) -> Step {
-    let (mut state, mut facts) = (call.state.take().unwrap_or_default(), call.facts.take().unwrap_or_default());
+pub fn step(rules: &Rules, call: &Call<'_>) -> Step {
+    let (mut state, mut facts) = (call.state.clone().unwrap_or_default(), call.facts.clone().unwrap_or_default());
     let has_learnt = state.take_answers(call.answers.as_deref().unwrap_or_default(), &mut facts);
     if let Some(last) =
-        call.failure.as_ref().and_then(|failure| after_failure(rules, &call, failure, &mut state, &facts))
+        call.failure.as_ref().and_then(|failure| after_failure(rules, call, failure, &mut state, &facts))
     {
         return last;
     }
     let mut step = Step::default();
     for (position, write) in call.writes.iter().enumerate() {
-        let edited = edit(rules, &call, position, &state, &facts, None);
+        let edited = edit(rules, call, position, &state, &facts, None);
         match &edited {
             Ok(edited) => step.repaired += usize::from(edited.repairs),
             Err(Unplanned::AsItIs) => {}
@@ -138,12 +148,12 @@ pub fn step(rules: &Rules, mut call: Call<'_>) -> Step {
         step.edits.clear();
     }
     let has_state = !state.asked.is_empty() || !state.seen.is_empty() || !state.unreadable.is_empty();
-    Step { state: has_state.then_some(state), facts: has_learnt.then_some(facts), ..step }
+    Step { state: has_state.then_some(state), facts: has_learnt.then(|| facts.into_owned()), ..step }
 }
 
 impl State {
     /// Returns whether a fact was among them.
-    fn take_answers(&mut self, answers: &[Option<&RawValue>], facts: &mut Facts) -> bool {
+    fn take_answers(&mut self, answers: &[Option<&RawValue>], facts: &mut Cow<'_, Facts>) -> bool {
         #[derive(Deserialize)]
         struct Found {
             #[serde(rename = "Item")]
@@ -153,7 +163,7 @@ impl State {
         for (number, (operation, position)) in std::mem::take(&mut self.asked).into_iter().enumerate() {
             let answer = answers.get(number).copied().flatten().map(RawValue::get);
             if operation != Operation::GetItem {
-                facts.learn(operation, answer);
+                facts.to_mut().learn(operation, answer);
                 has_learnt = true;
             } else if let Some(Found { item }) = answer.and_then(|json| serde_json::from_str(json).ok()) {
                 self.seen.entry(position).or_default().push(item);
@@ -175,27 +185,26 @@ fn edit(
     found: Option<&Item<'_>>,
 ) -> Result<Edited, Unplanned> {
     let write = &call.writes[position];
-    if !write.is_to(&call.table) || (write.item.is_none() && write.key.is_none()) {
+    if write.members.is_empty() || !write.is_to(&call.table) {
         return Err(Unplanned::AsItIs);
     } else if call.has_token || write.is_legacy() || write.is_malformed() || state.unreadable.contains(&position) {
         return Err(Unplanned::ForTheStream);
     }
-    if let Some(item) = write.item {
-        let item = Item::parse(item.get()).map_err(|_| Unplanned::ForTheStream)?;
-        let edit = known_item::plan_put(rules, &item)?.allowed_by(rules, facts)?.as_put();
-        return Ok(Edited { edit: edit.ok_or(Unplanned::ForTheStream)?, repairs: true, is_blameless: true });
+    if let Some(item) = &write.item {
+        let plan = known_item::plan_put(rules, item)?;
+        plan.check(rules, facts)?;
+        return Ok(Edited { edit: plan.as_put(item), repairs: true, is_blameless: true });
     }
-    let update = Update::of(write).filter(|update| rules.table.keys().all(|key| update.key.get(key).is_some()));
-    let update = update.ok_or(Unplanned::ForTheStream)?;
+    let update = Update::of(rules, write).ok_or(Unplanned::ForTheStream)?;
     let plan = match state.seen.get(&position) {
         Some(seen) => {
             let images: Result<Vec<_>, _> =
                 seen.iter().map(|image| image.as_ref().map(|json| Item::parse(json.get())).transpose()).collect();
             known_item::plan_update(rules, &update, &images.map_err(|_| Unplanned::ForTheStream)?)?
         }
-        None => unread_item::plan(rules, &update)?,
+        None => unread_item::plan(rules, &update.effects, &update.applied_to(rules, update.key))?,
     };
-    let plan = plan.allowed_by(rules, facts)?;
+    plan.check(rules, facts)?;
     let edit = plan.as_update(write, &update).ok_or(Unplanned::ForTheStream)?;
     Ok(Edited { edit, repairs: !plan.changes.is_empty(), is_blameless: plan.guard.holds_on(found) })
 }
@@ -234,12 +243,15 @@ fn after_failure(rules: &Rules, call: &Call<'_>, failure: &Failure, state: &mut 
 }
 
 fn read_of(rules: &Rules, write: &WriteRequest<'_>) -> Question {
-    let (update, mut placeholders) = (Update::of(write), Placeholders::default());
-    let inputs = update.iter().flat_map(|update| update.inputs(rules));
-    let projection = Vec::from_iter(inputs.map(|name| placeholders.name(name))).join(",");
+    let (update, mut placeholders) = (Update::of(rules, write), Placeholders::with_prefix(""));
+    let mut projection = String::new();
+    for name in update.iter().flat_map(|update| update.inputs(rules)) {
+        let form = if projection.is_empty() { "?" } else { ",?" };
+        placeholders.write(&mut projection, form, &[Part::name(name)]);
+    }
     let request = json!({
         "TableName": write.table_name,
-        "Key": write.key,
+        "Key": write.key.as_ref().and_then(|key| serde_json::from_str::<Value>(key.json()).ok()),
         "ConsistentRead": true,
         "ProjectionExpression": projection,
         "ExpressionAttributeNames": as_members(&placeholders).0,

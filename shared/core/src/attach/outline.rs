@@ -2,7 +2,7 @@
 //!
 //! An attached client has no bucket to keep a copy in. So it replaces only what fits such an outline.
 
-use super::condition::{Expectation, Test};
+use super::condition::{Expectation, Guard};
 use crate::decide::{Class, Inputs};
 use crate::item::{Item, Kind, Path, Scalar, Value};
 use crate::rules::{Field, Filter, IndexKey, Input, KeySource, Operand, Rules, TemplatePart};
@@ -19,14 +19,15 @@ pub(super) struct Outline<'r> {
     pieces: Vec<Piece<'r>>,
 }
 
-/// One for each case that builds this attribute for the item's type.
-pub(super) fn outlines<'r>(
+/// There is one for each case that builds this attribute for the item's type.
+pub(super) fn each_outline<'r>(
     rules: &'r Rules,
     item: &Item<'_>,
     class: &Class<'r, '_>,
     attribute: &str,
-) -> Vec<Outline<'r>> {
-    let (Some(rule), mut outlines) = (class.rule(), Vec::new()) else { return Vec::new() };
+    visit: &mut dyn FnMut(Outline<'r>),
+) {
+    let Some(rule) = class.rule() else { return };
     let is_fixed = |input: &Input| match input {
         Input::Named(name) if rule.captures(name) => class.captures.is_some() && rule.sources_of(name).next().is_none(),
         Input::Named(name) => rules.table.is_key(name),
@@ -34,26 +35,31 @@ pub(super) fn outlines<'r>(
     };
     for index in rules.indexes_of(rule) {
         let inputs = Inputs::new(rules, item, class, index);
-        for key in index.keys_of_all_cases().filter(|key| key.attribute.as_str() == attribute) {
+        for case in &index.cases {
+            let Some(key) = case.keys.iter().find(|key| key.attribute.as_str() == attribute) else { continue };
             let parts = if let KeySource::Template(template) = &key.source { &template.0[..] } else { &[] };
-            let mut pieces = Vec::new();
+            let mut pieces = Vec::with_capacity(parts.len());
             for part in parts {
-                let piece = match part {
-                    TemplatePart::Literal(text) => Piece::Text(text.clone()),
-                    TemplatePart::Field(field) => match field.filtered(inputs.value_of(&field.input)) {
-                        Ok(value) if is_fixed(&field.input) => Piece::Text(value.text.into_owned()),
-                        _ => Piece::Changing(field),
-                    },
-                };
-                match (pieces.last_mut(), piece) {
-                    (Some(Piece::Text(so_far)), Piece::Text(text)) => *so_far += &text,
-                    (_, piece) => pieces.push(piece),
+                match part {
+                    TemplatePart::Literal(text) => add_text(&mut pieces, text),
+                    TemplatePart::Field(field) => {
+                        match is_fixed(&field.input).then(|| field.filtered(inputs.value_of(&field.input))) {
+                            Some(Ok(value)) => add_text(&mut pieces, &value.text),
+                            _ => pieces.push(Piece::Changing(field)),
+                        }
+                    }
                 }
             }
-            outlines.push(Outline { key, pieces });
+            visit(Outline { key, pieces });
         }
     }
-    outlines
+}
+
+fn add_text(pieces: &mut Vec<Piece<'_>>, text: &str) {
+    match pieces.last_mut() {
+        Some(Piece::Text(so_far)) => so_far.push_str(text),
+        _ => pieces.push(Piece::Text(text.to_owned())),
+    }
 }
 
 pub(super) fn could_have_built<'r>(
@@ -63,7 +69,9 @@ pub(super) fn could_have_built<'r>(
     attribute: &str,
     value: Value<'_>,
 ) -> bool {
-    outlines(rules, item, class, attribute).iter().any(|outline| outline.fits(value))
+    let mut fits = false;
+    each_outline(rules, item, class, attribute, &mut |outline| fits |= outline.fits(value));
+    fits
 }
 
 impl<'r> Outline<'r> {
@@ -96,36 +104,39 @@ impl<'r> Outline<'r> {
 
     /// As much of the outline as a condition can ask. Where that is too little, it asks for more: a write that is refused
     /// is planned again from the stored item. `new` is what the key is to be set to.
-    pub fn tests(&self, rules: &'r Rules, new: Option<&Scalar>) -> Vec<Test<'r>> {
-        let own = |expectation| (Path::top_level(&self.key.attribute), expectation);
+    pub fn add_tests(&self, rules: &'r Rules, new: Option<&Scalar>, guard: &mut Guard<'r>) {
         let path = |name: &'r str| rules.path(name).unwrap_or_else(|| Path::top_level(name));
-        let texts =
-            self.pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
-        let longest = texts.max_by_key(|text| text.len()).filter(|text| !text.is_empty());
+        let mut expect = |expectation| guard.or(Path::top_level(&self.key.attribute), expectation);
         match (&self.key.source, &self.pieces[..]) {
-            (KeySource::Copy { from }, _) => vec![own(Expectation::Equals(path(from)))],
-            _ if self.key.kind != Kind::S => vec![own(Expectation::HasKind(self.key.kind))],
-            (_, [Piece::Text(text)]) => vec![own(Expectation::Is(Scalar::string(text)))],
+            (KeySource::Copy { from }, _) => expect(Expectation::Equals(path(from))),
+            _ if self.key.kind != Kind::S => expect(Expectation::HasKind(self.key.kind)),
+            (_, [Piece::Text(text)]) => expect(Expectation::Is(Scalar::string(text))),
             (_, [Piece::Text(start), ..]) if !start.is_empty() => {
-                vec![own(Expectation::BeginsWith(Scalar::string(start)))]
+                expect(Expectation::BeginsWith(Scalar::string(start)))
             }
             (_, [Piece::Changing(field)]) if field.filters.is_empty() => {
-                let input = path(field.input.name());
-                let spelled = [Kind::N, Kind::Bool].map(|kind| (input.clone(), Expectation::HasKind(kind)));
-                [own(Expectation::Equals(input))].into_iter().chain(spelled).collect()
+                let input = field.input.name();
+                expect(Expectation::Equals(path(input)));
+                for kind in [Kind::N, Kind::Bool] {
+                    guard.or(path(input), Expectation::HasKind(kind));
+                }
             }
             _ => {
                 let first = self
                     .pieces
                     .iter()
                     .find_map(|piece| if let Piece::Changing(field) = piece { Some(field) } else { None });
+                let texts = self
+                    .pieces
+                    .iter()
+                    .filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None });
                 if first.and_then(|field| digit_pattern(field)).is_some_and(|pattern| pattern.starts_with('0')) {
-                    vec![own(Expectation::BeginsWithADigit)]
-                } else if let Some(part) = longest {
-                    vec![own(Expectation::Contains(Scalar::string(part)))]
+                    expect(Expectation::BeginsWithADigit);
+                } else if let Some(longest) = texts.max_by_key(|text| text.len()).filter(|text| !text.is_empty()) {
+                    expect(Expectation::Contains(Scalar::string(longest)));
                 } else {
                     let as_its_input = first.map(|field| Expectation::Equals(path(field.input.name())));
-                    as_its_input.into_iter().chain(new.cloned().map(Expectation::Is)).map(own).collect()
+                    as_its_input.into_iter().chain(new.cloned().map(Expectation::Is)).for_each(expect);
                 }
             }
         }

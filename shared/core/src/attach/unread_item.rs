@@ -2,42 +2,39 @@
 //!
 //! Whatever is assumed goes into the guard: the stored type, the absence of a signature, and that our keys are ours.
 
-use std::collections::BTreeSet;
-
-use super::condition::Expectation;
-use super::known_item::overwritten_keys;
-use super::outline::{could_have_built, outlines};
+use super::condition::{Expectation, Guard};
+use super::effects::Effects;
+use super::known_item::replaces_only_ours;
+use super::outline::each_outline;
 use super::plan::{Change, Plan, Unplanned};
-use super::update::Update;
-use super::update_expression::{Clause, Operand};
 use crate::ask::Operation;
-use crate::decide::{By, Class, Decision, decide, stamp_value};
-use crate::item::{Item, Path, Scalar, write_string};
-use crate::rules::{Condition, IndexRule, Rules, TypeRule};
+use crate::decide::{By, Class, Decision, Repair, classify, decide_as, stamp_value};
+use crate::item::{Item, ObjectText, Path, Scalar};
+use crate::rules::{Condition, IndexKey, IndexRule, Input, KeySource, Rules, TypeRule};
 
 const NEEDS_A_READ: Unplanned = Unplanned::Needs(Operation::GetItem);
 
 struct Planner<'p, 'a> {
     rules: &'a Rules,
-    update: &'p Update<'a>,
+    update: &'p Effects,
     /// The item as it would be if the update created it. What is known is the same in the real one.
     created: &'p Item<'p>,
 }
 
-pub(super) fn plan<'a>(rules: &'a Rules, update: &Update<'a>) -> Result<Plan<'a>, Unplanned> {
-    let json = update.applied_to(rules, &update.key);
-    let created = Item::parse(&json).map_err(|_| Unplanned::ForTheStream)?;
-    let (planner, decision) = (Planner { rules, update, created: &created }, decide(rules, &created));
+/// `created` is the DynamoDB JSON of the item that the update would create.
+pub(super) fn plan<'a>(rules: &'a Rules, update: &Effects, created: &str) -> Result<Plan<'a>, Unplanned> {
+    let created = Item::parse(created).map_err(|_| Unplanned::ForTheStream)?;
+    let (planner, class) = (Planner { rules, update, created: &created }, classify(rules, &created));
     let is_ignored = planner.given(Some(&rules.table.ignore));
     if is_ignored == Some(true) || rules.table.signatures().any(|name| created.get(name).is_some()) {
         return Err(Unplanned::AsItIs);
     }
-    match planner.certain_type(&decision.class).filter(|_| is_ignored.is_some()) {
-        Some(rule) => planner.plan_as(rule, &decision),
-        None if rules.decision_names().iter().any(|name| update.touches(rules, name)) => Err(NEEDS_A_READ),
+    match planner.certain_type(&class).filter(|_| is_ignored.is_some()) {
+        Some(rule) => planner.plan_as(rule, class),
+        None if rules.decision_names().iter().any(|name| update.touches(name)) => Err(NEEDS_A_READ),
         None => {
             let mut plan = Plan::default();
-            planner.expect_the_item_if(!decision.repair.is_empty(), &mut plan);
+            planner.expect_the_item_if(!decide_as(rules, &created, class).repair.is_empty(), &mut plan);
             Ok(plan)
         }
     }
@@ -45,7 +42,7 @@ pub(super) fn plan<'a>(rules: &'a Rules, update: &Update<'a>) -> Result<Plan<'a>
 
 impl<'a> Planner<'_, 'a> {
     fn is_known(&self, name: &str) -> bool {
-        self.rules.table.is_key(name) || self.update.decides(self.rules, name)
+        self.rules.table.is_key(name) || self.update.decides(name)
     }
 
     fn given(&self, condition: Option<&Condition>) -> Option<bool> {
@@ -55,26 +52,19 @@ impl<'a> Planner<'_, 'a> {
     /// The type, if the request decides it for any item that stores this one or none, and the rules may write to it.
     fn certain_type(&self, class: &Class<'a, '_>) -> Option<&'a TypeRule> {
         let (rule, rules) = (class.rule()?, self.rules);
-        let is_assumed_or_given = |name: &str| {
-            self.update.actions_on(&Path::top_level(name)).all(|action| match &action.operand {
-                Some(Operand::IfNotExists(path, _)) => {
-                    action.clause == Clause::Set && *path == action.path && action.sources().len() == 1
-                }
-                _ => action.is_constant(),
-            })
-        };
-        let has_decided_matches = || rules.types.iter().all(|each| self.given(each.matcher.as_ref()).is_some());
+        let knows_the_shape = || rules.shape_reads().all(|name| self.is_known(name));
         let is_decided = match class.by? {
-            By::Discriminator => true,
-            By::Match => has_decided_matches(),
-            By::Depth => rules.shape_reads().all(|name| self.is_known(name)),
+            By::Discriminator => self.given(rule.matcher.as_ref()) == Some(true),
+            By::Match => {
+                knows_the_shape() || rules.types.iter().all(|each| self.given(each.matcher.as_ref()).is_some())
+            }
+            By::Depth => knows_the_shape() && self.given(rule.matcher.as_ref()) == Some(true),
         };
-        let holds =
-            [&rule.matcher, &rule.stamp_when].iter().all(|condition| self.given(condition.as_ref()) == Some(true));
-        (is_decided && holds && rules.table.discriminators.iter().all(|name| is_assumed_or_given(name))).then_some(rule)
+        let may_be_written = self.given(rule.stamp_when.as_ref()) == Some(true);
+        (is_decided && may_be_written && self.update.assumes_or_gives_the_type).then_some(rule)
     }
 
-    fn decides_keys(&self, rule: &TypeRule, index: &IndexRule, class: &Class<'_, '_>) -> bool {
+    fn decides_keys(&self, index: &IndexRule, class: &Class<'_, '_>) -> bool {
         if index.attributes().any(|key| self.update.writes(key) && !self.is_known(key)) {
             return false;
         }
@@ -82,80 +72,94 @@ impl<'a> Planner<'_, 'a> {
             match self.given(case.when.as_ref()) {
                 Some(false) => {}
                 None => return false,
-                Some(true) => {
-                    let inputs =
-                        case.named_inputs().filter(|name| !rule.captures(name) || class.captured(name).is_none());
-                    return inputs
-                        .chain(case.keys.iter().filter_map(|key| key.copied_from()))
-                        .all(|name| self.is_known(name));
-                }
+                Some(true) => return case.keys.iter().all(|key| self.knows_inputs_of(key, class)),
             }
         }
         true
     }
 
-    fn plan_as(&self, rule: &'a TypeRule, if_created: &Decision<'a, '_>) -> Result<Plan<'a>, Unplanned> {
+    fn knows_inputs_of(&self, key: &IndexKey, class: &Class<'_, '_>) -> bool {
+        match &key.source {
+            KeySource::Copy { from } => self.is_known(from),
+            KeySource::Template(template) => template.fields().all(|field| match &field.input {
+                Input::Named(name) => class.captured(name).is_some() || self.is_known(name),
+                Input::Type | Input::Shard => true,
+            }),
+        }
+    }
+
+    /// Whether the update may change what this attribute should hold.
+    fn touches_key(&self, rule: &TypeRule, attribute: &str) -> bool {
+        let mut own = self.rules.indexes_of(rule).zip(&rule.index_reads).filter(|(index, _)| index.lists(attribute));
+        own.any(|(_, names)| names.iter().any(|name| self.update.touches(name)))
+    }
+
+    fn plan_as(&self, rule: &'a TypeRule, class: Class<'a, '_>) -> Result<Plan<'a>, Unplanned> {
         let (rules, update) = (self.rules, self.update);
-        let conditions = rule.matcher.iter().chain(&rule.stamp_when).chain([&rules.table.ignore]);
-        let touches_all = conditions.flat_map(Condition::reads).any(|name| update.touches(rules, name));
-        let is_touched = |index: &IndexRule| {
-            touches_all
-                || index
-                    .reads(rule)
-                    .map(|name| name.as_str())
-                    .chain(index.attributes())
-                    .any(|name| update.touches(rules, name))
-        };
-        let (decided, open): (Vec<_>, Vec<_>) =
-            rules.indexes_of(rule).partition(|index| self.decides_keys(rule, index, &if_created.class));
-        let is_open = |key: &str| open.iter().any(|index| index.lists(key));
-        let touched = Vec::from_iter(rules.indexes_of(rule).filter(|index| is_touched(index)));
-        if touched.iter().any(|index| index.attributes().any(is_open)) {
+        // The keys of indexes that the request decides, and of the others.
+        let (mut decided, mut open) = (Vec::with_capacity(8), Vec::with_capacity(8));
+        for index in rules.indexes_of(rule) {
+            let keys = if self.decides_keys(index, &class) { &mut decided } else { &mut open };
+            index.attributes().for_each(|key| keys.push(key));
+        }
+        if open.iter().any(|key| self.touches_key(rule, key)) {
             return Err(NEEDS_A_READ);
         }
 
         let json = self.with_stand_ins(&decided);
         let item = Item::parse(&json).map_err(|_| Unplanned::ForTheStream)?;
-        let decision = decide(rules, &item);
-        let mut callers_values =
-            overwritten_keys(rules, &decision, &item).into_iter().filter(|(name, _)| update.writes(name));
-        if !callers_values.all(|(name, value)| could_have_built(rules, &item, &decision.class, name, value)) {
+        let mut decision = decide_as(rules, &item, class);
+        let is_the_callers = |name: &str| update.writes(name);
+        if !replaces_only_ours(rules, &decision, &item, &is_the_callers) {
             return Err(Unplanned::ForTheStream);
         }
-        let mut plan = Plan::default();
-        for (name, change) in Plan::of(decision.repair.clone()).changes {
-            let is_a_key = rule.index_keys.iter().any(|key| key.as_str() == name);
-            match change {
-                change if update.writes(name) => plan.changes.push((name, change)),
-                Change::Set(value) if !is_a_key => plan.changes.push((name, Change::SetIfMissing(value))),
-                Change::Remove if !touched.iter().any(|index| index.lists(name)) => {}
-                _ if is_open(name) => {}
-                change => {
-                    let outlines = outlines(rules, &item, &decision.class, name);
-                    let new = if let Change::Set(value) = &change { Some(value) } else { None };
-                    plan.guard.expect_absent_or(name, outlines.iter().flat_map(|outline| outline.tests(rules, new)));
-                    plan.changes.push((name, change));
-                }
-            }
+        let would_lack_keys = open.iter().any(|key| decision.repair.touches(key));
+        let Repair { set, remove, .. } = std::mem::take(&mut decision.repair);
+        let mut plan = Plan { changes: Vec::with_capacity(set.len() + remove.len()), guard: Guard::new() };
+        // A key that the caller leaves alone is changed only if it is absent or could be ours.
+        let mut expect_ours = |key, new: Option<&Scalar>| {
+            plan.guard.expect_absent(key);
+            each_outline(rules, &item, &decision.class, key, &mut |outline| {
+                outline.add_tests(rules, new, &mut plan.guard)
+            });
+        };
+        for (name, value) in set {
+            let change = if update.writes(name) {
+                Change::Set(value)
+            } else if open.contains(&name) {
+                continue;
+            } else if decided.contains(&name) {
+                expect_ours(name, Some(&value));
+                Change::Set(value)
+            } else {
+                Change::SetIfMissing(value)
+            };
+            plan.changes.push((name, change));
         }
-        self.expect_the_item_if(if_created.repair.touched().any(is_open), &mut plan);
+        // A key whose index the update touches is not open.
+        for name in remove.into_iter().filter(|name| update.writes(name) || self.touches_key(rule, name)) {
+            if !update.writes(name) {
+                expect_ours(name, None);
+            }
+            plan.changes.push((name, Change::Remove));
+        }
+        self.expect_the_item_if(would_lack_keys, &mut plan);
         if !plan.changes.is_empty() || rules.table.discriminators.iter().any(|name| update.writes(name)) {
-            self.expect_the_type(rule, if_created, &mut plan);
+            self.expect_the_type(rule, &decision, &mut plan);
         }
         Ok(plan)
     }
 
     /// The created item, with a value that is no key in each key that the caller leaves alone. The repair of that item
     /// sets or removes every one.
-    fn with_stand_ins(&self, indexes: &[&IndexRule]) -> String {
-        let keys = BTreeSet::from_iter(indexes.iter().flat_map(|index| index.attributes()));
-        let mut json = self.created.json().strip_suffix('}').unwrap_or_default().to_owned();
-        for key in keys.into_iter().filter(|key| !self.update.writes(key)) {
-            json.push(',');
-            write_string(&mut json, key);
-            json.push_str(r#":{"BOOL":true}"#);
+    fn with_stand_ins(&self, keys: &[&str]) -> String {
+        let mut item = ObjectText::starting_with(self.created, 256);
+        for (position, key) in keys.iter().enumerate() {
+            if !self.update.writes(key) && !keys[..position].contains(key) {
+                item.member(key).push_str(r#"{"BOOL":true}"#);
+            }
         }
-        json + "}"
+        item.finish()
     }
 
     /// An item that exists is taken to be right already. One that the update creates would need what this plan lacks.
@@ -168,26 +172,24 @@ impl<'a> Planner<'_, 'a> {
     fn expect_the_type(&self, rule: &'a TypeRule, decision: &Decision<'a, '_>, plan: &mut Plan<'a>) {
         let table = &self.rules.table;
         for attribute in &table.discriminators {
-            let is_rewritten = rule.rewrite_aliases && table.type_field.as_ref() == Some(attribute);
-            let aliases = rule.aliases.iter().filter(|_| !is_rewritten).map(|alias| Scalar::string(alias.as_str()));
-            let own = rule
-                .also_stamp
-                .iter()
-                .find(|(name, _)| name == attribute)
-                .and_then(|(_, stamp)| stamp_value(stamp, &decision.class).ok());
-            let mut spellings = Vec::from_iter([rule.stamp.clone()].into_iter().chain(aliases));
-            spellings.extend(own.map(|own| own.into_owned()).filter(|own| !spellings.contains(own)));
-            plan.guard.expect_absent_or(
-                attribute,
-                spellings.into_iter().map(|name| (Path::top_level(attribute), Expectation::Is(name))),
-            );
+            plan.guard.expect_absent(attribute);
+            let mut allow = |spelling| plan.guard.or(Path::top_level(attribute), Expectation::Is(spelling));
+            allow(rule.stamp.clone());
+            if !(rule.rewrite_aliases && table.type_field.as_ref() == Some(attribute)) {
+                rule.aliases.iter().for_each(|alias| allow(Scalar::string(alias.as_str())));
+            }
+            let own = rule.also_stamp.iter().find(|(name, _)| name == attribute);
+            if let Some(Ok(own)) = own.map(|(_, stamp)| stamp_value(stamp, &decision.class))
+                && *own != rule.stamp
+            {
+                allow(own.into_owned());
+            }
         }
-        let known_paths = decision
-            .depends_on(self.rules)
-            .into_iter()
-            .filter(|name| self.rules.path(name).is_some() && self.is_known(name));
-        for attribute in table.signatures().chain(known_paths) {
-            plan.guard.expect(Path::top_level(attribute), Expectation::AsSeen(None));
+        let mut expect_absent = |attribute| plan.guard.expect_absent(attribute);
+        table.signatures().for_each(&mut expect_absent);
+        if !self.rules.paths.is_empty() {
+            let is_a_known_path = |name: &&str| self.rules.path(name).is_some() && self.is_known(name);
+            decision.depends_on(self.rules).into_iter().filter(is_a_known_path).for_each(expect_absent);
         }
     }
 }

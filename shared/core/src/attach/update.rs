@@ -4,54 +4,32 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value as Json, json};
 
+use super::effects::Effects;
 use super::request::WriteRequest;
 use super::update_expression::{Action, Clause, Operand, parse};
-use crate::item::{Decimal, Item, Path, Step, Value, write_joined, write_string};
+use crate::item::{Decimal, Item, Path, Step, Value};
 use crate::rules::Rules;
 
 pub(super) struct Update<'a> {
-    pub key: Item<'a>,
+    pub key: &'a Item<'a>,
+    values: Option<&'a Item<'a>>,
     pub actions: Vec<Action<'a>>,
+    pub effects: Effects,
 }
 
 impl<'a> Update<'a> {
-    pub fn of(request: &'a WriteRequest<'_>) -> Option<Self> {
-        let values = match request.expression_attribute_values {
-            Some(values) => Item::parse(values.get()).ok().filter(|values| !values.attributes().is_empty())?,
-            None => Item::parse("{}").ok()?,
-        };
-        let actions = match &request.update_expression {
-            Some(text) => parse(text, request.expression_attribute_names.as_ref(), &values)?,
-            None => Vec::new(),
-        };
-        Some(Self { key: Item::parse(request.key?.get()).ok()?, actions })
+    pub fn of(rules: &Rules, request: &'a WriteRequest<'_>) -> Option<Self> {
+        let actions = request.update_expression.as_ref().map_or(Some(Vec::new()), |text| parse(text, request))?;
+        let key = request.key.as_ref().filter(|key| is_a_key(rules, key))?;
+        Some(Self { key, values: request.values.as_ref(), effects: Effects::of(rules, &actions), actions })
     }
 
     pub fn actions_on<'s>(&'s self, path: &'s Path<'_>) -> impl Iterator<Item = &'s Action<'a>> {
         self.actions.iter().filter(|action| action.path.overlaps(path))
     }
 
-    pub fn writes(&self, attribute: &str) -> bool {
-        self.actions.iter().any(|action| action.path.root == attribute)
-    }
-
-    /// Whether it may change what a name in the rules reads.
-    pub fn touches(&self, rules: &Rules, name: &str) -> bool {
-        self.writes(name) || rules.path(name).is_some_and(|path| self.actions_on(&path).next().is_some())
-    }
-
-    /// Whether the request alone tells what that name will read, given that no attribute is named like the path.
-    pub fn decides(&self, rules: &Rules, name: &str) -> bool {
-        let path = rules.path(name).unwrap_or_else(|| Path::top_level(name));
-        let gives_it = |action: &Action<'_>| {
-            let is_of_members = action.path.steps.iter().all(|step| matches!(step, Step::Member(_)));
-            action.is_constant() && is_of_members && action.path.steps.len() <= path.steps.len()
-        };
-        (path.steps.is_empty() || !self.writes(name)) && self.actions_on(&path).any(gives_it)
-    }
-
     fn deciding_actions<'s>(&'s self, rules: &'s Rules) -> impl Iterator<Item = &'s Action<'a>> {
-        self.actions.iter().filter(|action| rules.decision_attributes().contains(action.path.root))
+        self.actions.iter().filter(|action| rules.decides_by(action.path.root))
     }
 
     /// The attributes that must be known to work out the item as the rules will see it.
@@ -64,17 +42,11 @@ impl<'a> Update<'a> {
     ///
     /// An action that does not fit the item is passed over. DynamoDB refuses the whole update then, so nothing comes of it.
     pub fn applied_to(&self, rules: &Rules, old: &Item<'_>) -> String {
-        let kept = old.attributes().iter().filter(|each| rules.decision_attributes().contains(&*each.name));
-        if let Some(given) = self.deciding_actions(rules).map(as_plain).collect::<Option<Vec<_>>>() {
-            // Most updates are of this kind, and need no tree.
-            let kept = kept.filter(|each| !self.writes(&each.name)).map(|each| (&*each.name, each.value));
-            let mut json = String::with_capacity(256);
-            write_joined(&mut json, ['{', '}'], kept.chain(given.into_iter().flatten()), |json, (name, value)| {
-                write_string(json, name);
-                json.extend([":", value.canonical().json()]);
-            });
-            return json;
-        }
+        self.effects.applied_to(rules, old, self.values).unwrap_or_else(|| self.applied_to_a_tree(rules, old))
+    }
+
+    fn applied_to_a_tree(&self, rules: &Rules, old: &Item<'_>) -> String {
+        let kept = old.attributes().iter().filter(|each| rules.decides_by(&each.name));
         let mut new = json!({ "M": Json::from_iter(kept.map(|each| (each.name.to_string(), as_json(each.value)))) });
         let (mut set, mut removed) = (Vec::new(), Vec::new());
         for action in self.deciding_actions(rules) {
@@ -97,14 +69,8 @@ impl<'a> Update<'a> {
     }
 }
 
-/// For an action that sets a whole attribute to a given value, or removes it. The inner `None` is a removal.
-fn as_plain<'a>(action: &Action<'a>) -> Option<Option<(&'a str, Value<'a>)>> {
-    match (action.clause, &action.operand) {
-        _ if !action.path.steps.is_empty() => None,
-        (Clause::Set, Some(Operand::Value(value))) => Some(Some((action.path.root, *value))),
-        (Clause::Remove, _) => Some(None),
-        _ => None,
-    }
+pub(super) fn is_a_key(rules: &Rules, key: &Item<'_>) -> bool {
+    rules.table.keys().all(|name| key.get(name).is_some())
 }
 
 fn positions(path: &Path<'_>) -> Vec<usize> {
@@ -138,7 +104,7 @@ fn result_of(action: &Action<'_>, old: &Item<'_>) -> Option<Option<Json>> {
 fn evaluate(operand: &Operand<'_>, old: &Item<'_>) -> Option<Json> {
     let both = |[first, second]: &[Operand<'_>; 2]| Some((evaluate(first, old)?, evaluate(second, old)?));
     match operand {
-        Operand::Value(value) => Some(as_json(*value)),
+        Operand::Value(_, value) => Some(as_json(*value)),
         Operand::Path(path) => path.find(old).map(as_json),
         Operand::IfNotExists(path, fallback) => path.find(old).map(as_json).or_else(|| evaluate(fallback, old)),
         Operand::ListAppend(lists) => {

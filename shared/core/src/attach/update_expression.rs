@@ -1,10 +1,7 @@
 //! Reads an update expression.
 
-use std::collections::BTreeMap;
-
-use smallvec::SmallVec;
-
-use crate::item::{Item, Path, Step, Value};
+use super::request::WriteRequest;
+use crate::item::{Path, Step, Value};
 
 pub(super) const MAX_EXPRESSION_BYTES: usize = 4_096;
 /// Far more than any library writes, and little enough for the stack.
@@ -20,7 +17,8 @@ pub(super) enum Clause {
 }
 
 pub(super) enum Operand<'a> {
-    Value(Value<'a>),
+    /// With its placeholder.
+    Value(&'a str, Value<'a>),
     Path(Path<'a>),
     IfNotExists(Path<'a>, Box<Self>),
     ListAppend(Box<[Self; 2]>),
@@ -43,7 +41,7 @@ impl<'a> Action<'a> {
         let (mut sources, mut open) = (Vec::new(), Vec::from_iter(&self.operand));
         while let Some(operand) = open.pop() {
             match operand {
-                Operand::Value(_) => {}
+                Operand::Value(..) => {}
                 Operand::Path(path) => sources.push(path),
                 Operand::IfNotExists(path, fallback) => {
                     sources.push(path);
@@ -57,24 +55,32 @@ impl<'a> Action<'a> {
 
     /// Whether it leaves the same at its path, whatever the item held.
     pub fn is_constant(&self) -> bool {
-        matches!(self.clause, Clause::Set | Clause::Remove) && self.sources().is_empty()
+        matches!(self.clause, Clause::Set | Clause::Remove) && self.operand.as_ref().is_none_or(Operand::is_constant)
+    }
+}
+
+impl Operand<'_> {
+    fn is_constant(&self) -> bool {
+        match self {
+            Self::Value(..) => true,
+            Self::Path(_) | Self::IfNotExists(..) => false,
+            Self::ListAppend(both) | Self::Sum(both) | Self::Difference(both) => both.iter().all(Self::is_constant),
+        }
     }
 }
 
 /// `None` for an expression that DynamoDB would refuse too.
-pub(super) fn parse<'a>(
-    text: &'a str,
-    names: Option<&'a BTreeMap<String, String>>,
-    values: &Item<'a>,
-) -> Option<Vec<Action<'a>>> {
-    let mut parser = Parser { rest: text.trim_start(), names, values, depth: 0 };
-    let (mut actions, mut clauses) = (Vec::new(), Vec::new());
+pub(super) fn parse<'a>(text: &'a str, request: &'a WriteRequest<'_>) -> Option<Vec<Action<'a>>> {
+    let mut parser = Parser { rest: text.trim_ascii_start(), request, depth: 0 };
+    let mut actions = Vec::<Action<'_>>::new();
     while !parser.rest.is_empty() && text.len() <= MAX_EXPRESSION_BYTES {
-        let clause: Clause = parser.word()?.parse().ok().filter(|clause| !clauses.contains(clause))?;
-        clauses.push(clause);
-        actions.push(parser.action(clause)?);
-        while parser.takes(',') {
+        let is_new = |clause: &Clause| actions.iter().all(|action| action.clause != *clause);
+        let clause = parser.word()?.parse().ok().filter(is_new)?;
+        loop {
             actions.push(parser.action(clause)?);
+            if !parser.takes(',') {
+                break;
+            }
         }
     }
     (!actions.is_empty()).then_some(actions)
@@ -89,17 +95,16 @@ fn word_length(text: &str) -> usize {
     text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count()
 }
 
-struct Parser<'p, 'a> {
+struct Parser<'a> {
     /// It never starts with white space.
     rest: &'a str,
-    names: Option<&'a BTreeMap<String, String>>,
-    values: &'p Item<'a>,
+    request: &'a WriteRequest<'a>,
     depth: usize,
 }
 
-impl<'a> Parser<'_, 'a> {
+impl<'a> Parser<'a> {
     fn takes(&mut self, sign: char) -> bool {
-        self.rest.strip_prefix(sign).map(|rest| self.rest = rest.trim_start()).is_some()
+        self.rest.strip_prefix(sign).map(|rest| self.rest = rest.trim_ascii_start()).is_some()
     }
 
     fn expects(&mut self, sign: char) -> Option<()> {
@@ -110,7 +115,7 @@ impl<'a> Parser<'_, 'a> {
     fn word(&mut self) -> Option<&'a str> {
         let sign = usize::from(self.rest.starts_with(['#', ':']));
         let (word, rest) = self.rest.split_at(sign + word_length(&self.rest[sign..]));
-        self.rest = rest.trim_start();
+        self.rest = rest.trim_ascii_start();
         (word.len() > sign).then_some(word)
     }
 
@@ -120,20 +125,30 @@ impl<'a> Parser<'_, 'a> {
         let operand = match clause {
             Clause::Remove => None,
             Clause::Set => Some(self.expects('=').and_then(|()| self.sum())?),
-            Clause::Add | Clause::Delete => Some(Operand::Value(self.values.stored(self.word()?)?)),
+            Clause::Add | Clause::Delete => Some(self.word().and_then(|word| self.value(word))?),
         };
-        Some(Action { clause, path, operand, text: start[..start.len() - self.rest.len()].trim_end() })
+        Some(Action { clause, path, operand, text: start[..start.len() - self.rest.len()].trim_ascii_end() })
     }
 
     fn name(&self, word: &'a str) -> Option<&'a str> {
         match word.as_bytes()[0] {
-            b'#' => self.names?.get(word).map(String::as_str),
+            b'#' => self
+                .request
+                .names
+                .as_ref()?
+                .iter()
+                .find(|(placeholder, _)| placeholder == word)
+                .map(|(_, name)| &**name),
             first => first.is_ascii_alphabetic().then_some(word),
         }
     }
 
+    fn value(&self, word: &'a str) -> Option<Operand<'a>> {
+        self.request.values.as_ref()?.stored(word).map(|value| Operand::Value(word, value))
+    }
+
     fn path(&mut self, first: &'a str) -> Option<Path<'a>> {
-        let (root, mut steps) = (self.name(first)?, SmallVec::new());
+        let (root, mut steps) = (self.name(first)?, Vec::new());
         while steps.len() < MAX_NESTING {
             if self.takes('.') {
                 let word = self.word()?;
@@ -168,7 +183,7 @@ impl<'a> Parser<'_, 'a> {
         }
         let word = self.word()?;
         if word.starts_with(':') {
-            return self.values.stored(word).map(Operand::Value);
+            return self.value(word);
         } else if !self.takes('(') {
             return self.path(word).map(Operand::Path);
         }

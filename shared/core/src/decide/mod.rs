@@ -17,6 +17,7 @@ pub use guard::{Expected, GuardedWrite, Write};
 pub(crate) use keys::Inputs;
 pub use keys::{Keys, built_keys, stamp_value};
 pub use membership::{IndexEntry, Membership, stored_entry};
+pub(crate) use plan::decide_as;
 pub use plan::{Decision, Unbuilt, decide};
 pub use repair::Repair;
 pub use restamp::{WrongType, restamp, wrong_type};

@@ -51,8 +51,12 @@ impl<'r> Unbuilt<'r> {
 /// It is a stream image or a scanned copy, and a writer may have changed it since. Apply the repair only as a
 /// [`GuardedWrite`](super::GuardedWrite).
 pub fn decide<'r, 'a>(rules: &'r Rules, item: &Item<'a>) -> Decision<'r, 'a> {
-    let mut decision =
-        Decision { class: classify(rules, item), repair: Repair::default(), unbuilt: Vec::new(), former: None };
+    decide_as(rules, item, classify(rules, item))
+}
+
+/// The same for an item that has been classified.
+pub(crate) fn decide_as<'r, 'a>(rules: &'r Rules, item: &Item<'_>, class: Class<'r, 'a>) -> Decision<'r, 'a> {
+    let mut decision = Decision { class, repair: Repair::default(), unbuilt: Vec::new(), former: None };
     let rule = decision.class.rule();
     if rule.and_then(|rule| rule.stamp_when.as_ref()).is_some_and(|when| !when.holds(item)) {
         decision.class.findings.add(Finding::StampWithheld);

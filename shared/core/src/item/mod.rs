@@ -27,6 +27,7 @@ pub use plain::from_plain;
 pub use scan::{Malformed, Scanner};
 pub use select::Keep;
 pub use size::{MAX_ITEM_BYTES, write_units};
+pub(crate) use write::ObjectText;
 pub use write::{write_joined, write_string};
 
 /// A DynamoDB data type.
@@ -54,6 +55,14 @@ impl Kind {
     /// Whether a table or index key can have this type.
     pub fn is_key_type(self) -> bool {
         matches!(self, Self::S | Self::N | Self::B)
+    }
+
+    /// Most values are strings, and constant text is appended without a call.
+    fn open_value(self, out: &mut String) {
+        match self {
+            Self::S => out.push_str(r#"{"S":"#),
+            _ => out.extend(["{\"", self.tag(), "\":"]),
+        }
     }
 
     fn set_member(self) -> Option<Self> {
@@ -117,7 +126,9 @@ impl<'a> Value<'a> {
     }
 
     pub fn write_json(self, out: &mut String) {
-        out.extend(["{\"", self.kind.tag(), "\":", self.body, "}"]);
+        self.kind.open_value(out);
+        out.push_str(self.body);
+        out.push('}');
     }
 
     fn unquoted(self) -> Cow<'a, str> {
@@ -147,7 +158,7 @@ impl Scalar {
     }
 
     pub fn write_json(&self, out: &mut String) {
-        out.extend(["{\"", self.kind.tag(), "\":"]);
+        self.kind.open_value(out);
         match self.kind {
             Kind::Bool => out.push_str(&self.text),
             _ => write_string(out, &self.text),

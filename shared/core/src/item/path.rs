@@ -1,7 +1,5 @@
 //! Names such as `buyer.id` and `lines[0].sku`, which reach inside maps and lists.
 
-use smallvec::SmallVec;
-
 use super::{Item, Kind, Value};
 
 /// DynamoDB nests values 32 levels deep, so a longer path could find nothing, and it would refuse the condition.
@@ -19,19 +17,19 @@ pub enum Step<'p> {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Path<'p> {
     pub root: &'p str,
-    pub steps: SmallVec<[Step<'p>; 2]>,
+    pub steps: Vec<Step<'p>>,
 }
 
 impl<'p> Path<'p> {
     /// The attribute of exactly this name.
     pub fn top_level(name: &'p str) -> Self {
-        Self { root: name, steps: SmallVec::new() }
+        Self { root: name, steps: Vec::new() }
     }
 
     /// `None` for a name that can only be a top-level attribute, such as `status` or `a..b`.
     pub fn nested(name: &'p str) -> Option<Self> {
         let (root, mut rest) = split_name(name)?;
-        let mut steps = SmallVec::new();
+        let mut steps = Vec::new();
         while !rest.is_empty() && steps.len() < MAX_STEPS {
             let (step, after) = split_step(rest)?;
             steps.push(step);

@@ -45,6 +45,11 @@ impl<'a> Scanner<'a> {
         }
     }
 
+    /// What has not been read yet.
+    pub(crate) fn rest(&self) -> &'a str {
+        &self.text[self.at..]
+    }
+
     pub fn end(&mut self) -> Scanned<()> {
         self.peek().map_or(Ok(()), |_| Err(self.expected("the end of the text")))
     }
@@ -52,10 +57,16 @@ impl<'a> Scanner<'a> {
     /// Calls `member` with each name of an object; `member` must consume the value.
     #[inline(always)]
     pub fn object(&mut self, mut member: impl FnMut(&mut Self, &str) -> Scanned<()>) -> Scanned<()> {
+        self.entries(|scanner, name| member(scanner, &name))
+    }
+
+    /// The same, for a caller that keeps the names.
+    #[inline(always)]
+    pub(crate) fn entries(&mut self, mut member: impl FnMut(&mut Self, Cow<'a, str>) -> Scanned<()>) -> Scanned<()> {
         self.object_members(|scanner| {
             let name = scanner.string()?;
             scanner.expect(b':', "`:`")?;
-            member(scanner, &name)
+            member(scanner, name)
         })
     }
 
@@ -89,14 +100,14 @@ impl<'a> Scanner<'a> {
         Ok(&rest[..length])
     }
 
-    /// The text of one member of a JSON object.
+    /// The text of one member of a JSON object, after which no more text may follow.
     pub fn member_of(object: &'a str, wanted: &str) -> Option<&'a str> {
-        let mut found = None;
-        let scanned = Self::new(object).object(|scanner, name| {
+        let (mut scanner, mut found) = (Self::new(object), None);
+        let scanned = scanner.object(|scanner, name| {
             found = Some(scanner.any()?).filter(|_| name == wanted).or(found);
             Ok(())
         });
-        scanned.ok().and(found)
+        scanned.and_then(|()| scanner.end()).ok().and(found)
     }
 
     /// Consumes `null`, if that is next.

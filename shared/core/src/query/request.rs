@@ -7,37 +7,36 @@ use serde_json::{Value, json};
 use super::comparable::Comparable;
 use super::merge::Reader;
 use crate::ask::as_members;
-use crate::expression::{Bound, Placeholders};
+use crate::expression::{Bound, Part, Placeholders};
 use crate::item::Scalar;
 use crate::schema::IndexSchema;
 
 pub(super) fn query_of(table: &str, index: &IndexSchema, reader: &Reader, is_reversed: bool) -> Value {
     let span = &reader.span;
     let mut tests =
-        Vec::from_iter(span.partition.iter().chain(&span.equal).map(|value| ("{} = {}", vec![value.scalar()])));
+        Vec::from_iter(span.partition.iter().chain(&span.equal).map(|value| ("? = ?", vec![value.scalar()])));
     tests.extend(match &span.range {
         (Unbounded, Unbounded) => None,
         (Included(low), Excluded(high)) if low.successor().as_ref() == Some(high) => {
-            Some(("begins_with({}, {})", vec![low.scalar()]))
+            Some(("begins_with(?, ?)", vec![low.scalar()]))
         }
-        (Included(low), Unbounded) => Some(("{} >= {}", vec![low.scalar()])),
-        (Excluded(low), Unbounded) => Some(("{} > {}", vec![low.scalar()])),
-        (Unbounded, Included(high)) => Some(("{} <= {}", vec![high.scalar()])),
-        (Unbounded, Excluded(high)) => Some(("{} < {}", vec![high.scalar()])),
+        (Included(low), Unbounded) => Some(("? >= ?", vec![low.scalar()])),
+        (Excluded(low), Unbounded) => Some(("? > ?", vec![low.scalar()])),
+        (Unbounded, Included(high)) => Some(("? <= ?", vec![high.scalar()])),
+        (Unbounded, Excluded(high)) => Some(("? < ?", vec![high.scalar()])),
         // A Query has no range that leaves an end out, so the merge passes over such items.
         (Excluded(low), Included(high) | Excluded(high)) => {
-            Some(("{} BETWEEN {} AND {}", vec![just_above(low), high.scalar()]))
+            Some(("? BETWEEN ? AND ?", vec![just_above(low), high.scalar()]))
         }
         (Included(low), Included(high) | Excluded(high)) => {
-            Some(("{} BETWEEN {} AND {}", vec![low.scalar(), high.scalar()]))
+            Some(("? BETWEEN ? AND ?", vec![low.scalar(), high.scalar()]))
         }
     });
     let (mut placeholders, mut terms) = (Placeholders::with_prefix("k"), Vec::new());
     for (attribute, (form, values)) in index.keys.iter().zip(&tests) {
-        let term = form.replacen("{}", &placeholders.name(attribute), 1);
-        terms.push(
-            values.iter().fold(term, |term, value| term.replacen("{}", &placeholders.value(Bound::Built(value)), 1)),
-        );
+        let (mut term, values) = (String::new(), values.iter().map(|value| Part::Value(Bound::Built(value))));
+        placeholders.write(&mut term, form, &Vec::from_iter([Part::name(attribute)].into_iter().chain(values)));
+        terms.push(term);
     }
     let (names, values) = as_members(&placeholders);
     let is_an_index = !index.name.is_empty();

@@ -149,12 +149,12 @@ impl Table for DynamoDb {
     fn update<'c>(&'c self, table: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
         let update = Update::new(write);
         let key = update.key.iter().map(|&(name, value)| Ok((name.to_owned(), value_to_sdk(value)?)));
-        let values = update.placeholders.values.into_iter().map(|(name, value)| Ok((name, bound_to_sdk(value)?)));
+        let values = update.placeholders.values().map(|(name, value)| Ok((name, bound_to_sdk(value)?)));
         let (key, values): (SdkItem, SdkItem) = match (key.collect(), values.collect()) {
             (Ok(key), Ok(values)) => (key, values),
             (Err(fault), _) | (_, Err(fault)) => return Box::pin(std::future::ready(Err(fault))),
         };
-        let names = update.placeholders.names.into_iter().map(|(placeholder, name)| (placeholder, name.to_owned()));
+        let names = update.placeholders.names().map(|(placeholder, name)| (placeholder, name.to_owned()));
         let request = self
             .0
             .update_item()

@@ -20,7 +20,7 @@ pub(crate) fn link(rules: &mut Rules) {
             }
         }
     }
-    rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes, &exclusive_keys));
+    rules.types.iter_mut().for_each(|rule| link_type(rule, &rules.indexes, &exclusive_keys, &rules.table.ignore));
     rules.routes_test_repairs = routes_test_repairs(rules);
     rules.shape_reads = distinct(shape_reads(rules));
     rules.paths = decision_reads(rules).filter(|name| may_be_a_path(rules, name)).map(Name::to_string).collect();
@@ -59,7 +59,7 @@ fn may_be_a_path(rules: &Rules, name: &str) -> bool {
     Path::nested(name).is_some() && !rules.table.is_key(name)
 }
 
-fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name]) {
+fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name], ignore: &Condition) {
     let own = || rule.indexes.iter().map(|&position| &indexes[position]);
     for key in own().flat_map(IndexRule::keys) {
         if !rule.index_keys.contains(&key.attribute) {
@@ -69,13 +69,13 @@ fn link_type(rule: &mut TypeRule, indexes: &[IndexRule], exclusive_keys: &[&Name
     rule.keys_to_remove =
         exclusive_keys.iter().filter(|key| !rule.index_keys.contains(key)).map(|&key| key.clone()).collect();
     rule.index_keys.extend(rule.keys_to_remove.iter().cloned());
-    let reads = rule
-        .matcher
-        .iter()
-        .chain(&rule.stamp_when)
-        .flat_map(Condition::reads)
-        .chain(own().flat_map(|index| index.reads(rule)));
-    rule.touches = distinct(reads.chain(rule.managed()));
+    let of_the_type = || rule.matcher.iter().chain(&rule.stamp_when).flat_map(Condition::reads);
+    let index_reads = own().map(|index| {
+        let keys = index.keys().iter().map(|key| &key.attribute);
+        distinct(of_the_type().chain(ignore.reads()).chain(index.reads(rule)).chain(keys))
+    });
+    let touches = distinct(of_the_type().chain(own().flat_map(|index| index.reads(rule))).chain(rule.managed()));
+    (rule.index_reads, rule.touches) = (index_reads.collect(), touches);
 }
 
 /// What classification reads when the discriminator is absent, once per mention.

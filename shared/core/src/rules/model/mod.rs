@@ -149,6 +149,11 @@ impl Rules {
         &self.decision_attributes
     }
 
+    /// Whether it is one of the [`Self::decision_attributes`].
+    pub fn decides_by(&self, attribute: &str) -> bool {
+        self.decision_attributes.contains(attribute)
+    }
+
     pub fn unknown_slot(&self) -> usize {
         self.types.len() + 1
     }

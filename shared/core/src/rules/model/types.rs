@@ -30,6 +30,8 @@ pub struct TypeRule {
     pub stamp_when: Option<Condition>,
     /// The positions of the index rules that list this type.
     pub indexes: Vec<usize>,
+    /// For each of those, the names whose change can change what the item's keys should be, the keys included.
+    pub(crate) index_reads: Vec<Vec<String>>,
     /// Keys of other types' exclusive rules, which this type must not have.
     pub keys_to_remove: Vec<Name>,
     /// Every index key that is set on, or removed from, this type.

@@ -31,6 +31,7 @@ pub(super) fn declare(reader: &mut Reader<'_>, name: Name, position: usize) -> T
         also_stamp: Vec::new(),
         stamp_when: None,
         indexes: Vec::new(),
+        index_reads: Vec::new(),
         keys_to_remove: Vec::new(),
         index_keys: Vec::new(),
         touches: Vec::new(),
