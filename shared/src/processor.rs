@@ -81,7 +81,7 @@ impl Builder {
             let config = sdk_loader().http_client(http).load().await;
             let services = Services {
                 targets: targets_for(&rules, |route| self.target_of(route, &config))?,
-                table: Box::new(DynamoDb::new(&config)),
+                table: Box::new(DynamoDb::in_lambda(&config)),
                 bucket: variable("TYPESTAMP_BUCKET")
                     .map(|name| Box::new(S3Bucket::new(&config, name)) as Box<dyn Bucket>),
             };

@@ -20,7 +20,7 @@ pub async fn serve() -> Result<(), Error> {
     let table = variable("TYPESTAMP_TABLE").ok_or("TYPESTAMP_TABLE is not set; set it to the table's name")?;
     require_lambda()?;
     let config = sdk_loader().load().await;
-    let function = Function { rules, table, client: DynamoDb::new(&config), config };
+    let function = Function { rules, table, client: DynamoDb::in_lambda(&config), config };
     lambda_runtime::run(service_fn(async |event: LambdaEvent<Invocation>| -> Result<_, Error> {
         match event.payload {
             Invocation::Plan { run, bucket, request } => function.plan(run, bucket, request).await,

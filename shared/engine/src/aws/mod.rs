@@ -7,6 +7,7 @@ mod headers;
 mod http;
 mod location;
 pub mod questions;
+mod signer;
 mod table;
 mod values;
 

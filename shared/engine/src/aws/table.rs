@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use aws_sdk_dynamodb::config::SharedInterceptor;
+use aws_sdk_dynamodb::config::{Builder, SharedInterceptor};
 use aws_sdk_dynamodb::operation::update_item::UpdateItemError;
 use aws_sdk_dynamodb::types::{
     KeysAndAttributes, MultiRegionConsistency, ReturnConsumedCapacity, ReturnValuesOnConditionCheckFailure,
@@ -15,7 +15,8 @@ use typestamp_core::expression::Update;
 
 use super::headers::FixedHeaders;
 use super::location::{Location, table_name};
-use super::values::{SdkItem, bound_to_sdk, from_sdk, item_to_sdk, value_to_sdk};
+use super::signer::Signer;
+use super::values::{bound_to_sdk, from_sdk, item_to_sdk, map_to_sdk, value_to_sdk};
 use super::{CALL_TIMEOUT, call_once, call_with_retries, fault_of, in_time};
 use crate::retry::{Fault, KnownErrors, with_retries};
 use crate::services::{Call, ConsistentReads, ManyItems, Page, ScanRequest, Table, Updated};
@@ -56,7 +57,17 @@ pub struct DynamoDb(pub aws_sdk_dynamodb::Client);
 
 impl DynamoDb {
     pub fn new(config: &aws_config::SdkConfig) -> Self {
-        let mut config = aws_sdk_dynamodb::config::Builder::from(config);
+        Self::with_fixed_headers(config.into())
+    }
+
+    /// It signs faster, but does not correct for a wrong clock, which no Lambda function has.
+    pub fn in_lambda(config: &aws_config::SdkConfig) -> Self {
+        let Some(region) = config.region().cloned() else { return Self::new(config) };
+        let config = Builder::from(config).push_auth_scheme(Signer::new(region));
+        Self::with_fixed_headers(config.disable_clock_skew_correction(true))
+    }
+
+    fn with_fixed_headers(mut config: Builder) -> Self {
         // Of any other kind, the SDK asks at each of its hooks whether it is enabled.
         config.push_interceptor(SharedInterceptor::permanent(FixedHeaders));
         Self(aws_sdk_dynamodb::Client::from_conf(config.build()))
@@ -148,11 +159,11 @@ impl Table for DynamoDb {
 
     fn update<'c>(&'c self, table: &'c str, write: &GuardedWrite<'_>) -> Call<'c, Updated> {
         let update = Update::new(write);
-        let key = update.key.iter().map(|&(name, value)| Ok((name.to_owned(), value_to_sdk(value)?)));
-        let values = update.placeholders.values().map(|(name, value)| Ok((name, bound_to_sdk(value)?)));
-        let (key, values): (SdkItem, SdkItem) = match (key.collect(), values.collect()) {
+        let key = update.key.iter().map(|&(name, value)| (name.to_owned(), value_to_sdk(value)));
+        let values = update.placeholders.values().map(|(placeholder, value)| (placeholder, bound_to_sdk(value)));
+        let (key, values) = match (map_to_sdk(key), map_to_sdk(values)) {
             (Ok(key), Ok(values)) => (key, values),
-            (Err(fault), _) | (_, Err(fault)) => return Box::pin(std::future::ready(Err(fault))),
+            (Err(fault), _) | (_, Err(fault)) => return Box::pin(std::future::ready(Err(fault.into()))),
         };
         let names = update.placeholders.names().map(|(placeholder, name)| (placeholder, name.to_owned()));
         let request = self

@@ -45,7 +45,18 @@ pub fn bound_to_sdk(value: Bound<'_>) -> Result<AttributeValue, Malformed> {
     }
 }
 
+/// Collecting into a `Result` would not know the size, and would hash each name again as the map grows.
+pub fn map_to_sdk(
+    members: impl Iterator<Item = (String, Result<AttributeValue, Malformed>)>,
+) -> Result<SdkItem, Malformed> {
+    let mut map = SdkItem::with_capacity(members.size_hint().0);
+    for (name, value) in members {
+        map.insert(name, value?);
+    }
+    Ok(map)
+}
+
 /// From DynamoDB JSON.
 pub fn item_to_sdk(json: &str) -> Result<SdkItem, Malformed> {
-    Item::parse(json)?.attributes().iter().map(|each| Ok((each.name.to_string(), value_to_sdk(each.value)?))).collect()
+    map_to_sdk(Item::parse(json)?.attributes().iter().map(|each| (each.name.to_string(), value_to_sdk(each.value))))
 }

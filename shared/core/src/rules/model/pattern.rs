@@ -173,7 +173,7 @@ impl Pattern {
                 PatternPart::Literal(literal) if rest.starts_with(literal) => at += literal.len(),
                 PatternPart::Literal(_) => return false,
                 PatternPart::Hole { name, regex } => {
-                    let length = rest.find(self.separator).filter(|_| regex.is_none()).unwrap_or(rest.len());
+                    let length = if regex.is_none() { self.length_of_segment(rest) } else { rest.len() };
                     if length == 0 || !name.as_ref().is_none_or(|name| captures.keep(name, value, at..at + length)) {
                         return false;
                     }
@@ -182,6 +182,11 @@ impl Pattern {
             }
         }
         at == value.len()
+    }
+
+    /// `find` takes longer to start than this takes for a usual key.
+    fn length_of_segment(&self, text: &str) -> usize {
+        text.char_indices().find(|(_, letter)| *letter == self.separator).map_or(text.len(), |(at, _)| at)
     }
 }
 
