@@ -58,15 +58,17 @@ impl<'r> Repairer<'r> {
     pub async fn repair(
         &self,
         table: &str,
-        image: &str,
+        seen: &Item<'_>,
         plan: impl for<'a> Fn(&Item<'a>) -> Decision<'r, 'a>,
         permit: impl Fn(&Decision<'r, '_>) -> bool,
         log: &impl WriteLog,
         cost: &mut Cost,
     ) -> Result<RepairResult<'r>, Fault> {
         let plan_write = async |image: &str| {
-            let item = Item::parse(image)?;
-            let decision = plan(&item);
+            // Only a lost race brings another image.
+            let newer = (!std::ptr::eq(image, seen.json())).then(|| Item::parse(image)).transpose()?;
+            let item = newer.as_ref().unwrap_or(seen);
+            let decision = plan(item);
             let slot = decision.class.slot(self.rules);
             if decision.repair.is_empty() {
                 return Ok(Planned::Nothing(
@@ -76,12 +78,12 @@ impl<'r> Repairer<'r> {
             if !permit(&decision) {
                 return Ok(Planned::Nothing(RepairResult::Withheld { slot, repair: decision.repair }));
             }
-            log.before_write(&item, &decision).await?;
-            let writing = self.client.update(table, &GuardedWrite::new(self.rules, &item, &decision)?);
+            log.before_write(item, &decision).await?;
+            let writing = self.client.update(table, &GuardedWrite::new(self.rules, item, &decision)?);
             let written = RepairResult::Written { slot, repair: decision.repair };
             Ok(Planned::Write(writing.inspect(|answer| log.after_write(answer)), written))
         };
-        match write_guarded(image, cost, plan_write).await? {
+        match write_guarded(seen.json(), cost, plan_write).await? {
             Ending::AsPlanned(outcome) => Ok(outcome),
             Ending::Deleted => Ok(RepairResult::NotNeeded),
             Ending::KeptChanging(now) if plan(&Item::parse(&now)?).repair.is_empty() => Ok(RepairResult::NotNeeded),

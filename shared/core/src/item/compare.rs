@@ -42,9 +42,15 @@ impl<'a> Item<'a> {
     /// The top-level names whose values differ or that only one side has, sorted.
     pub fn changed_from(&self, old: &Item<'a>) -> Vec<Cow<'a, str>> {
         let (new, old) = (&self.attributes, &old.attributes);
-        let aligned = new.iter().zip(old).take_while(|(new, old)| new.name == old.name).count();
-        let differing = new.iter().zip(old).take(aligned).filter(|(new, old)| !new.value.same_as(old.value));
-        let mut changed: Vec<_> = differing.map(|(new, _)| new.name.clone()).collect();
+        // The scanner gives both images of a record the very same text for an attribute that is repeated.
+        let is_shared = |new: &Attribute<'_>, old: &Attribute<'_>| std::ptr::eq(new.json, old.json);
+        let (mut changed, mut aligned) = (Vec::new(), 0);
+        for (new, old) in new.iter().zip(old).take_while(|(new, old)| is_shared(new, old) || new.name == old.name) {
+            if !is_shared(new, old) && !new.value.same_as(old.value) {
+                changed.push(new.name.clone());
+            }
+            aligned += 1;
+        }
 
         let (new, old) = (&new[aligned..], &old[aligned..]);
         let (in_new, in_old) = (lookup(new), lookup(old));

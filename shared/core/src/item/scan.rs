@@ -88,6 +88,9 @@ impl<'a> Scanner<'a> {
         if self.peek() == Some(b'"') {
             return Ok(self.quoted()?.1);
         }
+        if let Some(digits) = self.whole_number() {
+            return Ok(digits);
+        }
         let length = |text: &str| {
             let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
             values.next()?.ok().map(|_| values.byte_offset())
@@ -98,6 +101,15 @@ impl<'a> Scanner<'a> {
         let length = length(rest).or_else(|| length(&disguised()?)).ok_or(self.expected("a JSON value"))?;
         self.at += length;
         Ok(&rest[..length])
+    }
+
+    /// Every stream record has two, and serde_json is slow to start.
+    fn whole_number(&mut self) -> Option<&'a str> {
+        let rest = self.rest();
+        let length = rest.bytes().position(|byte| !byte.is_ascii_digit())?;
+        let is_whole = length > 0 && !rest.starts_with('0') && matches!(rest.as_bytes()[length], b',' | b'}');
+        self.at += if is_whole { length } else { 0 };
+        is_whole.then(|| &rest[..length])
     }
 
     /// The text of one member of a JSON object, after which no more text may follow.

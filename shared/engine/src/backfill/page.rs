@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use typestamp_core::decide::{Decision, wrong_type};
-use typestamp_core::item::Item;
+use typestamp_core::item::{Item, write_units};
 
 use super::journal::ItemJournal;
 use super::{Backfill, ItemState, blocked};
@@ -108,8 +108,8 @@ impl<'w> PageWrites<'w> {
     }
 
     pub(super) async fn write(&self, job: usize) -> Result<(), Fault> {
-        let (backfill, image) = (self.backfill, &self.page.items[self.jobs[job]]);
-        let estimate = units_for(image);
+        let (backfill, image) = (self.backfill, &Item::parse(&self.page.items[self.jobs[job]])?);
+        let estimate = write_units(image.size());
         backfill.budget.writes.spend(estimate as f64).await;
         let repairer = Repairer { rules: backfill.rules, client: backfill.client };
         let mut cost = Cost::default();

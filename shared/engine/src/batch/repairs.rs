@@ -44,14 +44,14 @@ struct Repairs<'w> {
 
 impl<'w> Repairs<'w> {
     async fn repair(&self, record: &'w Record<'w, 'w>) -> Result<(), Fault> {
-        match (self.run.mode, &record.change().new) {
-            (Mode::Stream, Some(new)) => self.repair_from_record(record, new.json).await,
+        match (self.run.mode, &record.to_repair) {
+            (Mode::Stream, Some(new)) => self.repair_from_record(record, new).await,
             (Mode::Stream, None) => Ok(()),
             (Mode::Replay, _) => Box::pin(self.repair_as_it_is_now(record)).await,
         }
     }
 
-    async fn repair_from_record(&self, record: &'w Record<'w, 'w>, image: &str) -> Result<(), Fault> {
+    async fn repair_from_record(&self, record: &'w Record<'w, 'w>, image: &Item<'_>) -> Result<(), Fault> {
         let engine = self.run.engine;
         if !engine.settings.writes {
             return self.write(Planner { engine, record, table: None }, image, None).await;
@@ -80,8 +80,8 @@ impl<'w> Repairs<'w> {
         let (engine, envelope) = (self.run.engine, &record.envelope);
         let found = engine.services.table.get(engine.origin.address(envelope), record.change().keys).await?;
         let Some(image) = found else { return Ok(()) };
-        let planner = Planner { engine, record, table: None };
-        if planner.plan(&Item::parse(&image)?).0.repair.is_empty() {
+        let (planner, image) = (Planner { engine, record, table: None }, Item::parse(&image)?);
+        if planner.plan(&image).0.repair.is_empty() {
             return Ok(());
         }
         let table = engine.known_table(envelope).await?;
@@ -92,7 +92,7 @@ impl<'w> Repairs<'w> {
             return self.write(planner, &image, None).await;
         }
         let (planner, mut copies) = (Planner { table: Some(&table), ..planner }, Copies::default());
-        copies.add(planner, &image, Timestamp::now())?;
+        copies.add(planner, image.json(), Timestamp::now())?;
         let stored = copies.store(engine, engine.origin.name(envelope), table.id.clone()).await;
         self.write(planner, &image, Some(stored.map(Rc::new))).await
     }
@@ -132,7 +132,7 @@ impl<'w> Repairs<'w> {
         Ok(())
     }
 
-    async fn write(&self, planner: Planner<'_>, image: &str, copies: Option<Stored>) -> Result<(), Fault> {
+    async fn write(&self, planner: Planner<'_>, image: &Item<'_>, copies: Option<Stored>) -> Result<(), Fault> {
         let (run, engine, record) = (self.run, self.run.engine, planner.record);
         if let Some(Err(fault)) = &copies
             && fault.is_transient()

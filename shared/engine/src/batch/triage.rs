@@ -1,6 +1,6 @@
 //! Decodes a batch and decides what each record needs. No I/O and no clock.
 //!
-//! A record's parsed images are dropped before the next is read. What stays points into the payload.
+//! A record's parsed images are dropped before the next is read, but for one that needs a repair. What stays points into the payload.
 
 use std::hash::BuildHasher as _;
 
@@ -42,6 +42,8 @@ pub struct Record<'r, 'a> {
     pub overwrites_a_writer: bool,
     /// Whether it changed the item's type, and the former type's keys are still there.
     pub leaves_keys_behind: bool,
+    /// The new image, if it needs a repair.
+    pub to_repair: Option<Item<'a>>,
     pub need: Need<'r, 'a>,
     pub observed: Option<Box<Observed>>,
 }
@@ -110,6 +112,7 @@ pub fn triage<'r, 'a>(engine: &'r Engine, payload: &'a str, mode: Mode) -> Resul
                 made: Move::Harmless,
                 overwrites_a_writer: false,
                 leaves_keys_behind: false,
+                to_repair: None,
                 need: Need::Undecodable(Box::new(fault)),
                 observed: None,
             },
@@ -170,6 +173,8 @@ impl<'r, 'a> Triage<'r, 'a> {
             overwrites_a_writer,
             leaves_keys_behind,
             observed: observe(rules, &change, &outcome),
+            // A clone has no spare room.
+            to_repair: change.new.as_ref().filter(|_| repairs || leaves_keys_behind).cloned(),
             need: if repairs || counts_as == Metric::Routed {
                 Need::Work(Box::new(RoutedChange::new(rules, change, outcome)))
             } else {

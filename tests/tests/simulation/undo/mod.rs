@@ -12,6 +12,7 @@ use std::time::Duration;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 use typestamp_core::decide::decide;
+use typestamp_core::item::Item;
 use typestamp_core::undo::{History, Scope, Step, Timeline};
 use typestamp_engine::backfill::{Backfill, BackfillOptions, Journal};
 use typestamp_engine::guarded::Cost;
@@ -48,7 +49,7 @@ async fn repair_from_the_stream(world: Shared) {
     for _ in 0..8 {
         pause(400).await;
         let Some(image) = world.borrow().some_recent_image() else { continue };
-        let repairer = Repairer { rules: &rules, client: &client };
+        let (repairer, image) = (Repairer { rules: &rules, client: &client }, Item::parse(&image).unwrap());
         let _ =
             repairer.repair("sim", &image, |item| decide(&rules, item), |_| true, &NoLog, &mut Cost::default()).await;
     }
