@@ -80,10 +80,12 @@ async def first_request(contenders: Contenders) -> None:
         for _ in range(STARTS):
             for name, command in working(contenders).items():
                 async with started(command, RULES, trust, tls=tls) as function:
-                    first, second = await function.invoke(batch.payload), await function.invoke(batch.payload)
+                    first, cpu_ms = await function.invoke(batch.payload), function.cpu_ms()
+                    second = await function.invoke(batch.payload)
                 check(batch, first)
                 samples["Start to first poll"][name].append(function.start_ms)
                 samples["First invocation"][name].append(first.wall_ms)
                 samples["Both together"][name].append(function.start_ms + first.wall_ms)
+                samples["Their CPU time"][name].append(cpu_ms)
                 samples["Second invocation"][name].append(second.wall_ms)
     compare("One repair over HTTPS (ms)", samples)

@@ -139,3 +139,13 @@ fn whatever_the_scanner_accepts_serde_dynamo_reads_the_same() {
     }
     assert!(accepted > 1_000, "{accepted}");
 }
+
+#[test]
+fn a_member_is_found_only_in_one_whole_object() {
+    for value in ["7", "120", "0", "1.5", "1e3", "-2", "[1,2]"] {
+        assert_eq!(Scanner::member_of(&format!(r#"{{"a":{value},"b":{value}}} "#), "b"), Some(value));
+    }
+    for text in [r#"{"b":1}{"b":2}"#, r#"{"b":1} x"#, r#"{"b":01}"#, r#"{"b":1x}"#, r#"{"b":1"#] {
+        assert_eq!(Scanner::member_of(text, "b"), None, "{text}");
+    }
+}
