@@ -93,6 +93,7 @@ test("plain values go in and come out, and errors are classes", async () => {
   assert.deepEqual(rules.repair(frozen(item)), { ...rest, EntityType: "Document", GSI2PK: item.hash, GSI2SK: 2.5 });
   assert.deepEqual([rules.classify(item), rules.classify({ PK: GSI1PK })], ["Document", null]);
   assert.throws(() => Rules.parse("[table]\npartition_key = 1"), (error) => error instanceof RulesError && error.line === 2 && error.column === 17);
+  assert.throws(() => rules.attach(new DynamoDB({}), { table: TableName, timeToLive: false }), /timeToLive/);
   const [client, query] = [new DynamoDB({}), { table: TableName, type: "Document" }];
   await assert.rejects(rules.query(client, { ...query, where: { workspace: "a", owner: undefined } }), QueryError);
   for (const cursor of ["x", ["x"], "\ud800"]) {

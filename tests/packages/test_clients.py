@@ -68,6 +68,13 @@ class Clients(unittest.TestCase):
         self.assertEqual((days(table, "again-a"), days(table, "again-b")), (["3"], ["4"]))
         self.assertEqual(attachment.stats(), {"repaired": 6, "read": 0, "retried": 0, "left_to_stream": 0})
 
+    def test_a_wrong_option_is_refused_and_changes_nothing(self) -> None:
+        table, _ = attached_table()
+        with self.assertRaisesRegex(TypeError, "time_to_live"):
+            rules.attach(table, time_to_live=False)
+        table.put_item(Item=item("option", 1))
+        self.assertEqual(days(table, "option"), ["1"])
+
     def test_a_bare_clients_request_is_not_changed(self) -> None:
         client = boto3.client("dynamodb")
         self.assertIs(rules.attach(client, table="local"), rules.attach(client, table="local"))

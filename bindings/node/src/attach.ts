@@ -182,6 +182,8 @@ export function attach(client: Client, options: AttachOptions, planner: Planner)
     throw new TypeError("attach takes a DynamoDBClient of the AWS SDK v3, or a DynamoDBDocumentClient over one");
   } else if (typeof options?.table !== "string" || options.table === "") {
     throw new TypeError('attach needs the name of the table, as in { table: "app" }');
+  } else if (typeof (options.timeToLive ?? "") !== "string") {
+    throw new TypeError("timeToLive is the name of the table's attribute for that, or null if it has none");
   }
   const tables = hooks.get(client.middlewareStack) ?? new Map<string, Hook>();
   const hook = Object.assign(tables.get(options.table) ?? new Hook(client, options, planner), { options: { ...options }, planner });

@@ -30,25 +30,25 @@ impl Planner {
         Ok(Self { rules, table, facts, prepared: Mutex::default() })
     }
 
-    /// `news` has what else a call of the core's may have. Gives any edited body, the counts of writes that are repaired
+    /// `context` has the other members of a [`Call`]. Gives any edited body, the counts of writes that are repaired
     /// and left to the stream, and the rest of the core's step, with the attributes to `hide`. Most steps have no rest.
     fn plan<'py>(
         &self,
         py: Python<'py>,
         operation: &str,
         body: &[u8],
-        news: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Planned<'py>> {
         let (rules, body) = (&self.rules.get().0, str::from_utf8(body).map_err(unreadable)?);
         // A thread that finds them in use plans in full.
         let mut prepared =
-            (operation == "UpdateItem" && news.is_none()).then(|| self.prepared.try_lock().ok()).flatten();
+            (operation == "UpdateItem" && context.is_none()).then(|| self.prepared.try_lock().ok()).flatten();
         if let Some(EditedUpdate { json, repairs }) =
             prepared.as_ref().and_then(|all| all.edit(rules, &self.facts, body))
         {
             return Ok((Some(PyBytes::new(py, json.as_bytes())), repairs.into(), 0, None));
         }
-        self.plan_in_full(py, operation, body, news, prepared.as_deref_mut())
+        self.plan_in_full(py, operation, body, context, prepared.as_deref_mut())
     }
 }
 
@@ -60,14 +60,14 @@ impl Planner {
         py: Python<'py>,
         operation: &str,
         body: &str,
-        news: Option<&Bound<'py, PyAny>>,
+        context: Option<&Bound<'py, PyAny>>,
         prepared: Option<&mut PreparedUpdates>,
     ) -> PyResult<Planned<'py>> {
         let rules = &self.rules.get().0;
-        let (writes, news) =
-            (body::writes_in(operation, body).map_err(unreadable)?, news.map(json::text_of).transpose()?);
-        let news = news.as_deref().map_or(Ok(Call::default()), serde_json::from_str).map_err(unreadable)?;
-        let call = Call { table: Cow::from(&self.table), writes, facts: Some(Cow::Borrowed(&self.facts)), ..news };
+        let (writes, context) =
+            (body::writes_in(operation, body).map_err(unreadable)?, context.map(json::text_of).transpose()?);
+        let context = context.as_deref().map_or(Ok(Call::default()), serde_json::from_str).map_err(unreadable)?;
+        let call = Call { table: Cow::from(&self.table), writes, facts: Some(Cow::Borrowed(&self.facts)), ..context };
         let mut step = attach::step(rules, &call);
         let edits = std::mem::take(&mut step.edits);
         let sole_edit = if let [Some(edit)] = &edits[..] { Some(edit) } else { None };

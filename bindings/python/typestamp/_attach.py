@@ -8,12 +8,13 @@ from typing import Any, TypedDict
 from botocore.exceptions import ClientError
 
 from . import _core
+from ._planners import Planners
 from ._questions import answer, facts_by_table, facts_of, keep_facts
 from ._unprocessed import own_unprocessed
 from ._values import Item
 
 OPERATIONS = ["PutItem", "UpdateItem", "BatchWriteItem", "TransactWriteItems"]
-# What the core makes of a request: any edited body, the counts of writes that are repaired and left, and any rest.
+# Any edited body, the counts of writes that are repaired and left, and the core's step if that has more to say.
 Planned = tuple[bytes | None, int, int, Item | None]
 AS_IT_IS: Planned = (None, 0, 1, None)
 
@@ -34,9 +35,10 @@ class _Write:
     """One call of the application's, through all its tries."""
 
     operation: str
+    planners: Planners
     planner: _core.Planner
-    # What the core must be told beside the request.
-    news: Item | None
+    # What the core must be told beside the request: that it has the caller's token, and the last step's state.
+    context: Item | None
     # The request before any edit, once botocore has made it.
     body: bytes = b""
     planned: Planned | None = None
@@ -50,7 +52,7 @@ class Attachment:
         # CPython switches threads only at calls and loops, so adding to one of these needs no lock.
         self._repaired = self._read = self._retried = self._left_to_stream = 0
         self._kept_facts = facts_by_table(client)
-        self._is_attached = False
+        self._planners: Planners | None = None
         self._current: ContextVar[_Write | None] = ContextVar("typestamp_write", default=None)
         # The wrapper can try again, and the event has the serialised request.
         self._send = client._make_api_call
@@ -66,27 +68,16 @@ class Attachment:
 
     def detach(self) -> None:
         """The hooks stay and do nothing, since others may have wrapped the client after them."""
-        self._is_attached = False
-
-    def _follow(self, rules: _core.Rules, time_to_live: str | EllipsisType | None) -> None:
-        self._rules, self._keys = rules, rules.call("attributes", None)[1]
-        self._declared = {} if time_to_live is ... else {"timeToLive": {"Known": time_to_live}}
-        self._plan_with(None)
-        self._is_attached = True
-
-    def _plan_with(self, facts: Item | None) -> _core.Planner:
-        planner = _core.Planner(self._rules, self._table, (facts or {}) | self._declared)
-        # One attribute, so that no thread sees a planner with another's facts.
-        self._planning = planner, facts
-        return planner
+        self._planners = None
 
     def _make_api_call(self, operation_name: str, api_params: Item) -> Any:
-        if operation_name not in OPERATIONS or not self._is_attached:
+        planners = self._planners
+        if operation_name not in OPERATIONS or not planners:
             return self._send(operation_name, api_params)
-        planner, facts = self._planning
-        if self._kept_facts and (kept := facts_of(self._client, self._table)) is not facts:
-            planner = self._plan_with(kept)
-        write = _Write(operation_name, planner, {"hasToken": True} if "ClientRequestToken" in api_params else None)
+        planner = planners.knowing(facts_of(self._client, self._table) if self._kept_facts else None)
+        write = _Write(
+            operation_name, planners, planner, {"hasToken": True} if "ClientRequestToken" in api_params else None
+        )
         token = self._current.set(write)
         try:
             while True:
@@ -114,31 +105,32 @@ class Attachment:
             "Item": response.get("Item"),
             "CancellationReasons": reasons,
         }
-        planned = self._plan(write, (write.news or {}) | {"failure": failure})
-        without_items = (planned[3] or {}).get("failWithoutItems")
+        planned = self._plan(write, (write.context or {}) | {"failure": failure})
+        *_, step = planned
+        without_items = (step or {}).get("failWithoutItems")
         for position in without_items or []:
             (reasons[position] if reasons else response).pop("Item", None)
         return without_items is not None or planned is AS_IT_IS
 
-    def _plan(self, write: _Write, news: Item | None) -> Planned:
+    def _plan(self, write: _Write, context: Item | None) -> Planned:
         """Whatever goes wrong in planning, the caller's own request still goes."""
         try:
-            write.planned = write.planner.plan(write.operation, write.body, news)
+            write.planned = write.planner.plan(write.operation, write.body, context)
         except (TypeError, ValueError):
             write.planned = AS_IT_IS
-        step = write.planned[3]
+        _, _, _, step = write.planned
         if not step:
             return write.planned
         # The state has all that this step knew.
-        write.news = (write.news or {}) | {"state": step.get("state")}
+        write.context = (write.context or {}) | {"state": step.get("state")}
         if "facts" in step:
             keep_facts(self._client, self._table, step["facts"])
-            write.planner = self._plan_with(step["facts"])
+            write.planner = write.planners.knowing(step["facts"])
         if "questions" not in step:
             return write.planned
         reads = sum(question["operation"] == "GetItem" for question in step["questions"])
         self._read += reads
-        return self._plan(write, write.news | {"answers": answer(self._client, step["questions"])})
+        return self._plan(write, write.context | {"answers": answer(self._client, step["questions"])})
 
     def _edit(self, params: Item, **_: object) -> None:
         write = self._current.get()
@@ -146,13 +138,13 @@ class Attachment:
             return
         # Another table's attachment may have edited the body otherwise by the next try, so each is planned from its own.
         write.body = params["body"]
-        params["body"] = self._plan(write, write.news)[0] or write.body
+        params["body"] = self._plan(write, write.context)[0] or write.body
 
     def _give_back_own_items(self, parsed: Item, **_: object) -> None:
         write = self._current.get()
         if write and _is_edited(write) and parsed.get("UnprocessedItems"):
             sent = _core.parameters_of(write.body)["RequestItems"]
-            parsed["UnprocessedItems"] = own_unprocessed(parsed["UnprocessedItems"], sent, self._keys)
+            parsed["UnprocessedItems"] = own_unprocessed(parsed["UnprocessedItems"], sent, write.planners.keys)
 
 
 def _is_edited(write: _Write) -> bool:
@@ -167,8 +159,9 @@ def _hide(response: Item, names: list[str]) -> None:
 
 
 def attach(rules: _core.Rules, client: Any, table: str, time_to_live: str | EllipsisType | None) -> Attachment:
+    planners = Planners(rules, table, time_to_live)
     by_table: dict[str, Attachment] = vars(client).setdefault("_typestamp_attachments", {})
     if table not in by_table:
         by_table[table] = Attachment(client, table)
-    by_table[table]._follow(rules, time_to_live)
+    by_table[table]._planners = planners
     return by_table[table]

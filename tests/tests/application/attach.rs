@@ -216,3 +216,33 @@ async fn unprocessed_items_are_the_callers_own_and_a_transaction_with_a_token_go
         .unwrap();
     assert_eq!(world.table.items(), [item]);
 }
+
+#[tokio::test]
+async fn what_dynamodb_refuses_of_a_plain_client_is_still_refused() {
+    let world = world(DOCS, |_, _| None);
+    let open = json!({ "status": "open", "updatedAt": "1" });
+    let with_a_null_key = json!({ "status": "open", "updatedAt": "1", "GSI1SK": null });
+    let put = world.client.put_item().table_name("docs").set_item(sdk(&doc(1, with_a_null_key.clone())));
+    assert_eq!(world.attached.send(put).await.unwrap_err().code(), Some("ValidationException"));
+    for update in
+        [world.patch(with_a_null_key), world.patch(open).condition_expression("\u{a0}attribute_not_exists(a)")]
+    {
+        assert_eq!(world.attached.send(update).await.unwrap_err().code(), Some("ValidationException"));
+    }
+    assert_eq!(world.table.items(), [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn a_new_item_that_is_in_neither_of_two_indexes_that_share_a_key_takes_one_write() {
+    let rules = r#"
+        table = { partition_key = "PK", sort_key = "SK", type_field = "EntityType" }
+        types.Document.match = { PK = "WS#{workspace}", SK = "DOC#{doc}" }
+        indexes = [
+            { name = "A", types = ["Document"], when = { SK = "DOC#2" }, keys = { Shared = "{workspace}", A = "a" } },
+            { name = "B", types = ["Document"], when = { status = "open" }, keys = { Shared = "{workspace}", B = "b" } },
+        ]
+    "#;
+    let world = world(rules, |_, _| None);
+    world.attached.send(world.patch(json!({ "title": "t" }))).await.unwrap();
+    assert_eq!((world.calls(), &world.table.items()[0]["EntityType"]["S"]), ([0, 1], &json!("Document")));
+}

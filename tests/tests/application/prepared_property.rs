@@ -107,3 +107,23 @@ fn and_only_if_all_else_is_the_same() {
         assert!(prepared.edit(&rules, &facts, &text.replace(old, new)).is_none(), "{new}");
     }
 }
+
+#[test]
+fn one_off_updates_do_not_keep_a_repeated_one_out() {
+    let rules = Rules::parse(RULES.split("[[indexes]]").next().unwrap(), "rules").unwrap();
+    let (facts, mut prepared) = (Facts::default(), PreparedUpdates::default());
+    let mut was_prepared = |number: usize| {
+        let key = json!({ "PK": { "S": "a" }, "SK": { "S": "NOTE#1" } });
+        let text =
+            json!({ "TableName": "docs", "Key": key, "UpdateExpression": format!("REMOVE a{number}") }).to_string();
+        let writes = vec![WriteRequest::scan(&mut Scanner::new(&text)).unwrap()];
+        let call = Call { table: "docs".into(), writes, ..Call::default() };
+        let is_known = prepared.edit(&rules, &facts, &text).is_some();
+        if !is_known {
+            prepared.prepare(&rules, &facts, &call.writes[0], step(&rules, &call).edits[0].as_ref().unwrap());
+        }
+        is_known
+    };
+    assert!(!(1..200).any(&mut was_prepared));
+    assert!((0..20).any(|_| was_prepared(0)));
+}

@@ -114,7 +114,7 @@ fn spell_test<'w>(Test { path, expectation, .. }: &'w Test<'_>, write: Writer<'_
 /// Appends the caller's condition, safe beside an `AND`. DynamoDB refuses doubled parentheses, so one that is wrapped
 /// whole stays as it is. `None` if it is empty or its parentheses do not pair, which wrapping could hide.
 pub(super) fn write_as_one_term(out: &mut String, condition: &str) -> Option<()> {
-    let (condition, mut depth, mut first_closed_at) = (condition.trim(), 0_usize, None);
+    let (condition, mut depth, mut first_closed_at) = (condition.trim_ascii(), 0_usize, None);
     for (at, sign) in condition.match_indices(['(', ')']) {
         depth = if sign == "(" { depth + 1 } else { depth.checked_sub(1)? };
         first_closed_at = first_closed_at.or((depth == 0).then_some(at));

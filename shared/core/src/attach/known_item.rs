@@ -4,15 +4,18 @@ use super::condition::Expectation;
 use super::outline::could_have_built;
 use super::plan::{Plan, Unplanned};
 use super::update::Update;
-use crate::decide::{Decision, built_keys, classify, decide};
-use crate::item::{Item, Path, Value};
+use crate::decide::{Class, Decision, built_keys, classify, decide};
+use crate::item::{Item, Kind, Path, Value};
 use crate::process::{NOTHING_EARLIER, process};
 use crate::rules::Rules;
 use crate::stream::Op;
 
 /// The value that a repair of this attribute would replace or remove. An alias in the stamp does not count.
-fn overwritten<'i>(rules: &Rules, item: &Item<'i>, attribute: &str) -> Option<Value<'i>> {
-    item.get(attribute).filter(|_| rules.table.type_field.as_deref() != Some(attribute))
+/// A NULL counts only in an index key, where DynamoDB refuses it and must go on refusing it.
+fn overwritten<'i>(rules: &Rules, class: &Class<'_, '_>, item: &Item<'i>, attribute: &str) -> Option<Value<'i>> {
+    let is_a_key = || class.rule().is_some_and(|rule| rule.index_keys.iter().any(|key| key.as_str() == attribute));
+    let value = item.stored(attribute).filter(|value| value.kind() != Kind::Null || is_a_key());
+    value.filter(|_| rules.table.type_field.as_deref() != Some(attribute))
 }
 
 /// Whether the rules could have built each value of the caller's that the repair replaces or removes.
@@ -23,7 +26,8 @@ pub(super) fn replaces_only_ours<'r>(
     is_the_callers: &dyn Fn(&str) -> bool,
 ) -> bool {
     decision.repair.touched().filter(|name| is_the_callers(name)).all(|name| {
-        overwritten(rules, item, name).is_none_or(|value| could_have_built(rules, item, &decision.class, name, value))
+        overwritten(rules, &decision.class, item, name)
+            .is_none_or(|value| could_have_built(rules, item, &decision.class, name, value))
     })
 }
 
@@ -60,7 +64,11 @@ pub(super) fn plan_update<'a>(
         seen.iter().flatten().any(was_built)
             || (is_in_doubt() && could_have_built(rules, &new, &decision.class, name, value))
     };
-    if !decision.repair.touched().all(|name| overwritten(rules, &new, name).is_none_or(|value| is_ours(name, value))) {
+    if !decision
+        .repair
+        .touched()
+        .all(|name| overwritten(rules, &decision.class, &new, name).is_none_or(|value| is_ours(name, value)))
+    {
         return Err(Unplanned::ForTheStream);
     }
     let relied_on = paths_relied_on(rules, update, &decision.depends_on(rules));

@@ -17,13 +17,19 @@ use crate::expression::{Part, Placeholders};
 use crate::item::{Item, ObjectText, Scanner, Step};
 use crate::rules::Rules;
 
-/// Past these, an update is planned in full each time.
+/// Past these, an update is planned in full.
 const MAX_UPDATES: usize = 64;
 const MAX_FORMS: usize = 16;
+/// Once all places are taken, one new update in this many takes an old one's. So one-off updates hold none for good.
+const MISSES_FOR_A_PLACE: usize = 16;
 
 /// For a client that has its requests as text. Use one with one rules file and one table.
 #[derive(Default)]
-pub struct PreparedUpdates(Vec<Prepared>);
+pub struct PreparedUpdates {
+    /// The oldest first.
+    updates: Vec<Prepared>,
+    misses: usize,
+}
 
 struct Prepared {
     request: Skeleton,
@@ -47,7 +53,8 @@ pub struct EditedUpdate {
 impl PreparedUpdates {
     /// What the first [`step`](super::step) makes of this `UpdateItem` request, if one like it has been prepared.
     pub fn edit(&self, rules: &Rules, facts: &Facts, json: &str) -> Option<EditedUpdate> {
-        let (prepared, (key, values)) = self.0.iter().find_map(|prepared| Some((prepared, prepared.read(json)?)))?;
+        let (prepared, (key, values)) =
+            self.updates.iter().find_map(|prepared| Some((prepared, prepared.read(json)?)))?;
         let plan = prepared.plan(rules, facts, &key, values.as_ref())?;
         let (form, values) = prepared.form_and_values(&plan, values.as_ref());
         let (_, edited) = prepared.edited.iter().find(|(known, _)| *known == form)?;
@@ -55,20 +62,21 @@ impl PreparedUpdates {
     }
 
     /// Takes the edit that the first step, with no question, gave for an `UpdateItem` request.
-    pub fn prepare(&mut self, rules: &Rules, facts: &Facts, write: &WriteRequest<'_>, edit: &Edit) -> Option<()> {
+    pub fn prepare(&mut self, rules: &Rules, facts: &Facts, write: &WriteRequest<'_>, edit: &Edit) {
         if !edit.remove.is_empty() || !edit.hide.is_empty() {
-            return None;
+            return;
         }
-        let position = self.0.iter().position(|prepared| prepared.read(write.json()).is_some());
-        let position = position.or(Some(self.0.len()).filter(|count| *count < MAX_UPDATES))?;
-        if position == self.0.len() {
-            self.0.push(Prepared::of(rules, write)?);
+        if let Some(prepared) = self.updates.iter_mut().find(|prepared| prepared.read(write.json()).is_some()) {
+            return prepared.add_form(rules, facts, write, edit);
         }
-        let prepared = Some(&mut self.0[position]).filter(|prepared| prepared.edited.len() < MAX_FORMS)?;
-        let plan = prepared.plan(rules, facts, write.key.as_ref()?, write.values.as_ref())?;
-        let ((form, _), edited) = (prepared.form_and_values(&plan, None), edit.applied_to(write));
-        prepared.edited.push((form, Skeleton::of(&WriteRequest::scan(&mut Scanner::new(&edited)).ok()?)));
-        Some(())
+        self.misses = (self.misses + 1) % MISSES_FOR_A_PLACE;
+        if (self.updates.len() < MAX_UPDATES || self.misses == 0)
+            && let Some(mut prepared) = Prepared::of(rules, write)
+        {
+            prepared.add_form(rules, facts, write, edit);
+            self.updates.push(prepared);
+            self.updates.drain(..self.updates.len().saturating_sub(MAX_UPDATES));
+        }
     }
 }
 
@@ -82,6 +90,15 @@ impl Prepared {
             prefix: unused_prefix(write),
             edited: Vec::new(),
         })
+    }
+
+    fn add_form(&mut self, rules: &Rules, facts: &Facts, write: &WriteRequest<'_>, edit: &Edit) {
+        let key = write.key.as_ref().filter(|_| self.edited.len() < MAX_FORMS);
+        if let Some(plan) = key.and_then(|key| self.plan(rules, facts, key, write.values.as_ref()))
+            && let Ok(edited) = WriteRequest::scan(&mut Scanner::new(&edit.applied_to(write)))
+        {
+            self.edited.push((self.form_and_values(&plan, None).0, Skeleton::of(&edited)));
+        }
     }
 
     fn read<'j>(&self, json: &'j str) -> Option<(Item<'j>, Option<Item<'j>>)> {

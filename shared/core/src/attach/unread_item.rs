@@ -113,8 +113,8 @@ impl<'a> Planner<'_, 'a> {
         if !replaces_only_ours(rules, &decision, &item, &is_the_callers) {
             return Err(Unplanned::ForTheStream);
         }
-        let would_lack_keys = open.iter().any(|key| decision.repair.touches(key));
         let Repair { set, remove, .. } = std::mem::take(&mut decision.repair);
+        let would_lack_keys = set.iter().any(|(name, _)| open.contains(name));
         let mut plan = Plan { changes: Vec::with_capacity(set.len() + remove.len()), guard: Guard::new() };
         // A key that the caller leaves alone is changed only if it is absent or could be ours.
         let mut expect_ours = |key, new: Option<&Scalar>| {
@@ -136,7 +136,7 @@ impl<'a> Planner<'_, 'a> {
             };
             plan.changes.push((name, change));
         }
-        // A key whose index the update touches is not open.
+        // None of these is open: touching an open key needs a read.
         for name in remove.into_iter().filter(|name| update.writes(name) || self.touches_key(rule, name)) {
             if !update.writes(name) {
                 expect_ours(name, None);
@@ -175,12 +175,13 @@ impl<'a> Planner<'_, 'a> {
             plan.guard.expect_absent(attribute);
             let mut allow = |spelling| plan.guard.or(Path::top_level(attribute), Expectation::Is(spelling));
             allow(rule.stamp.clone());
-            if !(rule.rewrite_aliases && table.type_field.as_ref() == Some(attribute)) {
-                rule.aliases.iter().for_each(|alias| allow(Scalar::string(alias.as_str())));
-            }
+            let is_rewritten = rule.rewrite_aliases && table.type_field.as_ref() == Some(attribute);
+            let aliases = if is_rewritten { &[] } else { &rule.aliases[..] };
+            aliases.iter().for_each(|alias| allow(Scalar::string(alias.as_str())));
             let own = rule.also_stamp.iter().find(|(name, _)| name == attribute);
             if let Some(Ok(own)) = own.map(|(_, stamp)| stamp_value(stamp, &decision.class))
                 && *own != rule.stamp
+                && !aliases.iter().any(|alias| *own == Scalar::string(alias.as_str()))
             {
                 allow(own.into_owned());
             }

@@ -1,6 +1,6 @@
 //! Decodes a batch and decides what each record needs. No I/O and no clock.
 //!
-//! A record's parsed images are dropped before the next is read, but for one that needs a repair. What stays points into the payload.
+//! A record's parsed images are dropped before the next is read, unless the new one needs a repair. What stays points into the payload.
 
 use std::hash::BuildHasher as _;
 
@@ -42,7 +42,7 @@ pub struct Record<'r, 'a> {
     pub overwrites_a_writer: bool,
     /// Whether it changed the item's type, and the former type's keys are still there.
     pub leaves_keys_behind: bool,
-    /// The new image, if it needs a repair.
+    /// The new image, if it needs a repair. A replay reads the item instead.
     pub to_repair: Option<Item<'a>>,
     pub need: Need<'r, 'a>,
     pub observed: Option<Box<Observed>>,
@@ -173,8 +173,12 @@ impl<'r, 'a> Triage<'r, 'a> {
             overwrites_a_writer,
             leaves_keys_behind,
             observed: observe(rules, &change, &outcome),
-            // A clone has no spare room.
-            to_repair: change.new.as_ref().filter(|_| repairs || leaves_keys_behind).cloned(),
+            // The scanner leaves room for more attributes, and a clone does not keep that.
+            to_repair: change
+                .new
+                .as_ref()
+                .filter(|_| self.mode == Mode::Stream && (repairs || leaves_keys_behind))
+                .cloned(),
             need: if repairs || counts_as == Metric::Routed {
                 Need::Work(Box::new(RoutedChange::new(rules, change, outcome)))
             } else {
