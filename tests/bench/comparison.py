@@ -86,6 +86,6 @@ async def first_request(contenders: Contenders) -> None:
                 samples["Start to first poll"][name].append(function.start_ms)
                 samples["First invocation"][name].append(first.wall_ms)
                 samples["Both together"][name].append(function.start_ms + first.wall_ms)
-                samples["Their CPU time"][name].append(cpu_ms)
+                samples["CPU time of both"][name].append(cpu_ms)
                 samples["Second invocation"][name].append(second.wall_ms)
     compare("One repair over HTTPS (ms)", samples)
