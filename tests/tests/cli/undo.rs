@@ -180,6 +180,26 @@ fn a_write_whose_answer_was_lost_is_undone() {
     assert_eq!(table.items(), [doc(1, json!({}))]);
 }
 
+/// The writer's put takes the first try's stamp away, so the retry's condition holds too. Only the journal
+/// tells that a restamp on the stream is ours.
+#[test]
+fn a_write_that_was_made_twice_is_undone() {
+    let (table, written) = (Aws::embedded().table(&[]), doc(1, json!({ "EntityType": "Legacy", "title": "again" })));
+    table.put_all([doc(1, json!({ "EntityType": "Legacy" }))]);
+    let (behind, again, has_failed) = (table.clone(), written.clone(), AtomicBool::new(false));
+    let front = Stub::start(move |request| match behind.aws.forward(request) {
+        _ if request.operation == "UpdateItem" && !has_failed.swap(true, SeqCst) => {
+            behind.put_all([again.clone()]);
+            Reply::error(500, "InternalServerError", "")
+        }
+        reply => reply,
+    });
+    let sandbox = Sandbox::new(DOCS).at(&front.url);
+    sandbox.typestamp("backfill --table docs --restamp Legacy --journal j").exits(0);
+    let report = sandbox.typestamp(&format!("{UNDO} --stream --since 1h --json")).json();
+    assert_eq!((table.items(), &report["restored"]), (vec![written], &json!(1)), "{report}");
+}
+
 #[test]
 fn the_time_to_live_is_printed_and_never_put_back() {
     let (table, sandbox, _) = backfilled([doc(1, json!({ "EntityType": "Document", "GSI1SK": 1_700_000_000 }))]);

@@ -209,7 +209,7 @@ fn run_seeds<F: Future<Output = Seen>>(simulate: fn() -> F, hazards: usize) {
     if let Some(seed) = number("SEED") {
         return println!("{:?}", run(seed, simulate));
     }
-    let seeds = number("SEEDS").unwrap_or(300);
+    let seeds = number("SEEDS").unwrap_or(500);
     let mut seen = Seen::new();
     let threads = std::thread::available_parallelism().unwrap().get();
     let add = |sum: &mut Seen, more: Seen| {

@@ -54,7 +54,7 @@ enum WriteResult {
     },
 }
 
-/// One journaled write, with all its retries.
+/// One journaled write, with its retries as long as DynamoDB is known to have made none.
 struct Attempt {
     /// The item that it was planned on.
     image: String,
@@ -68,13 +68,13 @@ pub(super) struct ItemJournal<'p> {
     journal: &'p Journal,
     rules: &'p Rules,
     attempts: RefCell<Vec<Attempt>>,
-    /// The attempt that is under way, and its outcome before this try.
-    current: Cell<(usize, WriteResult)>,
+    /// The attempt that is under way.
+    current: Cell<usize>,
 }
 
 impl<'p> ItemJournal<'p> {
     pub fn new(journal: &'p Journal, rules: &'p Rules) -> Self {
-        Self { journal, rules, attempts: RefCell::default(), current: Cell::new((0, WriteResult::NotMade)) }
+        Self { journal, rules, attempts: RefCell::default(), current: Cell::new(0) }
     }
 
     /// Returns the entry's line, which the caller must append before any write.
@@ -104,27 +104,24 @@ impl<'p> ItemJournal<'p> {
 impl WriteLog for Option<ItemJournal<'_>> {
     async fn before_write(&self, item: &Item<'_>, decision: &Decision<'_, '_>) -> Result<(), Fault> {
         let Some(own) = self else { return Ok(()) };
-        let is_a_retry =
-            |attempt: &Attempt| attempt.image == item.json() && !matches!(attempt.outcome, WriteResult::Made { .. });
+        // A try whose answer was lost keeps its own entry. If a writer puts the item again, the retry is made as well.
+        let is_a_retry = |attempt: &Attempt| attempt.image == item.json() && attempt.outcome == WriteResult::NotMade;
         let (known, count) = (own.attempts.borrow().iter().position(is_a_retry), own.attempts.borrow().len());
         if known.is_none() {
             own.journal.append(own.plan(item, decision)?).await?;
         }
-        let position = known.unwrap_or(count);
-        own.current
-            .set((position, std::mem::replace(&mut own.attempts.borrow_mut()[position].outcome, WriteResult::Unknown)));
+        own.current.set(known.unwrap_or(count));
+        own.attempts.borrow_mut()[own.current.get()].outcome = WriteResult::Unknown;
         Ok(())
     }
 
     fn after_write(&self, answer: &Result<Updated, Fault>) {
         let Some(own) = self else { return };
-        let (position, before_this_try) = own.current.get();
-        own.attempts.borrow_mut()[position].outcome = match answer {
+        own.attempts.borrow_mut()[own.current.get()].outcome = match answer {
             Ok(Updated::Written { .. }) => WriteResult::Made { time: (own.journal.clock)() },
             // DynamoDB may have made it, whatever we heard.
             Err(fault) if fault.cause == Cause::Transient => WriteResult::Unknown,
-            // A refusal says nothing of an earlier try whose answer was lost. That try may be its very cause.
-            Ok(Updated::Changed(_)) | Err(_) => before_this_try,
+            Ok(Updated::Changed(_)) | Err(_) => WriteResult::NotMade,
         };
     }
 }
