@@ -202,7 +202,7 @@ impl Bound<'_> {
             Self::Stored(value) => value.write_json(out),
             Self::Built(value) => value.write_json(out),
             Self::Text(text) => {
-                out.push_str(r#"{"S":"#);
+                Kind::S.open_value(out);
                 write_string(out, text);
                 out.push('}');
             }

@@ -32,7 +32,7 @@ pub enum Ending<T> {
     KeptChanging(String),
 }
 
-/// `plan` gets the item as DynamoDB JSON. It should drop what it parses, since many writes wait at once.
+/// `plan` gets the item as DynamoDB JSON.
 pub async fn write_guarded<T, Writing: Future<Output = Result<Updated, Fault>>>(
     image: &str,
     cost: &mut Cost,

@@ -35,7 +35,7 @@ pub(super) struct Guard<'a>(Vec<Test<'a>>);
 
 impl<'a> Guard<'a> {
     /// With room for the tests of a usual update.
-    pub fn new() -> Self {
+    pub fn with_usual_capacity() -> Self {
         Self(Vec::with_capacity(10))
     }
 

@@ -49,7 +49,9 @@ impl Effects {
     pub fn applied_to(&self, rules: &Rules, old: &Item<'_>, values: Option<&Item<'_>>) -> Option<String> {
         let (given, mut new) = (self.given.as_ref()?, ObjectText::with_capacity(512));
         for kept in old.attributes() {
-            if (rules.table.is_key(&kept.name) || rules.decides_by(&kept.name)) && !self.writes(&kept.name) {
+            // The table's keys are decision attributes too, but asking for them first is quicker.
+            if (rules.table.is_key(&kept.name) || rules.is_a_decision_attribute(&kept.name)) && !self.writes(&kept.name)
+            {
                 new.next_member().push_str(kept.json());
             }
         }
@@ -87,7 +89,7 @@ fn is_constant_or_a_default(action: &Action<'_>) -> bool {
 
 fn given_values(rules: &Rules, actions: &[Action<'_>]) -> Option<Vec<(String, String)>> {
     let mut given = Vec::new();
-    for action in actions.iter().filter(|action| rules.decides_by(action.path.root)) {
+    for action in actions.iter().filter(|action| rules.is_a_decision_attribute(action.path.root)) {
         match (action.clause, &action.operand) {
             _ if !action.path.steps.is_empty() => return None,
             (Clause::Set, Some(Operand::Value(placeholder, _))) => {

@@ -47,7 +47,7 @@ pub(super) fn plan_update<'a>(
 ) -> Result<Plan<'a>, Unplanned> {
     let stored = seen.last().and_then(Option::as_ref);
     let old = stored.unwrap_or(update.key);
-    let texts = [update.applied_to(rules, old), old.without(|name| !rules.decides_by(name))];
+    let texts = [update.applied_to(rules, old), old.without(|name| !rules.is_a_decision_attribute(name))];
     let [Ok(new), Ok(old)] = texts.each_ref().map(|text| Item::parse(text)) else {
         return Err(Unplanned::ForTheStream);
     };

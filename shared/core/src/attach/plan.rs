@@ -41,7 +41,7 @@ impl<'a> Plan<'a> {
         Self { changes, guard: Guard::default() }
     }
 
-    pub fn changes(&self, attribute: &str) -> bool {
+    pub fn changes_attribute(&self, attribute: &str) -> bool {
         self.changes.iter().any(|(name, _)| *name == attribute)
     }
 

@@ -10,7 +10,7 @@ use super::request::WriteRequest;
 use super::skeleton::Skeleton;
 use super::spelling::unused_prefix;
 use super::unread_item;
-use super::update::{Update, is_a_key};
+use super::update::{Update, has_the_tables_keys};
 use super::update_expression::Clause;
 use crate::ask::Facts;
 use crate::expression::{Part, Placeholders};
@@ -41,7 +41,7 @@ struct Prepared {
     edited: Vec<(Form, Skeleton)>,
 }
 
-/// All of a plan but its values. Its texts are constants or belong to the rules, so each is known by where it is.
+/// All of a plan but its values. Its texts are constants or belong to the rules, so their addresses and lengths identify them.
 #[derive(PartialEq)]
 struct Form(Vec<(usize, usize)>);
 
@@ -106,7 +106,7 @@ impl Prepared {
     }
 
     fn plan<'r>(&self, rules: &'r Rules, facts: &Facts, key: &Item<'_>, values: Option<&Item<'_>>) -> Option<Plan<'r>> {
-        let created = self.effects.applied_to(rules, key, values).filter(|_| is_a_key(rules, key))?;
+        let created = self.effects.applied_to(rules, key, values).filter(|_| has_the_tables_keys(rules, key))?;
         unread_item::plan(rules, &self.effects, &created).ok().filter(|plan| plan.check(rules, facts).is_ok())
     }
 

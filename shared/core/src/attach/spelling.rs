@@ -45,7 +45,7 @@ impl Plan<'_> {
 
         // DynamoDB takes one action for each attribute, so ours takes the place of the caller's.
         let mut unused = Vec::new();
-        for replaced in update.actions.iter().filter(|action| self.changes(action.path.root)) {
+        for replaced in update.actions.iter().filter(|action| self.changes_attribute(action.path.root)) {
             let is_plain = replaced.is_constant()
                 && replaced.path.steps.is_empty()
                 && update.actions_on(&replaced.path).count() == 1;
@@ -81,7 +81,7 @@ impl Plan<'_> {
         for &clause in Clause::VARIANTS {
             let start = text.len();
             for action in &update.actions {
-                if action.clause == clause && !self.changes(action.path.root) {
+                if action.clause == clause && !self.changes_attribute(action.path.root) {
                     begin_action(&mut text, clause, start);
                     text.push_str(action.text);
                 }

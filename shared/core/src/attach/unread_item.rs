@@ -115,7 +115,8 @@ impl<'a> Planner<'_, 'a> {
         }
         let Repair { set, remove, .. } = std::mem::take(&mut decision.repair);
         let would_lack_keys = set.iter().any(|(name, _)| open.contains(name));
-        let mut plan = Plan { changes: Vec::with_capacity(set.len() + remove.len()), guard: Guard::new() };
+        let mut plan =
+            Plan { changes: Vec::with_capacity(set.len() + remove.len()), guard: Guard::with_usual_capacity() };
         // A key that the caller leaves alone is changed only if it is absent or could be ours.
         let mut expect_ours = |key, new: Option<&Scalar>| {
             plan.guard.expect_absent(key);

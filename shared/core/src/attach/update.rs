@@ -20,7 +20,7 @@ pub(super) struct Update<'a> {
 impl<'a> Update<'a> {
     pub fn of(rules: &Rules, request: &'a WriteRequest<'_>) -> Option<Self> {
         let actions = request.update_expression.as_ref().map_or(Some(Vec::new()), |text| parse(text, request))?;
-        let key = request.key.as_ref().filter(|key| is_a_key(rules, key))?;
+        let key = request.key.as_ref().filter(|key| has_the_tables_keys(rules, key))?;
         Some(Self { key, values: request.values.as_ref(), effects: Effects::of(rules, &actions), actions })
     }
 
@@ -29,7 +29,7 @@ impl<'a> Update<'a> {
     }
 
     fn deciding_actions<'s>(&'s self, rules: &'s Rules) -> impl Iterator<Item = &'s Action<'a>> {
-        self.actions.iter().filter(|action| rules.decides_by(action.path.root))
+        self.actions.iter().filter(|action| rules.is_a_decision_attribute(action.path.root))
     }
 
     /// The attributes that must be known to work out the item as the rules will see it.
@@ -46,7 +46,7 @@ impl<'a> Update<'a> {
     }
 
     fn applied_to_a_tree(&self, rules: &Rules, old: &Item<'_>) -> String {
-        let kept = old.attributes().iter().filter(|each| rules.decides_by(&each.name));
+        let kept = old.attributes().iter().filter(|each| rules.is_a_decision_attribute(&each.name));
         let mut new = json!({ "M": Json::from_iter(kept.map(|each| (each.name.to_string(), as_json(each.value)))) });
         let (mut set, mut removed) = (Vec::new(), Vec::new());
         for action in self.deciding_actions(rules) {
@@ -69,7 +69,7 @@ impl<'a> Update<'a> {
     }
 }
 
-pub(super) fn is_a_key(rules: &Rules, key: &Item<'_>) -> bool {
+pub(super) fn has_the_tables_keys(rules: &Rules, key: &Item<'_>) -> bool {
     rules.table.keys().all(|name| key.get(name).is_some())
 }
 

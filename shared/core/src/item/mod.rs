@@ -58,7 +58,7 @@ impl Kind {
     }
 
     /// Most values are strings, and constant text is appended without a call.
-    fn open_value(self, out: &mut String) {
+    pub(crate) fn open_value(self, out: &mut String) {
         match self {
             Self::S => out.push_str(r#"{"S":"#),
             _ => out.extend(["{\"", self.tag(), "\":"]),

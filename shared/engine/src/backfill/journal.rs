@@ -54,7 +54,7 @@ enum WriteResult {
     },
 }
 
-/// One journaled write, with its retries as long as DynamoDB is known to have made none.
+/// One journaled write. A retry shares it only if DynamoDB refused every earlier try.
 struct Attempt {
     /// The item that it was planned on.
     image: String,

@@ -149,8 +149,7 @@ impl Rules {
         &self.decision_attributes
     }
 
-    /// Whether it is one of the [`Self::decision_attributes`].
-    pub fn decides_by(&self, attribute: &str) -> bool {
+    pub fn is_a_decision_attribute(&self, attribute: &str) -> bool {
         self.decision_attributes.contains(attribute)
     }
 
